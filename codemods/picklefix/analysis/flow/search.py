@@ -30,6 +30,7 @@ PROVEN = frozenset({Trust.EXACT, Trust.DECORATED})
 SUSPECTED = PROVEN | {Trust.GUESSED}
 _MANY_EDGES = 16
 _MOST_HOLDERS = 2_500  # places of objects around the value; routes beyond this are spurious
+_CUT_OFFS_BEFORE_WIDENING = 16
 _MOST_INDIRECT_USES = 5_000  # in containers, and again through other calls
 
 
@@ -58,6 +59,22 @@ class _Budget:
         return self._left >= 0
 
 
+class _DeadEnds:
+    """The states from which none of some fates can be reached. Only a whole search finds them."""
+
+    def __init__(self) -> None:
+        self.states: set[State] = set()
+        self.cut_offs = 0
+        self._widening = 2
+
+    def next_budget(self) -> int:
+        """Wider now and then, or every culprit in a large dead end would run to the bound."""
+        if self.cut_offs < _CUT_OFFS_BEFORE_WIDENING * self._widening // 2:
+            return _MOST_HOLDERS
+        self._widening *= 2
+        return _MOST_HOLDERS * self._widening // 2
+
+
 class Flow:
     """What follows a state depends on that state alone, so answers never depend on their order."""
 
@@ -66,7 +83,7 @@ class Flow:
         self._expanded: dict[State, tuple[list[Edge], list[Event]]] = {}
         self._uses: dict[tuple[State, frozenset[Trust]], dict[Fate, list[Event]]] = {}
         self._live: dict[State, list[Edge]] = {}
-        self._dead_ends: dict[Any, set[State]] = defaultdict(set)
+        self._dead_ends: dict[Any, _DeadEnds] = defaultdict(_DeadEnds)
 
     def _expand(self, state: State) -> tuple[list[Edge], list[Event]]:
         found = self._expanded.get(state)
@@ -92,31 +109,34 @@ class Flow:
         origins, wanted = list(starts), frozenset(fates)
         dead_ends = self._dead_ends[wanted, trusted]
         route = self._search(origins, wanted, trusted, dead_ends)
-        # Known dead ends save time, but must not let a search get further than it would alone.
-        return self._search(origins, wanted, trusted, set()) if route and dead_ends else route
+        # Earlier searches save time, but must not let this one get further than it would alone.
+        if route and (dead_ends.states or dead_ends.cut_offs):
+            return self._search(origins, wanted, trusted, _DeadEnds())
+        return route
 
     def _search(
         self,
         starts: list[State],
         wanted: Container[Fate],
         trusted: Container[Trust],
-        dead_ends: set[State],
+        dead_ends: _DeadEnds,
     ) -> Route | None:
         came_by: dict[State, tuple[State, Edge] | None] = dict.fromkeys(starts)
-        pending, budget = deque(came_by), _Budget(_MOST_HOLDERS)
+        pending, budget = deque(came_by), _Budget(dead_ends.next_budget())
         while pending:
             state = pending.popleft()
             if not budget.covers(state):
+                dead_ends.cut_offs += 1
                 return None
             for event in self._expand(state)[1]:
                 if event.fate in wanted:
                     return Route(_trail(state, came_by), event)
             for edge in self._edges(state):
                 after = edge.state
-                if edge.trust in trusted and after not in came_by and after not in dead_ends:
+                if edge.trust in trusted and after not in came_by and after not in dead_ends.states:
                     came_by[after] = state, edge
                     pending.append(after)
-        dead_ends.update(came_by)
+        dead_ends.states.update(came_by)
         return None
 
     def moves(self, state: State) -> list[Edge | Event]:
