@@ -14,4 +14,5 @@ def main() -> None:
         code = run()
     except KeyboardInterrupt:
         code = INTERRUPTED
+    gc.freeze()  # or Python would free them one by one as it exits
     sys.exit(code)

@@ -5,9 +5,11 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 from picklefix.analysis.annotations import alternatives, annotated_values
+from picklefix.analysis.mentions import may_store
 from picklefix.analysis.nodes import (
     Def,
     assigned_value,
@@ -47,8 +49,12 @@ class Lineage:
     external: tuple[str, ...]
 
 
-def methods_of(cls: Scope) -> list[Scope]:
-    return [child for child in cls.children if child.owner_class]
+def methods_of(cls: Scope, name: str | None = None) -> list[Scope]:
+    """With a name, the other methods need not be parsed."""
+    if name is None:
+        return [child for child in cls.children if child.owner_class]
+    bindings = cls.variables[name].bindings if name in cls.variables else []
+    return [inner_scope(binding) for binding in bindings if isinstance(binding, Def)]
 
 
 def receiver_reads(method: Scope) -> list[ast.Name]:
@@ -128,7 +134,7 @@ class Classes:
 
     def _own_stores_of(self, cls: Scope, name: str) -> list[ast.Attribute]:
         if (cls, name) not in self._named_stores:
-            cls.module.load_members(cls.node, name)
+            cls.module.load_members(cls.node, name, partial(may_store, name))
             targets = [a for a in cls.module.attributes.get(name, ()) if not is_load(a)]
             self._named_stores[cls, name] = [
                 target

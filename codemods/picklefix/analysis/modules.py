@@ -8,13 +8,15 @@ import sys
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate
 from typing import Any, TypeVar
 
 from picklefix.analysis.index import WordIndex
+from picklefix.analysis.mentions import may_access, may_import
 from picklefix.analysis.nodes import Access, Def, ancestors
 from picklefix.analysis.outline import Outline, methods, outline
+from picklefix.analysis.prose import without_prose
 from picklefix.analysis.scope_builder import ScopeBuilder
 from picklefix.analysis.scopes import Scope, scope_of
 from picklefix.analysis.units import (
@@ -35,7 +37,6 @@ from picklefix.sources.errors import SourceError
 Parsed = TypeVar("Parsed", bound=ast.Module | Definition)
 Test = Callable[[str, int, int], object]  # of the text between two offsets
 
-_IMPORT = re.compile(r"import\b")
 _LONE_CR = re.compile(r"\r(?!\n)")
 
 
@@ -60,7 +61,16 @@ class Module:
 
     @cached_property
     def outline(self) -> Outline | None:
-        return None if self._whole else outline(self.text)
+        return None if self._whole or self._blanked is None else outline(self._blanked)
+
+    @cached_property
+    def _blanked(self) -> str | None:
+        return without_prose(self.text)
+
+    @cached_property
+    def code(self) -> str:
+        """For searching: `text`, with the same offsets, less its docstrings and the like."""
+        return self._blanked or self.text
 
     @cached_property
     def lazy_annotations(self) -> bool:
@@ -71,6 +81,10 @@ class Module:
     @property
     def scope(self) -> Scope:
         return self._scope or self._read_top_level()
+
+    @property
+    def is_parsed(self) -> bool:
+        return self._scope is not None
 
     @property
     def tree(self) -> ast.Module:
@@ -137,7 +151,7 @@ class Module:
     def _parse(self, unit: Unit, node: Definition) -> tuple[ast.AST, list[Unit]]:
         if not (section := unit.section):
             return self._with_members(node)
-        sections = methods(self.text, section) if section.keyword == "class" else []
+        sections = methods(self.code, section) if section.keyword == "class" else []
         if split := parse_with_stubs(self.text, unit, sections):
             return split
         line, unit.line_offset = self.position_of(unit.start)[0], 0
@@ -174,20 +188,22 @@ class Module:
         members = unit.members
         if word and members:
             if unit not in self._indexes:
-                texts = (self.text[member.start : member.end] for member in members)
+                texts = (self.code[member.start : member.end] for member in members)
                 self._indexes[unit] = WordIndex([t.encode(errors="surrogatepass") for t in texts])
             members = [members[number] for number in self._indexes[unit].mentioning(word)]
-        chosen = (m for m in members if not test or self._whole or test(self.text, m.start, m.end))
+        chosen = (m for m in members if not test or self._whole or test(self.code, m.start, m.end))
         return [unit, *(u for m in chosen for u in self._members(self._load(m), word, test))]
 
     def units_mentioning(self, word: str, test: Test | None = None) -> list[Unit]:
         _ = self.scope
         return self._members(self._top, word, test)
 
-    def load_members(self, node: ast.AST, word: str | None = None) -> None:
-        """Load the methods of a class: all, or those that mention a word."""
+    def load_members(
+        self, node: ast.AST, word: str | None = None, test: Test | None = None
+    ) -> None:
+        """Load the methods of a class: all, or those that mention a word and pass the test."""
         if "unit" in vars(node):
-            self._members(self.load(node), word)
+            self._members(self.load(node), word, test)
 
     def load_mentions(self, word: str, nodes: list[Any], within: Scope) -> None:
         """Complete `nodes`, a list that grows as units load, and put it in source order."""
@@ -205,23 +221,16 @@ class Module:
 
     @cached_property
     def _declared_global(self) -> set[str]:
-        lists = re.findall(r"global[ \t\\]((?:\\\r?\n|[^\n#;])*)", self.text)
+        lists = re.findall(r"global[ \t\\]((?:\\\r?\n|[^\n#;])*)", self.code)
         return {name for names in lists for name in re.findall(r"\w+", names)}
 
     def units_importing(self, name: str) -> list[Unit]:
-        return self.units_mentioning(name, _IMPORT.search)
+        return self.units_mentioning(name, may_import)
 
     def attributes_named(self, name: str) -> list[Access]:
-        def follows_dot(text: str, start: int, end: int) -> bool:
-            """Cheaper than parsing: much code that mentions a name never has it after a dot."""
-            while (start := text.find(name, start + 1, end)) >= 0:
-                if text[max(start - 80, 0) : start].rstrip(" \t\r\n\\").endswith((".", '"', "'")):
-                    return True
-            return not name.isascii()
-
         if name not in self._accesses:
-            if self._whole or follows_dot(self.text, 0, len(self.text)):
-                self.units_mentioning(name, follows_dot)
+            if self._whole or may_access(name, self.code, 0, len(self.code)):
+                self.units_mentioning(name, partial(may_access, name))
             self._accesses[name] = sorted(self.attributes.get(name, ()), key=self.position)
         return self._accesses[name]
 

@@ -18,6 +18,7 @@ from picklefix.sources import documents
 from picklefix.sources.errors import SourceError
 
 _STAR_IMPORT = re.compile(rb"import *\*")
+_BLOCK_END = rb"\n[ \t]{0,%d}[^\s)]"
 _DEF = re.compile(rb"([ \t]*)(?:async +)?def +(\w+)")
 
 
@@ -69,6 +70,11 @@ class Project:
         except SourceError:
             return None
 
+    def release(self, path: str) -> None:
+        """Drop the text of a file that nothing has parsed: reused memory is much faster."""
+        if path in self._modules and not self._modules[path].is_parsed:
+            del self._modules[path]
+
     def show(self, path: str, module: Module) -> None:
         """Let `module` stand for the file."""
         self._modules[path] = module
@@ -119,7 +125,7 @@ class Project:
 
     def paths_matching(self, word: str, template: bytes) -> Iterator[str]:
         """`template` is a regular expression with `%s` for the word."""
-        pattern = template % re.escape(word.encode())
+        pattern = template.replace(b"%s", re.escape(word.encode()))
         for path in self.paths_mentioning(word):
             if (pattern, path) not in self._matched:
                 self._matched[pattern, path] = bool(re.search(pattern, self.contents[path]))
@@ -128,7 +134,7 @@ class Project:
 
     def uses_name(self, word: str) -> bool:
         """As more than the start of a string, such as that of a requirement."""
-        return self.any_mention_matches(word, rb"""(?<!["'])%s""")
+        return self.any_mention_matches(word, rb"""%s(?<!["']%s)""")
 
     def imports_any(self, packages: frozenset[str]) -> bool:
         if packages not in self._imported:
@@ -170,7 +176,7 @@ class Project:
                 before = raw[raw.rfind(b"\n", 0, found.start()) + 1 : found.start()].strip()
                 if not before or before.endswith((b"=", b"(", b":", b";", b",", b"return")):
                     names.update(_functions_around(raw, found.start()))
-        return frozenset(names)
+        return frozenset(names - {"__init__"})
 
     def source_of(self, place: str) -> Module | None:
         path = os.path.join(place, "__init__.py") if place in self._folders else place
@@ -239,13 +245,15 @@ class Project:
 
 
 def _functions_around(raw: bytes, offset: int) -> Iterator[str]:
-    """The defs above an offset that are each indented less than the last, and so may hold it."""
-    depth = offset - raw.rfind(b"\n", 0, offset)
+    """The defs above an offset, each less indented than the last, until one surely holds it."""
+    inner, depth = offset, offset - raw.rfind(b"\n", 0, offset)
     while depth > 1 and (offset := raw.rfind(b"def ", 0, offset)) >= 0:
         header = _DEF.match(raw, raw.rfind(b"\n", 0, offset) + 1)
         if header and len(header[1]) + 1 < depth:
             depth = len(header[1]) + 1
             yield header[2].decode()
+            if not re.compile(_BLOCK_END % len(header[1])).search(raw, offset, inner + 1):
+                return
 
 
 def searchable_texts(contents: Mapping[str, bytes]) -> list[bytes]:

@@ -93,7 +93,7 @@ class References:
     def _pickling_paths(self) -> frozenset[str]:
         mentioning = self._project.paths_mentioning
         paths = {path for word in _PICKLING_WORDS for path in mentioning(word)}
-        saving = (p for p in mentioning("torch") if b"torch.save(" in self._project.contents[p])
+        saving = (p for p in mentioning("save") if b"torch.save(" in self._project.contents[p])
         return frozenset(paths.union(saving))
 
     def subclasses(self, cls: Scope) -> list[Scope]:

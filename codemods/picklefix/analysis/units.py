@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import sys
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -123,7 +124,7 @@ def members_of(node: ast.Module | Definition, line_starts: Sequence[int]) -> lis
 
 def try_parse(text: str) -> ast.Module | None:
     try:
-        if nesting.may_be_too_deep(text):
+        if sys.version_info < (3, 11) and nesting.may_be_too_deep(text):
             nesting.check_parsable(text)
         return ast.parse(text)
     except (SyntaxError, ValueError, RecursionError, MemoryError):

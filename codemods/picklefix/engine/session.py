@@ -10,7 +10,6 @@ from pathlib import Path
 
 from picklefix.analysis.index import Table
 from picklefix.analysis.modules import Module
-from picklefix.analysis.outline import looks_broken
 from picklefix.analysis.program import Program
 from picklefix.analysis.project import Project
 from picklefix.analysis.versions import Versions
@@ -23,6 +22,7 @@ from picklefix.settings import Settings
 from picklefix.sources import syntax
 from picklefix.sources.documents import Document
 from picklefix.sources.errors import SourceError
+from picklefix.sources.quick_syntax import looks_broken
 
 _MOST_PASSES = 60
 
@@ -79,11 +79,13 @@ class Session:
             cause = " ".join(f"{type(error).__name__}: {error}".split())[:300]
             plea = "This is a bug in picklefix; please report it with this file"
             return Outcome(error=f"internal error ({cause}). {plea}")
+        finally:
+            self._project.release(task.path)
 
     def _handle(self, task: Task) -> Outcome:
         module = self._project.load(task.path)
         is_validated = bool(task.document)
-        if not is_validated and (task.thorough or not module.outline or looks_broken(module.text)):
+        if not is_validated and (task.thorough or not module.outline or looks_broken(module.code)):
             syntax.validate(module.document)
             is_validated = True
         sighted = None if task.sightings is None else sightings.matcher(module, task.sightings)

@@ -14,7 +14,10 @@ _IMPORT = re.compile(r"\n(?:import|from) (?:[\w, ]*, *)?(?:tf_keras|keras|tensor
 _NAMES = ("keras", "tf_keras")
 _HINTS = ("tensorflow", "Lambda", "Dense")
 _LAYERS = ("Lambda", *keras.ACTIVATION_POSITIONS)
-_KEYWORDS = [re.compile(rf"""{word} *=(?! *(?:["']|None\b))""") for word in keras.FUNCTION_KEYWORDS]
+_KEYWORDS = [
+    re.compile(rf"""{word} *=(?! *(?:["']|(?:None|False|True) *[,)]))""")
+    for word in keras.FUNCTION_KEYWORDS
+]
 # A `Dense` whose second argument is a keyword, or absent, takes no activation by position.
 _PLAIN_DENSE = r"(?!(?<=Dense)\(\s*(?:\w+=|[\w.]+(?:\s*\)|,\s*\w+=(?!=))))"
 _CALLS = [
@@ -43,7 +46,7 @@ def uses_keras(check: Check) -> bool:
 
 def _renames_layers(check: Check) -> bool:
     return any(
-        check.mentions(layer) and p.search(check.module.text) for layer, p in _RENAMED.items()
+        check.mentions(layer) and p.search(check.module.code) for layer, p in _RENAMED.items()
     )
 
 
@@ -102,7 +105,7 @@ def _is_attribute(check: Check, offset: int) -> bool:
 
 def _is_in_model_class(check: Check, offset: int) -> bool:
     """Whether all the code of the class there runs again when it is loaded."""
-    text, cls = check.module.text, screens.section_at(check, offset)
+    text, cls = check.module.code, screens.section_at(check, offset)
     if not cls or not _MODEL_CLASS.match(text, cls.start):
         return False
     return check.once(

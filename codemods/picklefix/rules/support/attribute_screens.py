@@ -11,7 +11,8 @@ from picklefix.analysis.nodes import dotted, last_name
 from picklefix.rules.support.rule import Check
 from picklefix.rules.support.screens import DOTTED, calls_of, imported_names, line_before
 
-_VIEW_CALL = re.compile(r"\.\s*(?:keys|values|items)\s*\(\s*\)")
+_VIEWS = ("keys", "values", "items")
+_VIEW_CALL = re.compile(rf"\.\s*(?:{'|'.join(_VIEWS)})\s*\(\s*\)")
 _CONSUMER = re.compile(
     r"(?:\bin +|\*|\b(?:list|set|sorted|tuple|dict|len|iter|next|sum|min|max|enumerate|join)\()$"
 )
@@ -20,18 +21,11 @@ _FACTORY = re.compile(r"default_factory\s*=\s*(?:\w+\.)*(\w+)")
 _READ_AT_ONCE = ("@", "with ", " in ", "json.load(")
 # Either form keeps a search from backtracking into every name.
 _NAME = r"\w++" if sys.version_info >= (3, 11) else r"(?=(\w+))\1"
-# An attribute is assigned: something in brackets, a name that is not called, or a choice.
 _STORE = re.compile(
-    rf"""\.{_NAME}(?=[ =:])\ *(?::[^=\n]*)?=(?!=)[\s\\]*(?:
-        (?P<bracket>\()
-      | (?=(?:(?P<first>\w+)(?:[\w.]*(?![\w.(\[])|[\w.]*import_module))?)
-        (?=(?P<choice>[^\n\#]*\ (?:and|or|else)\ [^\n\#]*)?)
-        (?(first)|(?(choice)|(?!)))
-    )""",
-    re.VERBOSE,
+    rf"\.{_NAME}(?=[ =:]) *(?::[^=\n]*)?=(?!=)[\s\\]*(?=(?P<value>(?P<first>\w*)[^\n#]*))"
 )
 _ANNOTATED = re.compile(r"\s*(?!(?:else|try|finally|except)\b)\w+: (\w+)[\w.]*")
-_UNCALLED = re.compile(r"(?<![\w.])(\w+)(?:[\w.]*(?![\w.(\[])|[\w.]*import_module)")
+_UNCALLED = re.compile(r"(?<![\w.])(\w+)\b(?:[\w.]*(?![\w.(\[])|[\w.]*import_module)")
 _BRACKET = re.compile(r"""[][(){}]|\bfor\b|"[^"\n]*"|'[^'\n]*'|#.*""")
 # A bracket that opens a value, unless it closes before any other bracket, string or `for`.
 _VALUE_BRACKET = re.compile(
@@ -47,11 +41,11 @@ def offsets(check: Check) -> list[int]:
 
 
 def _views(check: Check) -> Iterator[int]:
-    for view in _VIEW_CALL.finditer(check.module.text):
+    for view in _VIEW_CALL.finditer(check.module.code) if check.mentions(*_VIEWS) else ():
         line = line_before(check, view.start())
         receiver = _RECEIVER.match(line[::-1])
         before = line[: len(line) - receiver.end()] if receiver else line
-        is_formatted = before.endswith("{") and check.module.text.startswith("}", view.end())
+        is_formatted = before.endswith("{") and check.module.code.startswith("}", view.end())
         if not is_formatted and not _CONSUMER.search(before, max(len(before) - 24, 0)):
             yield view.start()
 
@@ -59,7 +53,7 @@ def _views(check: Check) -> Iterator[int]:
 def _handles(check: Check) -> Iterator[int]:
     makers = check.program.known.handles.last_words
     for factory in (
-        _FACTORY.finditer(check.module.text) if check.mentions("default_factory") else ()
+        _FACTORY.finditer(check.module.code) if check.mentions("default_factory") else ()
     ):
         if factory[1] in makers:
             yield factory.start()
@@ -77,20 +71,23 @@ def _is_other_class(check: Check, qualifier: str) -> bool:
         name.istitle()
         and name in imported_names(check)
         and name not in check.program.known.handles.words
-        and f"as {name}" not in check.module.text
+        and f"as {name}" not in check.module.code
     )
 
 
 def _modules(check: Check) -> Iterator[int]:
-    text, names = check.module.text, _module_names(check)
+    text, names = check.module.code, _module_names(check)
     for store in _STORE.finditer(text):
-        if store["bracket"]:
-            *_, (_, _, closing) = _tokens(text, store.end() - 1)
+        value = store["value"]
+        if value.startswith("("):
+            *_, (_, _, closing) = _tokens(text, store.end())
             read = _UNCALLED.findall(text, store.end(), closing)
-        elif choice := store["choice"]:
-            read = [store["first"], *_UNCALLED.findall(choice)]
-        else:
+        elif " else " in value or " or " in value or " and " in value:
+            read = _UNCALLED.findall(value)
+        elif store["first"] in names and _UNCALLED.match(value):
             read = [store["first"]]
+        else:
+            continue
         if not names.isdisjoint(read):
             annotation = _ANNOTATED.fullmatch(line_before(check, store.start()))
             if not annotation or annotation[1] not in names:
@@ -112,7 +109,7 @@ def may_be_module(check: Check, value: ast.expr) -> bool:
 
 
 def _generators(check: Check) -> Iterator[int]:
-    text = check.module.text
+    text = check.module.code
     for opening in _VALUE_BRACKET.finditer(text):
         if any(token == "for" and depth == 1 for token, depth, _ in _tokens(text, opening.start())):
             yield opening.start()
@@ -124,7 +121,7 @@ def _generators(check: Check) -> Iterator[int]:
 
 def _continues(check: Check, offset: int) -> bool:
     """Whether the line may go on with the one above."""
-    start = check.module.line_start(offset)
+    start = offset - len(line_before(check, offset))
     above = line_before(check, start - 1).rstrip() if start else "x"
     return not above or "#" in above or above.endswith(("(", "\\"))
 

@@ -65,7 +65,7 @@ def _clearings(check: Check, store: Event) -> list[ast.Attribute]:
 def _run_by_constructors(check: Check, cls: Scope) -> list[Scope]:
     classes = check.program.classes
     owners = classes.lineage(cls).classes
-    methods = [m for owner in owners for m in methods_of(owner) if m.name in _CONSTRUCTORS]
+    methods = [m for owner in owners for name in _CONSTRUCTORS for m in methods_of(owner, name)]
     for method in methods:
         for read in receiver_reads(method):
             member = parent(read)

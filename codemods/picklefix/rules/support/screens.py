@@ -21,11 +21,12 @@ _WORD = re.compile(r"\w+")
 
 
 def matches(check: Check, pattern: str) -> list[int]:
-    return [found.start() for found in re.finditer(pattern, check.module.text)]
+    return [found.start() for found in re.finditer(pattern, check.module.code)]
 
 
 def line_before(check: Check, offset: int) -> str:
-    return check.module.text[check.module.line_start(offset) : offset]
+    code = check.module.code
+    return code[code.rfind("\n", 0, offset) + 1 : offset]
 
 
 def section_at(check: Check, offset: int) -> Section | None:
@@ -35,17 +36,17 @@ def section_at(check: Check, offset: int) -> Section | None:
 
 
 def imported_names(check: Check) -> frozenset[str]:
-    """With the words that follow `import` in prose."""
+    """With the words that follow `import` in a comment."""
 
     def compute() -> frozenset[str]:
-        return frozenset(_WORD.findall(" ".join(_IMPORTED.findall(check.module.text))))
+        return frozenset(_WORD.findall(" ".join(_IMPORTED.findall(check.module.code))))
 
     return check.once("imported", compute)
 
 
 def lambdas(check: Check) -> list[int]:
     def compute() -> list[int]:
-        found = _LAMBDA.finditer(check.module.text) if check.mentions("lambda") else ()
+        found = _LAMBDA.finditer(check.module.code) if check.mentions("lambda") else ()
         return [match.start() for match in found if not _is_sort_key(check, match.start())]
 
     return check.once("lambdas", compute)
@@ -56,13 +57,13 @@ def _is_sort_key(check: Check, offset: int) -> bool:
     if not call or call[1] in imported_names(check):
         return False
     # Only a name that is never more than called is sure to be the builtin.
-    text = check.module.text
+    text = check.module.code
     rebinds = rf"{call[1]}(?<![\w.]{call[1]})(?:(?<=def {call[1]})|\s*[=,:)])"
     return "import *" not in text and not re.search(rebinds, text)
 
 
 def nested_definitions(check: Check, keyword: str) -> list[int]:
-    text, outline = check.module.text, check.module.outline
+    text, outline = check.module.code, check.module.outline
     if outline is None:
         return matches(check, keyword)
     return [
@@ -80,7 +81,7 @@ def escaping_functions(check: Check) -> list[int]:
 
 
 def _is_only_called(check: Check, offset: int) -> bool:
-    text = check.module.text
+    text = check.module.code
     header, section = _DEF.match(text, offset), section_at(check, offset)
     if not header or not section or not header[2].isascii():
         return False
@@ -106,19 +107,19 @@ def _has_uncalled(text: str, name: str, section: Section) -> bool:
 
 
 def calls_of(check: Check, names: frozenset[str]) -> Iterator[int]:
-    """Where the names are called, also as imported under others. Doctests are left out."""
-    text, spelled = check.module.text, list(check.mentioned(names))
+    """Where the names are called, also as imported under others."""
+    text, spelled = check.module.code, list(check.mentioned(names))
     for name in spelled:
         for found in _call_or_alias(name).finditer(text):
             if found[1]:
                 spelled += {found[1]}.difference(spelled)
-            elif not line_before(check, found.start()).lstrip().startswith(">>>"):
+            else:
                 yield found.start()
 
 
 def starts(check: Check, patterns: Iterable[re.Pattern[str]]) -> list[int]:
     """Several patterns that each start with a literal are faster than one that does not."""
-    return [found.start() for pattern in patterns for found in pattern.finditer(check.module.text)]
+    return [found.start() for pattern in patterns for found in pattern.finditer(check.module.code)]
 
 
 @cache

@@ -100,7 +100,7 @@ def in_relevant_sections(check: Check, offsets: list[int], *, helpers: bool = Fa
 
 
 def _has_tracking_base(check: Check, section: Section) -> bool:
-    header = _BASES.search(check.module.text, section.start, section.end)
+    header = _BASES.search(check.module.code, section.start, section.end)
     for base in re.findall(r"[\w.]+", header[1]) if header else ():
         values = named_values(check.program.resolver, base, check.module.scope)
         if any(tracker(check, value.scope) for value in values if isinstance(value, Class)):

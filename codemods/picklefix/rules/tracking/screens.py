@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 
 from picklefix.rules.support.rule import Check
 from picklefix.rules.support.screens import DOTTED, line_before, section_at
@@ -17,7 +18,7 @@ _METHOD_CHANGE = re.compile(rf"\.({'|'.join(CHANGES)})\s*\(")
 _ITEM_CHANGE = re.compile(r"\] *(?:[-+*/]?=(?!=)|, *[\w.]+\[.*\] *=(?!=))")
 _DELETION = re.compile(r"del +[\w.]+\[")
 _NUMBERED_DISPLAY = re.compile(r"""\{\s*(?:#.*\s*)*[\w(-][^{}:\n"']*:\s*[\[{(A-Za-z_]""")
-_NUMBERED_ENTRY = re.compile(r",\s*-?\d+ *: *[\[{(A-Za-z_]")
+_NUMBERED_ENTRY = re.compile(r",[ \t\r\n]*-?[0-9]+ *: *[\[{(A-Za-z_]")
 _ARGUMENTS = r"\(([^()]*(?:\([^()]*\)[^()]*)*)"
 _HANDED_ON = (
     re.compile(r"\.\w+ *(?::[^=\n]*)?=(?!=)([\w ,]*)[ \t]*[\r\n#{\[(=]"),
@@ -34,7 +35,7 @@ _ANNOTATION = re.compile(r"(?:^\s*|[(,] ?)(?!(?:else|try|finally|except)\b)\w+: 
 def pops(check: Check) -> list[int]:
     if not relevance.may_track(check):
         return []
-    text = check.module.text
+    text = check.module.code
     calls = [f.start() for f in _BYPASS.finditer(text) if not _is_on_keywords(check, f.start())]
     merges = [found.start() for found in _MERGE.finditer(text)]
     return relevance.in_relevant_sections(check, calls + merges, helpers=True)
@@ -57,7 +58,7 @@ def _without_subscript(line: str) -> str:
 
 def _is_on_keywords(check: Check, offset: int) -> bool:
     """Whether the receiver is the `**kwargs` of the function above, and is not stored by then."""
-    text = check.module.text
+    text = check.module.code
     start = max(text.rfind("def ", 0, offset), 0)
     signature = _SIGNATURE_END.search(text, start, offset)
     keywords = _KEYWORDS.search(text, start, signature.end()) if signature else None
@@ -67,7 +68,7 @@ def _is_on_keywords(check: Check, offset: int) -> bool:
 
 
 def container_misuses(check: Check) -> list[int]:
-    text = check.module.text
+    text = check.module.code
     if not relevance.may_have_tracking_class(check):
         return []
     displays = [f.start() for p in (_NUMBERED_DISPLAY, _NUMBERED_ENTRY) for f in p.finditer(text)]
@@ -75,13 +76,13 @@ def container_misuses(check: Check) -> list[int]:
     items = (found.start() + 1 for found in _ITEM_CHANGE.finditer(text))
     changes += [end for end in items if not _ANNOTATION.search(line_before(check, end))]
     changes += [found.end() - 1 for found in _DELETION.finditer(text)]
-    suspects = [offset for offset in changes if _may_be_tracked(check, offset)]
-    return relevance.in_relevant_sections(check, displays + suspects)
+    relevant = partial(relevance.in_relevant_sections, check)
+    return relevant(displays) + [at for at in relevant(changes) if _may_be_tracked(check, at)]
 
 
 def _may_be_tracked(check: Check, offset: int) -> bool:
     """For the receiver, which ends at the offset, of a change."""
-    text, receiver = check.module.text, _receiver(check, offset)
+    text, receiver = check.module.code, _receiver(check, offset)
     if "." in receiver or not receiver:
         return not text.startswith((".append", ".extend"), offset)
     return _is_handed_on(check, receiver, offset)
@@ -89,7 +90,7 @@ def _may_be_tracked(check: Check, offset: int) -> bool:
 
 def _is_handed_on(check: Check, name: str, offset: int) -> bool:
     """Whether the code around the offset stores the name, or gives it to a constructor."""
-    text, (start, end) = check.module.text, _function_around(check, offset)
+    text, (start, end) = check.module.code, _function_around(check, offset)
 
     def compute() -> set[str]:
         pieces = [piece for pattern in _HANDED_ON for piece in pattern.findall(text, start, end)]
@@ -100,7 +101,7 @@ def _is_handed_on(check: Check, name: str, offset: int) -> bool:
 
 def _function_around(check: Check, offset: int) -> tuple[int, int]:
     """A range that holds the top-level function or the method there; else the whole file."""
-    text, section = check.module.text, section_at(check, offset)
+    text, section = check.module.code, section_at(check, offset)
     if not section:
         return 0, len(text)
     if section.keyword != "class":
