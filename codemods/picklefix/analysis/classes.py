@@ -61,11 +61,6 @@ def receiver_reads(method: Scope) -> list[ast.Name]:
     return variable_of(method.receiver).reads if method.receiver else []
 
 
-def _receiver_class(node: ast.expr) -> Scope | None:
-    method = variable_of(node).scope if isinstance(node, ast.Name) else None
-    return method.owner_class if method and method.receiver in variable_of(node).bindings else None
-
-
 def _defines(cls: Scope, name: str) -> bool:
     return name in cls.variables and bool(cls.variables[name].bindings)
 
@@ -135,12 +130,8 @@ class Classes:
     def _own_stores_of(self, cls: Scope, name: str) -> list[ast.Attribute]:
         if (cls, name) not in self._named_stores:
             cls.module.load_members(cls.node, name, partial(may_store, name))
-            targets = [a for a in cls.module.attributes.get(name, ()) if not is_load(a)]
-            self._named_stores[cls, name] = [
-                target
-                for target in sorted(targets, key=cls.module.position)
-                if isinstance(target, ast.Attribute) and _receiver_class(target.value) is cls
-            ]
+            targets = cls.module.stores.get((cls, name), ())
+            self._named_stores[cls, name] = sorted(targets, key=cls.module.position)
         return self._named_stores[cls, name]
 
     def _definers(self, cls: Scope, name: str) -> tuple[Scope, ...]:

@@ -46,7 +46,10 @@ class Module:
         self.path = document.path
         text = document.text
         self.text = _LONE_CR.sub("\n", text) if "\r" in text else text
+        # These grow as units load.
         self.attributes: dict[str, list[Access]] = defaultdict(list)
+        self.stores: dict[tuple[Scope, str], list[ast.Attribute]] = defaultdict(list)  # on `self`
+        self.read_in_classes: set[str] = set()  # the class variables that a class body reads
         self.star_imports: list[ast.alias] = []
         self.type_parameters: set[str] = set()
         # Why a part of the file was left out. As context for other files, the rest still serves.

@@ -12,7 +12,6 @@ from picklefix.analysis.classes import definition_of
 from picklefix.analysis.control import reaching_bindings, reads_reached
 from picklefix.analysis.modules import Module
 from picklefix.analysis.nodes import (
-    Access,
     Closure,
     Def,
     accessed_object,
@@ -26,17 +25,15 @@ from picklefix.analysis.nodes import (
     receiving_call,
     targets_of,
 )
+from picklefix.analysis.receivers import Receivers, Use
 from picklefix.analysis.recursion import find_recursion
 from picklefix.analysis.scopes import Scope, inner_scope, scope_of, variable_of
 from picklefix.analysis.values import (
-    Class,
     Function,
     Instance,
     Parameter,
-    Super,
     Value,
     Values,
-    is_uncertain,
 )
 
 if TYPE_CHECKING:
@@ -55,16 +52,12 @@ class Caller(NamedTuple):
     shift: int  # 1 when the call leaves `self` implicit
 
 
-class Use(NamedTuple):
-    access: Access
-    exact: bool  # else the object's type is unknown and only the name matches
-
-
 class References:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._project = program.project
         self._accesses: dict[tuple[Scope, str], list[Use]] = {}
+        self._receivers: dict[tuple[Module, str], Receivers] = {}
         self._callers: dict[Scope, list[Caller]] = {}
         self._reads: dict[ast.AST, list[ast.expr]] = {}
         self._origins: dict[tuple[ast.arg, int], Values] = {}
@@ -122,23 +115,14 @@ class References:
     def accesses(self, cls: Scope, name: str) -> list[Use]:
         """Reads and writes of `.name` that may be on the class or on one of its instances."""
         if (cls, name) not in self._accesses:
-            self._accesses[cls, name] = [
-                Use(access, exact)
-                for module in self._modules_near(cls, name)
-                for access in module.attributes_named(name)
-                if (exact := self._is_of(accessed_object(access), cls, name)) is not None
-            ]
+            near = (self._receivers_in(module, name) for module in self._modules_near(cls, name))
+            self._accesses[cls, name] = [use for each in near for use in each.uses_on(cls)]
         return self._accesses[cls, name]
 
-    def _is_of(self, receiver: ast.expr, cls: Scope, name: str) -> bool | None:
-        """True if the receiver is of the class's family, False if it may be, None if not."""
-        classes, values = self._program.classes, self._program.values(receiver)
-        owners = [v.scope for v in values if isinstance(v, Instance | Class | Super)]
-        if any(classes.related(owner, cls) for owner in owners):
-            return True
-        # A mixin uses attributes that it leaves to another class to define.
-        mixin = any(not classes.owner_of(o, name) and not classes.stores(o, name) for o in owners)
-        return False if mixin or is_uncertain(values) else None
+    def _receivers_in(self, module: Module, name: str) -> Receivers:
+        if (module, name) not in self._receivers:
+            self._receivers[module, name] = Receivers(self._program, module, name)
+        return self._receivers[module, name]
 
     def confirms(self, use: Use, cls: Scope) -> bool:
         """Whether the receiver is of the class's family; for a parameter, going by callers."""

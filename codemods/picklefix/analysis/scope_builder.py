@@ -14,7 +14,7 @@ from picklefix.analysis.nodes import (
     getattr_name,
     mangle,
 )
-from picklefix.analysis.scopes import Kind, Scope, Variable, scope_of
+from picklefix.analysis.scopes import Kind, Scope, Variable, scope_of, variable_of
 from picklefix.sources.errors import SourceError
 from picklefix.sources.syntax import MAX_NESTING
 
@@ -48,11 +48,22 @@ class ScopeBuilder:
             if not _only_annotated(node):
                 variable._bindings.append(node)
         for read in self._reads:
-            self._resolve(read.id, read, scope_of(read))._reads.append(read)
+            variable = self._resolve(read.id, read, scope_of(read))
+            variable._reads.append(read)
+            if variable.scope.kind == "class":
+                self.module.read_in_classes.add(variable.name)
         for name, statement in self._nonlocals:
             self._resolve(name, statement, scope_of(statement))
         for name, access in self._attributes:
             self.module.attributes[name].append(access)
+            if type(access) is ast.Attribute and type(access.ctx) is not ast.Load:
+                self._file_store(access)
+
+    def _file_store(self, target: ast.Attribute) -> None:
+        if type(target.value) is ast.Name:
+            variable = variable_of(target.value)
+            if (cls := variable.scope.owner_class) and variable.scope.receiver in variable.bindings:
+                self.module.stores[cls, target.attr].append(target)
 
     def _resolve(self, name: str, node: Any, scope: Scope) -> Variable:
         if name[:2] == "__":

@@ -36,7 +36,7 @@ class Namer:
         self._program = program
         self._module = module
         self._given: set[str] = set()
-        self._read_in_classes: dict[str, bool] = {}
+        self._searched: set[str] = set()
         self._numbers: dict[str, count[int]] = {}
 
     @cached_property
@@ -76,12 +76,10 @@ class Namer:
 
     def _is_read_in_a_class(self, name: str) -> bool:
         """A class body that has not bound its own variable yet reads the global of that name."""
-        if name not in self._read_in_classes:
+        if name not in self._searched:
+            self._searched.add(name)
             self._module.units_mentioning(name)
-            classes = (s for s in self._module.scope.descendants() if s.kind == "class")
-            variables = (cls.variables[name] for cls in classes if name in cls.variables)
-            self._read_in_classes[name] = any(variable.reads for variable in variables)
-        return self._read_in_classes[name]
+        return name in self._module.read_in_classes
 
     def is_unspelled(self, name: str) -> bool:
         """Whether the name is free in every scope of the file."""
