@@ -61,6 +61,7 @@ class Module:
         self._scope: Scope | None = None
         self._complete: set[int] = set()
         self._accesses: dict[str, list[Access]] = {}
+        self._matches: dict[re.Pattern[str], re.Match[str] | None] = {}
 
     @cached_property
     def outline(self) -> Outline | None:
@@ -236,6 +237,15 @@ class Module:
                 self.units_mentioning(name, partial(may_access, name))
             self._accesses[name] = sorted(self.attributes.get(name, ()), key=self.position)
         return self._accesses[name]
+
+    def search(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
+        """Remembered, since each of the file's findings may ask."""
+        if pattern not in self._matches:
+            self._matches[pattern] = pattern.search(self.text)
+        return self._matches[pattern]
+
+    def contains(self, *parts: str) -> bool:
+        return any(self.search(re.compile(re.escape(part))) for part in parts)
 
     @cached_property
     def words(self) -> frozenset[str]:

@@ -117,6 +117,18 @@ class Project:
         first, end = (bisect_left(self._paths, folder + chr(ord(os.sep) + n)) for n in (0, 1))
         return self._paths[first:end]
 
+    def paths_named(self, module: str) -> list[str]:
+        """The files of the modules and packages with that last name."""
+        return self._by_module_name.get(module, [])
+
+    @cached_property
+    def _by_module_name(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for path in self._paths:
+            place = os.path.splitext(path)[0].removesuffix(f"{os.sep}__init__")
+            found[os.path.basename(place).rpartition(".")[2]].append(path)
+        return found
+
     def paths_defining(self, function: str) -> list[str]:
         return list(self.paths_matching(function, rb"def +%s\b"))
 

@@ -22,7 +22,7 @@ def is_forked(program: Program, call: ast.Call) -> bool:
     if program.resolver.holds(_FORK_CONTEXT, call):
         return True
     module = module_of(call)
-    if "set_start_method" not in module.text or _OTHER_METHOD.search(module.text):
+    if not module.contains("set_start_method") or module.search(_OTHER_METHOD):
         return False
     return any(
         program.resolver.holds(_FORK, setting) and not _is_conditional(setting)

@@ -130,7 +130,7 @@ def _recorded(program: Program, parameter: ast.arg) -> Moves:
         return
     # It takes those of the subclasses' constructors too.
     owners = program.classes.lineage(scope.owner_class).classes
-    recording = (cls for cls in owners if any(method in cls.module.text for method in methods))
+    recording = (cls for cls in owners if cls.module.contains(*methods))
     constructors = (program.classes.method(cls, "__init__") for cls in recording)
     for call in (n for made in dict.fromkeys(constructors) if made for n in ast.walk(made.node)):
         if isinstance(call, ast.Call) and last_name(call) in methods:

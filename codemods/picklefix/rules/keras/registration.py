@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import os
 import re
 
 from picklefix.analysis.nodes import Def, decorator_names
@@ -62,7 +61,7 @@ def _require_registry(check: Check, site: Site) -> None:
     if not site.is_keras_2:
         return
     is_old = check.versions.tensorflow.release < tensorflow.FIRST_WITH_KERAS_REGISTRY
-    if is_old or _PRIVATE_KERAS.search(check.module.text):
+    if is_old or check.module.search(_PRIVATE_KERAS):
         raise NoFix("this Keras has no registry of functions", _USE_CUSTOM_OBJECTS)
     if site.role not in (LOSS, METRIC) and check.versions.saves_hdf5:
         raise NoFix(
@@ -74,7 +73,9 @@ def _require_registry(check: Check, site: Site) -> None:
 def _packages_imported(check: Check, before: int) -> set[str]:
     """Those that the file itself needs by then, so that one more import cannot fail."""
     names: list[str] = []
-    for statement in check.module.tree.body:
+    body = check.module.tree.body
+    imports = (s for s in body if isinstance(s, ast.Import | ast.ImportFrom))
+    for statement in check.once("top-level imports", lambda: list(imports)):
         if check.module.position(statement) >= check.module.position_of(before):
             break
         if isinstance(statement, ast.Import):
@@ -96,8 +97,7 @@ def _package(check: Check, function: str) -> str:
 def _is_taken(check: Check, package: str, function: str) -> bool:
     """By a module of the same name, such as one under `src/`, or by a hand-written decorator."""
     project, stem = check.program.project, package.rpartition(".")[2]
-    endings = (f"{stem}.py", f"{stem}.ipynb", os.path.join(stem, "__init__.py"))
-    paths = {path for path in project.contents if path.endswith(endings)}
+    paths = set(project.paths_named(stem))
     paths.update(project.paths_mentioning(function))
     for other in project.modules(paths - {str(check.module.path)}):
         if package == project.dotted_name(other) or _registers_under(other.text, package):

@@ -101,7 +101,7 @@ def require_unshared_task(check: Check, cls: Scope, starts: Sequence[State]) -> 
 
 def sharing_risks(check: Check, node: ast.ClassDef | ast.Call) -> Iterator[str]:
     """What would notice that every call now uses one and the same class."""
-    if listing := _LISTS_ITS_GLOBALS.search(check.module.text):
+    if listing := check.module.search(_LISTS_ITS_GLOBALS):
         yield f"`{listing[0]}` would find it among the module's names"
     if runs_once(node):
         return

@@ -80,5 +80,7 @@ def entries(check: Check, container: ast.expr) -> list[Entry]:
         if isinstance(made, ast.Call) and last_name(made) in ("dict", "OrderedDict"):
             found += [Entry(ast.Constant(k.arg), k.value) for k in made.keywords if k.arg]
     if isinstance(container, ast.Name):
-        found += [entry for read in variable_of(container).reads for entry in insertions(read)]
+        variable = variable_of(container)
+        added = (entry for read in variable.reads for entry in insertions(read))
+        found += check.once((variable, "insertions"), lambda: list(added))
     return found

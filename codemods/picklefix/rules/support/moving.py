@@ -66,7 +66,7 @@ def _above_pools(check: Check, node: ast.AST) -> ast.stmt:
 
 
 def _first_pool(check: Check) -> ast.stmt | None:
-    calls = check.module.top_level.nodes(ast.Call) if "Pool" in check.module.text else []
+    calls = check.module.top_level.nodes(ast.Call) if check.module.contains("Pool") else []
     pools = (call for call in calls if "Pool" in last_name(call) and not enclosing_function(call))
     started = [top_statement(c) for c in pools if created_kind(check.program, c) == "a pool"]
     return min(started, key=index_in_block, default=None)

@@ -6,6 +6,7 @@ import ast
 import builtins
 import re
 import unicodedata
+from collections import Counter
 from functools import cached_property
 from itertools import count, dropwhile
 
@@ -43,6 +44,10 @@ class Namer:
     def _words(self) -> frozenset[str]:
         """As the compiler reads them."""
         return frozenset(unicodedata.normalize("NFKC", word) for word in self._module.words)
+
+    @cached_property
+    def _defs(self) -> Counter[str]:
+        return Counter(re.findall(r"def (\w+)\(", self._module.text))
 
     @cached_property
     def _star_importers(self) -> list[Module]:
@@ -117,7 +122,7 @@ class Namer:
         if not isinstance(node, Def) or len(_words_of(node.name)) < _WORDS_THAT_SAY_ENOUGH:
             return False
         name = snake_case(node.name)
-        return self._module.text.count(f"def {node.name}(") == 1 and self.is_unspelled(f"_{name}")
+        return self._defs[node.name] == 1 and self.is_unspelled(f"_{name}")
 
 
 def _words_of(name: str) -> list[str]:

@@ -86,15 +86,17 @@ def _is_only_called(check: Check, offset: int) -> bool:
     if not header or not section or not header[2].isascii():
         return False
 
-    def may_be_captured() -> bool:
-        captors = [*lambdas(check), *nested_definitions(check, "class")]
-        return any(section.start <= captor < section.end for captor in captors)
-
     return not (
-        check.once(("may capture", section.start), may_be_captured)
+        section.start in check.once("capturing sections", lambda: _capturing_sections(check))
         or text.find(f"\n{header[1]}@", section.start, offset) >= 0
         or _has_uncalled(text, header[2], section)
     )
+
+
+def _capturing_sections(check: Check) -> set[int]:
+    """The starts of those with a lambda or a nested class, which may capture a def."""
+    captors = [*lambdas(check), *nested_definitions(check, "class")]
+    return {section.start for at in captors if (section := section_at(check, at))}
 
 
 def _has_uncalled(text: str, name: str, section: Section) -> bool:

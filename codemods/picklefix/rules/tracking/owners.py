@@ -37,7 +37,7 @@ def tracker(check: Check, cls: Scope) -> str | None:
     reason = next(filter(None, reasons), None)
     if not reason or classes.method(cls, "__setattr__"):
         return None
-    return None if any(word in cls.module.text for word in _OPTS_OUT) else reason
+    return None if cls.module.contains(*_OPTS_OUT) else reason
 
 
 def base_tracker(check: Check, base: str) -> str | None:

@@ -96,7 +96,7 @@ def _require_any_callable(subject: Subject) -> None:
 
 def _sifts_out_functions(check: Check, cls: Scope) -> bool:
     """As a hand-written `state_dict` does."""
-    if not check.once((cls.module, "tests types"), lambda: _FUNCTION_TEST.search(cls.module.text)):
+    if not cls.module.search(_FUNCTION_TEST):
         return False
     sources = (cls.module.source(method.node) for method in methods_of(cls))
     return any(_FUNCTION_TEST.search(code) and _ALL_ATTRIBUTES.search(code) for code in sources)

@@ -139,7 +139,7 @@ def _changed_in_place(check: Check, node: Closure, capture: Capture) -> Provisio
 
 def risks_of_helpers(check: Check, node: Closure, captures: list[Capture]) -> list[str]:
     """For the functions and classes of this file that it uses, which keep their own globals."""
-    helpers = list(_definitions(check, captures)) if "__main__" in check.module.text else []
+    helpers = list(_definitions(check, captures)) if check.module.contains("__main__") else []
     for helper in helpers:
         if helper is node or under_main_guard(helper):
             continue
