@@ -75,6 +75,15 @@ def test_bad_files(tmp_path, command):
     assert "1 finding: 1 fix" in result.out + result.err
 
 
+def test_bad_files_in_a_project_too_large_to_parse(tmp_path):
+    padding = {f"notes{number}.py": f"# {'.' * 97}\n" * 10_000 for number in range(11)}
+    bad = {**BAD, "open_bracket.py": "a = [\n", "typo_beside_a_finding.py": MODEL + "a b\n"}
+    result = Project(tmp_path, {**padding, **bad, "net.py": MODEL}).picklefix("check")
+    errors = [line.split(": ")[1] for line in result.err.splitlines() if line.startswith("error")]
+    assert (result.code, errors) == (2, sorted(bad))
+    assert "1 finding: 1 fix" in result.out + result.err
+
+
 def test_a_bad_file_that_was_not_named_is_no_error(tmp_path):
     result = Project(tmp_path, {**BAD, "net.py": MODEL}).picklefix("fix", "net.py")
     assert (result.code, result.err) == (0, "")

@@ -1,10 +1,8 @@
 """The scope analysis agrees with the compiler's own `symtable`."""
 
 import ast
-import os
 import symtable
 import sys
-import sysconfig
 import warnings
 from collections import Counter
 from pathlib import Path
@@ -14,8 +12,8 @@ from hypothesis import strategies as st
 
 from picklefix.analysis.modules import Module
 from picklefix.sources import documents
-from picklefix.sources.errors import SourceError
 from random_programs import random_program
+from standard_library import standard_library
 
 IMPLICIT = {".0", "__class__", "__classdict__", "__conditional_annotations__"}
 
@@ -65,20 +63,6 @@ def disagreements(source):
     theirs = Counter(compiler_scopes(symtable.symtable(source, "<source>", "exec")))
     ours = Counter(our_scopes(Module(documents.load(Path("source.py"), source.encode()))))
     return [*(theirs - ours), *(ours - theirs)]
-
-
-def standard_library():
-    """The source of every 40th module; of all with the long profile."""
-    root = Path(sysconfig.get_path("stdlib"))
-    paths = [path for path in sorted(root.rglob("*.py")) if "site-packages" not in path.parts]
-    for path in paths[:: 1 if os.environ.get("HYPOTHESIS_PROFILE") == "long" else 40]:
-        try:
-            source = path.read_text("utf-8-sig")
-            documents.load(path, source.encode())
-            symtable.symtable(source, path.name, "exec")
-        except (SyntaxError, ValueError, SourceError):  # the interpreter's tests of bad files
-            continue
-        yield path, source
 
 
 @given(st.randoms(use_true_random=True))
