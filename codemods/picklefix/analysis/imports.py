@@ -6,12 +6,12 @@ import ast
 import os
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from picklefix.analysis.control import foreign_bindings, reads_reached
 from picklefix.analysis.modules import Module
 from picklefix.analysis.nodes import accessed_object, assigned_value, is_load, parent, text_constant
-from picklefix.analysis.scopes import Variable, module_of, variable_of
+from picklefix.analysis.scopes import Variable, variable_of
 from picklefix.analysis.units import Unit
 from picklefix.analysis.values import ProjectModule
 
@@ -39,16 +39,11 @@ def exports(module: Module, name: str) -> bool:
     return any(text_constant(item) in (name, None) for item in listing.elts)
 
 
-class _Usage(NamedTuple):
-    reads: list[ast.expr]
-    modules: list[Module]
-
-
 class Imports:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._project = program.project
-        self._usages: dict[tuple[Variable, frozenset[str] | None], _Usage] = {}
+        self._reads: dict[tuple[Variable, frozenset[str] | None], list[ast.expr]] = {}
         self._imported: dict[Unit, dict[str, list[tuple[ast.ImportFrom, ast.alias]]]] = {}
         self._neighbourhoods: dict[Module, set[str]] = {}
 
@@ -89,18 +84,11 @@ class Imports:
 
     def references(self, variable: Variable, among: frozenset[str] | None = None) -> list[ast.expr]:
         """Every expression, in any other file or in those `among`, that reads a global."""
-        return self._usage(variable, among).reads
+        if (variable, among) not in self._reads:
+            self._reads[variable, among] = self._find_reads(variable, among)
+        return self._reads[variable, among]
 
-    def importers(self, variable: Variable) -> list[Module]:
-        """The modules that can see the variable, its own included."""
-        return self._usage(variable, None).modules
-
-    def _usage(self, variable: Variable, among: frozenset[str] | None) -> _Usage:
-        if (variable, among) not in self._usages:
-            self._usages[variable, among] = self._find_usage(variable, among)
-        return self._usages[variable, among]
-
-    def _find_usage(self, variable: Variable, among: frozenset[str] | None) -> _Usage:
+    def _find_reads(self, variable: Variable, among: frozenset[str] | None) -> list[ast.expr]:
         reads: list[ast.expr] = []
         exporters = [(variable.scope.module, variable.name)]
         for module, name in exporters:
@@ -115,8 +103,7 @@ class Imports:
                     passed_on += [(other, local.name)] if local.is_global else []
                 reads += self._through_module(other, module, name)
             exporters += [exporter for exporter in passed_on if exporter not in exporters]
-        modules = [module for module, _ in exporters] + [module_of(read) for read in reads]
-        return _Usage(list(dict.fromkeys(reads)), list(dict.fromkeys(modules)))
+        return list(dict.fromkeys(reads))
 
     def _possible_importers(
         self, module: Module, name: str, among: frozenset[str] | None

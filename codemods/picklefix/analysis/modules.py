@@ -202,6 +202,11 @@ class Module:
         _ = self.scope
         return self._members(self._top, word, test)
 
+    def units_passing(self, word: str, test: Test) -> list[Unit]:
+        """As `units_mentioning`, but a file that fails the test as a whole is not parsed at all."""
+        passes = self._whole or test(self.code, 0, len(self.code))
+        return self.units_mentioning(word, test) if passes else []
+
     def load_members(
         self, node: ast.AST, word: str | None = None, test: Test | None = None
     ) -> None:
@@ -233,8 +238,7 @@ class Module:
 
     def attributes_named(self, name: str) -> list[Access]:
         if name not in self._accesses:
-            if self._whole or may_access(name, self.code, 0, len(self.code)):
-                self.units_mentioning(name, partial(may_access, name))
+            self.units_passing(name, partial(may_access, name))
             self._accesses[name] = sorted(self.attributes.get(name, ()), key=self.position)
         return self._accesses[name]
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 from picklefix.analysis.annotations import annotated_values
@@ -23,6 +23,7 @@ from picklefix.analysis.flow.model import (
     frame_of,
     instances,
 )
+from picklefix.analysis.mentions import may_annotate
 from picklefix.analysis.nodes import (
     accessed_object,
     all_parameters,
@@ -140,14 +141,11 @@ def from_some_instance(program: Program, holder: State) -> Moves:
 
 
 def _parameters_annotated(program: Program, cls: Scope) -> Iterator[ast.arg]:
-    variable = variable_of(cls.node)
-    if not variable.is_global or program.references.spread(cls.name) > WIDELY_USED:
+    if not variable_of(cls.node).is_global or program.references.spread(cls.name) > WIDELY_USED:
         return
-    pattern = re.compile(rf":[\w\s.,|\[\]\"']*\b{re.escape(cls.name)}\b[\]\"' ]*[,)=|\r\n]")
-    modules = program.imports.importers(variable)
-    units = [
-        unit for module in modules for unit in module.units_mentioning(cls.name, pattern.search)
-    ]
+    project, test = program.project, partial(may_annotate, cls.name)
+    modules = dict.fromkeys([cls.module, *project.modules(project.paths_mentioning(cls.name))])
+    units = [unit for module in modules for unit in module.units_passing(cls.name, test)]
     for function in (function for unit in units for function in unit.functions()):
         for parameter in all_parameters(function):
             annotation = parameter.annotation
