@@ -48,6 +48,12 @@ def findings_in_many_classes(size: int) -> Files:
     return {"model.py": HEADER + "".join(classes)}
 
 
+def one_name_in_many_classes(size: int) -> Files:
+    call = "    def forward(self, x):\n        return self.step0(x)\n\n\n"
+    classes = (model(f"Net{n}", "nn.Module", store(0)) + call for n in range(size))
+    return {"model.py": HEADER + "".join(classes)}
+
+
 def chain_of_calls(size: int) -> Files:
     links = "".join(f"def pass{n}(f):\n    return pass{n + 1}(f)\n\n\n" for n in range(size))
     end = f"def pass{size}(f):\n    return pickle.dumps(f)\n\n\n"
@@ -64,6 +70,7 @@ SHAPES: dict[str, tuple[Callable[[int], Files], int]] = {
     "files": (many_files, 200),
     "findings in one function": (findings_in_one_function, 200),
     "findings in one file": (findings_in_many_classes, 200),
+    "classes with one field": (one_name_in_many_classes, 200),
     "chain of calls": (chain_of_calls, 200),
     "chain of base classes": (chain_of_bases, 100),
 }

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from picklefix.analysis.outline import methods, outline
-from picklefix.analysis.prose import without_prose
+from picklefix.sources.prose import without_prose
 from picklefix.sources.quick_syntax import looks_broken
 from random_programs import random_program
 from standard_library import standard_library

@@ -16,7 +16,7 @@ from picklefix.analysis.index import WordIndex
 from picklefix.analysis.mentions import may_access, may_import
 from picklefix.analysis.nodes import Access, Def, ancestors
 from picklefix.analysis.outline import Outline, methods, outline
-from picklefix.analysis.prose import without_prose
+from picklefix.sources.prose import without_prose
 from picklefix.analysis.scope_builder import ScopeBuilder
 from picklefix.analysis.scopes import Scope, scope_of
 from picklefix.analysis.units import (

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, field
 from functools import cache
 
-from picklefix.analysis.prose import CONTINUATIONS
+from picklefix.sources.prose import CONTINUATIONS
 
 _HEADER = re.compile(
     r"([ \t]*)(?:(def|class|async[ \t]+def)[ \t]+(\w+)|(?:def|class|async)[ \t]*\\)"

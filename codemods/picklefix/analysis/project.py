@@ -48,6 +48,7 @@ class Project:
         self._indexed = dict(self.contents)
         self._edited: dict[str, WordIndex] = {}
         self._matched: dict[tuple[bytes, str], bool] = {}
+        self._decorators: dict[str, bool] = {}
         self._imported: dict[frozenset[str], bool] = {}
         self._folders: set[str] = set()
         for path in self._paths:
@@ -90,6 +91,7 @@ class Project:
             self.contents[path] = raw
             self._modules.pop(path, None)
             self._matched.clear()
+            self._decorators.clear()
             self._edited[path] = WordIndex([_searchable(path, raw)])
         return bool(changed)
 
@@ -147,6 +149,13 @@ class Project:
     def uses_name(self, word: str) -> bool:
         """As more than the start of a string, such as that of a requirement."""
         return self.any_mention_matches(word, rb"""%s(?<!["']%s)""")
+
+    def uses_as_decorator(self, word: str) -> bool:
+        pattern = re.compile(rb"@[\w.]*%s\b" % re.escape(word.encode()))
+        if word not in self._decorators:
+            texts = (self.contents[path] for path in self.paths_mentioning(word))
+            self._decorators[word] = any(_matches_at(b"@", pattern, raw) for raw in texts)
+        return self._decorators[word]
 
     def imports_any(self, packages: frozenset[str]) -> bool:
         if packages not in self._imported:
@@ -254,6 +263,15 @@ class Project:
 
     def modules(self, paths: Iterable[str]) -> list[Module]:
         return [module for path in paths if (module := self.module(path))]
+
+
+def _matches_at(mark: bytes, pattern: re.Pattern[bytes], raw: bytes) -> bool:
+    """`find` reaches a rare byte many times faster than a regular expression does."""
+    start = -1
+    while (start := raw.find(mark, start + 1)) >= 0:
+        if pattern.match(raw, start):
+            return True
+    return False
 
 
 def _functions_around(raw: bytes, offset: int) -> Iterator[str]:

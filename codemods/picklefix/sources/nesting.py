@@ -7,6 +7,7 @@ import symtable
 from contextlib import suppress
 
 from picklefix.sources.errors import SourceError
+from picklefix.sources.prose import without_prose
 
 MAX_NESTING = 2000
 
@@ -38,7 +39,8 @@ def check_parsable(text: str) -> None:
 def check_scopes(text: str) -> None:
     """Stricter than `check_grammar`, and yet quicker: no tree is handed to Python code."""
     symtable.symtable(text, "<source>", "exec")
-    if may_be_too_deep(text):
+    # Most alarms come from the punctuation of long docstrings.
+    if may_be_too_deep(text) and may_be_too_deep(without_prose(text) or text):
         check_nesting(ast.parse(text))
 
 

@@ -110,7 +110,7 @@ def _is_common_decorator(program: Program, function: Scope) -> bool:
     """Following one to each of its hundreds of uses would mean parsing the whole project."""
     if function.is_local or program.references.spread(function.name) <= WIDELY_USED:
         return False
-    return program.project.any_mention_matches(function.name, rb"@[\w.]*%s\b")
+    return program.project.uses_as_decorator(function.name)
 
 
 def _is_public(program: Program, function: Scope) -> bool:

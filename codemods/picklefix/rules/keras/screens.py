@@ -52,8 +52,7 @@ def _renames_layers(check: Check) -> bool:
 
 def imports_keras(module: Module) -> bool:
     """Whether a function could be registered in this file."""
-    text = module.text
-    return ("keras" in text or "tensorflow" in text) and bool(_IMPORT.search(f"\n{text}"))
+    return bool(module.search(_IMPORT) or _IMPORT.match(f"\n{module.text[: module.line_end(0)]}"))
 
 
 def is_passed_elsewhere(check: Check, module: Module, name: str) -> bool:
