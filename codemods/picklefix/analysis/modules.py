@@ -16,7 +16,6 @@ from picklefix.analysis.index import WordIndex
 from picklefix.analysis.mentions import may_access, may_import
 from picklefix.analysis.nodes import Access, Def, ancestors
 from picklefix.analysis.outline import Outline, methods, outline
-from picklefix.sources.prose import without_prose
 from picklefix.analysis.scope_builder import ScopeBuilder
 from picklefix.analysis.scopes import Scope, scope_of
 from picklefix.analysis.units import (
@@ -33,6 +32,7 @@ from picklefix.plans import Span
 from picklefix.sources import syntax
 from picklefix.sources.documents import Document
 from picklefix.sources.errors import SourceError
+from picklefix.sources.prose import without_prose
 
 Parsed = TypeVar("Parsed", bound=ast.Module | Definition)
 Test = Callable[[str, int, int], object]  # of the text between two offsets
