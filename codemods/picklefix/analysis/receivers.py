@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from picklefix.analysis.nodes import Access, accessed_object
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
     from picklefix.analysis.modules import Module
     from picklefix.analysis.program import Program
 
+_FEW_CLASSES = 8  # asking each costs less than listing all their bases
+
 
 class Use(NamedTuple):
     access: Access
@@ -20,28 +23,49 @@ class Use(NamedTuple):
 
 
 class Receivers:
+    """The numbers here are positions in `_accesses`."""
+
     def __init__(self, program: Program, module: Module, name: str) -> None:
-        self._classes = classes = program.classes
+        self._classes, self._name = program.classes, name
         self._accesses = module.attributes_named(name)
-        # These hold positions in `_accesses`.
-        self._on_anything: list[int] = []
+        self._uncertain: set[int] = set()
         self._on_class: dict[Scope, list[int]] = defaultdict(list)
         for number, access in enumerate(self._accesses):
             values = program.values(accessed_object(access))
-            owners = [v.scope for v in values if isinstance(v, Instance | Class | Super)]
-            for owner in owners:
+            for owner in (v.scope for v in values if isinstance(v, Instance | Class | Super)):
                 self._on_class[owner].append(number)
-            # A mixin uses attributes that it leaves to another class to define.
-            mixins = (not classes.owner_of(o, name) and not classes.stores(o, name) for o in owners)
-            if is_uncertain(values) or any(mixins):
-                self._on_anything.append(number)
-        self._heirs: dict[Scope, list[Scope]] = defaultdict(list)
-        for owner in self._on_class:
-            for base in classes.lineage(owner).classes[1:]:
-                self._heirs[base].append(owner)
+            if is_uncertain(values):
+                self._uncertain.add(number)
 
     def uses_on(self, cls: Scope) -> list[Use]:
         """Those that may be on the class, on a relative, or on an instance, in source order."""
-        bases = self._on_class.keys() & self._classes.lineage(cls).classes if self._on_class else ()
-        exact = {n for owner in (*bases, *self._heirs.get(cls, ())) for n in self._on_class[owner]}
-        return [Use(self._accesses[n], n in exact) for n in sorted(exact.union(self._on_anything))]
+        exact = {number for owner in self._relatives(cls) for number in self._on_class[owner]}
+        possible = exact | self._uncertain
+        if len(possible) < len(self._accesses):
+            possible.update(self._on_mixins)
+        return [Use(self._accesses[number], number in exact) for number in sorted(possible)]
+
+    def _relatives(self, cls: Scope) -> list[Scope]:
+        if len(self._on_class) <= _FEW_CLASSES:
+            return [owner for owner in self._on_class if self._classes.related(owner, cls)]
+        bases = self._on_class.keys() & self._classes.lineage(cls).classes
+        return [*bases, *self._heirs.get(cls, ())]
+
+    @cached_property
+    def _heirs(self) -> dict[Scope, list[Scope]]:
+        found = defaultdict(list)
+        for owner in self._on_class:
+            for base in self._classes.lineage(owner).classes[1:]:
+                found[base].append(owner)
+        return found
+
+    @cached_property
+    def _on_mixins(self) -> list[int]:
+        """A mixin uses attributes that it leaves to another class to define."""
+        classes, name = self._classes, self._name
+        return [
+            number
+            for owner, numbers in self._on_class.items()
+            if not classes.owner_of(owner, name) and not classes.stores(owner, name)
+            for number in numbers
+        ]
