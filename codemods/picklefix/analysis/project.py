@@ -151,8 +151,8 @@ class Project:
         return self.any_mention_matches(word, rb"""%s(?<!["']%s)""")
 
     def uses_as_decorator(self, word: str) -> bool:
-        pattern = re.compile(rb"@[\w.]*%s\b" % re.escape(word.encode()))
         if word not in self._decorators:
+            pattern = re.compile(rb"@[\w.]*%s\b" % re.escape(word.encode()))
             texts = (self.contents[path] for path in self.paths_mentioning(word))
             self._decorators[word] = any(_matches_at(b"@", pattern, raw) for raw in texts)
         return self._decorators[word]
@@ -197,7 +197,7 @@ class Project:
                 before = raw[raw.rfind(b"\n", 0, found.start()) + 1 : found.start()].strip()
                 if not before or before.endswith((b"=", b"(", b":", b";", b",", b"return")):
                     names.update(_functions_around(raw, found.start()))
-        return frozenset(names - {"__init__"})
+        return frozenset(names - {"__init__"})  # it must return None, so it never yields
 
     def source_of(self, place: str) -> Module | None:
         path = os.path.join(place, "__init__.py") if place in self._folders else place

@@ -65,14 +65,14 @@ class _DeadEnds:
     def __init__(self) -> None:
         self.states: set[State] = set()
         self.cut_offs = 0
-        self._widening = 2
+        self._widening = 1
 
     def next_budget(self) -> int:
         """Wider now and then, or every culprit in a large dead end would run to the bound."""
-        if self.cut_offs < _CUT_OFFS_BEFORE_WIDENING * self._widening // 2:
+        if self.cut_offs < _CUT_OFFS_BEFORE_WIDENING * self._widening:
             return _MOST_HOLDERS
         self._widening *= 2
-        return _MOST_HOLDERS * self._widening // 2
+        return _MOST_HOLDERS * self._widening
 
 
 class Flow:
