@@ -31,7 +31,7 @@ Result = TypeVar("Result")
 _BYTES_WORTH_A_POOL = 2_000_000
 _BYTES_PER_TABLE = 8_000_000
 _FILES_PER_BATCH = 24
-_STACK_BYTES = 256 * 2**20
+_STACK_BYTES = 255 * 2**20  # Windows refuses 256 MiB and more
 _RECURSION_LIMIT = 50_000
 
 _session: Session | None = None  # in a worker process
