@@ -33,6 +33,7 @@ from picklefix.analysis.values import (
     Parameter,
     Partial,
     ProjectModule,
+    Unknown,
     Value,
     is_uncertain,
 )
@@ -237,14 +238,21 @@ def is_module(program: Program, node: ast.AST) -> bool:
     if isinstance(node, ast.Call):
         return "importlib.import_module" in program.names(node.func)
     values = program.values(node)
-    # `from .thing import thing` in a package hides the submodule of that name.
-    if any(isinstance(value, Function | Class | Instance | Partial) for value in values):
+    if any(map(_is_no_module, values)):  # a package may have an object of its submodule's name
         return False
     if any(isinstance(value, ProjectModule) for value in values):
-        return True
+        return Unknown() not in values
     if not program.known.modules.isdisjoint(program.names(node)) or _is_plainly_imported(node):
         return True
     return any(isinstance(v, ast.Call) and is_module(program, v) for v in _assigned_to(node))
+
+
+def _is_no_module(value: Value) -> bool:
+    if isinstance(value, External):
+        return value.name.endswith("()") and value.name != "importlib.import_module()"
+    if isinstance(value, Literal):
+        return not is_none(value.node)  # an optional import falls back to None
+    return isinstance(value, Function | Class | Instance | Partial)
 
 
 def _is_plainly_imported(node: ast.AST) -> bool:

@@ -237,7 +237,19 @@ class Resolver:
             variable = module.scope.declare(name)
             found = self.of_variable(variable) if variable.bindings else self._starred(module, name)
         child = project.child(place, name)
-        return (*found, ProjectModule(child)) if child else found or UNKNOWN
+        if not child or (module and self._hides_submodule(module, name, child)):
+            return found or UNKNOWN
+        return (*found, ProjectModule(child))
+
+    def _hides_submodule(self, package: Module, name: str, submodule: str) -> bool:
+        """`from .trunk import trunk` imports the submodule first, and then takes its name."""
+        statements = map(parent, package.scope.declare(name).bindings)
+        return any(
+            isinstance(statement, ast.ImportFrom)
+            and parent(statement) is package.tree
+            and self._program.project.from_place(package, statement) == submodule
+            for statement in statements
+        )
 
     def items(self, container: ast.expr, key: ast.expr | None) -> Values:
         """What subscripting gives; or, with no key, iterating."""
