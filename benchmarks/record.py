@@ -12,7 +12,8 @@ from pathlib import Path
 
 from corpus import install
 
-from picklefix import Report, engine
+from picklefix import engine
+from picklefix.model.findings import Report
 from picklefix.sources import patches
 
 PINS = """

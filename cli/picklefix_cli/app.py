@@ -4,9 +4,10 @@ from typing import Annotated
 
 import typer
 
-from picklefix.findings import UsageError
-from picklefix_cli import commands, terminal, trace
+from picklefix.model.findings import UsageError
+from picklefix_cli import commands, terminal
 from picklefix_cli.outcome import TROUBLE
+from picklefix_cli.trace import command
 
 app = typer.Typer(
     name="picklefix",
@@ -20,7 +21,7 @@ app.command()(commands.check)
 app.command()(commands.diff)
 app.command()(commands.fix)
 app.command()(commands.rule)
-app.command(context_settings=trace.CONTEXT_SETTINGS)(trace.trace)
+app.command(context_settings=command.CONTEXT_SETTINGS)(command.trace)
 
 
 def _print_version(wanted: bool) -> None:

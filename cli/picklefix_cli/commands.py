@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from picklefix.findings import Report, UsageError
+from picklefix.model.findings import Report, UsageError
 from picklefix_cli import terminal
 from picklefix_cli.options import Flags, complete_rule, with_flags
 from picklefix_cli.outcome import Command, Outcome
@@ -83,28 +83,29 @@ def _standard_input(flags: Flags) -> bytes | None:
 
 
 def _run(command: Command, flags: Flags, source: bytes | None) -> Outcome:
-    from picklefix import engine, runs
+    from picklefix import engine
+    from picklefix.engine import inputs
 
     options, rewrite = flags.options(), command != "check"
     if source is None:
         with terminal.progress_bar() as progress:
             paths = flags.paths or [Path()]
-            report = runs.on_paths(
+            report = inputs.on_paths(
                 paths, options, rewrite=rewrite, since=flags.since, progress=progress
             )
         if command == "fix":
             report = engine.write(report)
     elif flags.stdin_filename is None:
-        report = runs.on_snippet(source, Path("<stdin>"), options, rewrite=rewrite)
+        report = inputs.on_snippet(source, Path("<stdin>"), options, rewrite=rewrite)
     else:
-        report = runs.on_buffer(
+        report = inputs.on_buffer(
             source, flags.stdin_filename, options, rewrite=rewrite, since=flags.since
         )
     return Outcome(command, report, _allows_unsafe_fixes(report, flags), flags.since)
 
 
 def _allows_unsafe_fixes(report: Report, flags: Flags) -> bool:
-    from picklefix.runs import settings_for
+    from picklefix.engine.inputs import settings_for
 
     if flags.unsafe_fixes is not None:
         return flags.unsafe_fixes

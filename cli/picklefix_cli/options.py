@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from picklefix.findings import Evidence, UsageError
+from picklefix.model.findings import Evidence, UsageError
 
 
 def complete_rule(incomplete: str) -> list[str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from picklefix.findings import Finding, Report
+from picklefix.model.findings import Finding, Report
 
 CLEAN, FOUND, TROUBLE = 0, 1, 2
 

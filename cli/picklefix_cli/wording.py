@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from picklefix.findings import Finding, Location
+from picklefix.model.findings import Finding, Location
 from picklefix_cli.terminal import decoded
 
 

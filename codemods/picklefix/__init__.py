@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from picklefix.api import check_paths, check_source, fix_paths, fix_source
-    from picklefix.findings import Finding, Report, UsageError
+    from picklefix.model.findings import Finding, Report, UsageError
     from picklefix.runtime import explain
 else:
     # Loaded on first use, so that importing one part of the package does not load the engine.
     _MODULES = {
-        "Finding": "findings",
-        "Report": "findings",
-        "UsageError": "findings",
+        "Finding": "model.findings",
+        "Report": "model.findings",
+        "UsageError": "model.findings",
         "check_paths": "api",
         "check_source": "api",
         "explain": "runtime",

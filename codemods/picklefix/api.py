@@ -10,8 +10,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import AnyStr
 
-from picklefix import engine, runs
-from picklefix.findings import Report, UsageError
+from picklefix import engine
+from picklefix.engine import inputs
+from picklefix.model.findings import Report, UsageError
 from picklefix.sources import patches
 
 StrPath = str | os.PathLike[str]
@@ -44,7 +45,7 @@ def check_paths(
 
     A file that cannot be handled is listed in `Report.errors` and does not stop the others.
     """
-    return runs.on_paths(_path_list(paths), _options(settings), since=since)
+    return inputs.on_paths(_path_list(paths), _options(settings), since=since)
 
 
 def fix_paths(
@@ -55,7 +56,7 @@ def fix_paths(
     **settings: object,
 ) -> Report:
     """Rewrite files in place, unless `dry_run`. Either way `Report.patch` holds the changes."""
-    report = runs.on_paths(_path_list(paths), _options(settings), rewrite=True, since=since)
+    report = inputs.on_paths(_path_list(paths), _options(settings), rewrite=True, since=since)
     if not dry_run:
         report = engine.write(report)
     return replace(report, patch=patches.render(report.rewrites, Path.cwd()))
@@ -78,7 +79,7 @@ def _run_source(
         raw = source.encode(_encoding(source)) if isinstance(source, str) else source
     except (SyntaxError, UnicodeError, LookupError) as error:
         raise UsageError(f"{label}: {error}") from None
-    run = runs.on_snippet if filename is None else runs.on_buffer
+    run = inputs.on_snippet if filename is None else inputs.on_buffer
     report = run(raw, label, _options(settings), rewrite=rewrite)
     if report.errors:
         raise UsageError(f"{label}: {report.errors[0].message}")

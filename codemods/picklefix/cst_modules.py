@@ -15,8 +15,9 @@ from pathlib import Path
 
 import libcst as cst
 
-from picklefix import engine, runs
-from picklefix.findings import Finding, Report
+from picklefix import engine
+from picklefix.engine import inputs
+from picklefix.model.findings import Finding, Report
 
 
 class _ExactModule(cst.Module):
@@ -61,7 +62,7 @@ def run(
     """Run the engine on one file of a host that goes through many, in processes of its own."""
     options = {**options, "jobs": 1}
     if path is None:
-        return runs.on_snippet(source, Path("<stdin>"), options, rewrite=rewrite)
+        return inputs.on_snippet(source, Path("<stdin>"), options, rewrite=rewrite)
     return engine.run(
         [path], options, rewrite=rewrite, overlay={path: source}, workspace=_workspace()
     )

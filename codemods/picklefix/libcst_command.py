@@ -9,7 +9,7 @@ import libcst as cst
 from libcst.codemod import CodemodCommand, CodemodContext
 
 from picklefix import cst_modules
-from picklefix.findings import STRONGEST_FIRST, UsageError
+from picklefix.model.findings import STRONGEST_FIRST, UsageError
 
 
 class PicklefixCommand(CodemodCommand):

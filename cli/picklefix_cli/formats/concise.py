@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from picklefix.findings import Finding
+from picklefix.model.findings import Finding
 from picklefix_cli.outcome import Outcome
 from picklefix_cli.terminal import Line
 from picklefix_cli.wording import place

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from picklefix.findings import Finding
+from picklefix.model.findings import Finding
 from picklefix_cli.formats.concise import heading
 from picklefix_cli.outcome import Outcome
 from picklefix_cli.terminal import Line, printable

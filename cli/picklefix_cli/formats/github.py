@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from picklefix.findings import Location
+from picklefix.model.findings import Location
 from picklefix_cli.outcome import Outcome
 from picklefix_cli.wording import place, relative, remedy
 

@@ -2,7 +2,7 @@
 
 import json
 
-from picklefix.findings import Finding, Location
+from picklefix.model.findings import Finding, Location
 from picklefix_cli.outcome import Outcome, safety
 from picklefix_cli.wording import relative
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from picklefix.findings import Finding
+from picklefix.model.findings import Finding
 from picklefix_cli import summary
 from picklefix_cli.outcome import Outcome
 from picklefix_cli.terminal import printable, text_lines

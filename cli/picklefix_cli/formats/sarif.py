@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from urllib.parse import quote
 
-from picklefix.findings import Finding, Location
+from picklefix.model.findings import Finding, Location
 from picklefix_cli.outcome import Outcome, safety
 from picklefix_cli.wording import relative, remedy
 

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar, cast
 
-from picklefix.analysis.classes import Classes
 from picklefix.analysis.flow.search import Flow
-from picklefix.analysis.imports import Imports
-from picklefix.analysis.project import Project
-from picklefix.analysis.references import References
-from picklefix.analysis.resolve import Resolver
-from picklefix.analysis.scopes import Scope
-from picklefix.analysis.values import external_names
+from picklefix.analysis.project.classes import Classes
+from picklefix.analysis.project.files import Project
+from picklefix.analysis.project.imports import Imports
+from picklefix.analysis.project.references import References
+from picklefix.analysis.project.symbols import external_names
+from picklefix.analysis.syntax.scopes import Scope
+from picklefix.analysis.values.resolve import Resolver
 from picklefix.frameworks import Knowledge
+
+Result = TypeVar("Result")
 
 
 class Program:
@@ -25,6 +29,13 @@ class Program:
         self.classes = Classes(self)
         self.references = References(self)
         self.flow = Flow(self)
+        self._answers: dict[Hashable, Any] = {}
+
+    def once(self, key: Hashable, compute: Callable[[], Result]) -> Result:
+        """For a fact that many findings ask for."""
+        if key not in self._answers:
+            self._answers[key] = compute()
+        return cast(Result, self._answers[key])
 
     def names(self, node: ast.AST) -> list[str]:
         """The names, as the framework tables spell them, that an expression may stand for."""

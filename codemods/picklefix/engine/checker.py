@@ -7,12 +7,13 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from picklefix.analysis.modules import Module
-from picklefix.analysis.scopes import module_of, scope_of
+from picklefix.analysis.syntax.modules import Module
+from picklefix.analysis.syntax.scopes import module_of, scope_of
 from picklefix.engine.suppression import is_suppressed
-from picklefix.findings import STRONGEST_FIRST, Finding, Fix, Step
-from picklefix.rules import RULES
-from picklefix.rules.support.rule import Candidate, Check, NoFix
+from picklefix.model.findings import STRONGEST_FIRST, Finding, Fix, Step
+from picklefix.refactor.context import Check, NoFix
+from picklefix.rules import EXTENSIONS, RULES
+from picklefix.rules.rule import Candidate, Extension, Rule
 
 _OPENING_COMMENTS = re.compile(r"(?:[ \t]*(?:#[^\n]*)?\r?\n)*")
 _GENERATED = re.compile(
@@ -52,13 +53,15 @@ def check_file(check: Check, is_wanted: Callable[[int], bool] | None = None) -> 
 def _candidates(check: Check) -> list[tuple[str, Candidate]]:
     module, settings = check.module, check.settings
     by_site: dict[ast.AST, tuple[str, Candidate]] = {}
-    for name, rule in RULES.items():
+    finders: list[Rule | Extension] = [*RULES.values(), *EXTENSIONS]
+    for rule in finders:
+        name = rule.name
         if name in settings.ignore or (settings.select and name not in settings.select):
             continue
         offsets = list(rule.screen(check)) if check.program.project.screen else None
         for candidate in rule.find(check, module.units(offsets)) if offsets != [] else ():
             rival = by_site.get(candidate.node)
-            if not rival or rival[0] in rule.outranks:
+            if not rival or rival[0] in RULES[name].outranks:
                 by_site[candidate.node] = name, candidate
     return sorted(by_site.values(), key=lambda found: module.span(found[1].node))
 

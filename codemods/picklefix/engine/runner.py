@@ -8,12 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
 
+from picklefix.engine.pool import Pool
 from picklefix.engine.session import Outcome, Task
-from picklefix.engine.workers import Workers
 from picklefix.engine.workspace import ProjectState, Workspace
-from picklefix.findings import FileError, Finding, Report, Rewrite, Sighting
+from picklefix.model.findings import FileError, Finding, Report, Rewrite, Sighting
+from picklefix.model.settings import load_settings
 from picklefix.rules import RULES
-from picklefix.settings import load_settings
 from picklefix.sources import discovery, documents
 from picklefix.sources.errors import SourceError
 
@@ -88,7 +88,7 @@ def _run_project(
     if sum(len(state.contents[task.path]) for task in tasks) > _BYTES_PARSED_WHOLE and state.screen:
         tasks = [replace(task, thorough=False) for task in tasks]
     changed: dict[str, bytes] = {}
-    with Workers(state, [task.path for task in tasks]) as workers:
+    with Pool(state, [task.path for task in tasks]) as workers:
         for _ in range(_MOST_ROUNDS):
             edited = {}
             for task, outcome in zip(tasks, workers.outcomes(tasks, dict(changed)), strict=True):

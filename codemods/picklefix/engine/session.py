@@ -8,17 +8,17 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from picklefix.analysis.index import Table
-from picklefix.analysis.modules import Module
+from picklefix.analysis.lazy.index import Table
 from picklefix.analysis.program import Program
-from picklefix.analysis.project import Project
-from picklefix.analysis.versions import Versions
+from picklefix.analysis.project.files import Project
+from picklefix.analysis.project.versions import Versions
+from picklefix.analysis.syntax.modules import Module
 from picklefix.engine import sightings
 from picklefix.engine.checker import Checked, check_file
-from picklefix.findings import Finding, Sighting
 from picklefix.frameworks import Knowledge
-from picklefix.rules.support.rule import Check
-from picklefix.settings import Settings
+from picklefix.model.findings import Finding, Sighting
+from picklefix.model.settings import Settings
+from picklefix.refactor.context import Check
 from picklefix.sources import syntax
 from picklefix.sources.documents import Document
 from picklefix.sources.errors import SourceError
@@ -137,7 +137,7 @@ class Session:
         fixable = [f for f in checked.findings if f.fix and (f.fix.safe or unsafe)]
         if not fixable:
             return document, []
-        from picklefix.transforms.apply import apply  # loads LibCST
+        from picklefix.transforms.apply import apply
 
         fixable.sort(key=lambda finding: (checked.ends[finding], -finding._offset))
         plans = [finding.fix._plan for finding in fixable if finding.fix]

@@ -5,9 +5,9 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Collection
 
-from picklefix.analysis.modules import Module
-from picklefix.analysis.nodes import Closure, Def, statement_of
-from picklefix.findings import Sighting
+from picklefix.analysis.syntax.modules import Module
+from picklefix.analysis.syntax.nodes import Closure, Def, statement_of
+from picklefix.model.findings import Sighting
 
 
 def matcher(module: Module, sightings: Collection[Sighting]) -> Callable[[ast.AST], bool]:

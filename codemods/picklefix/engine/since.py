@@ -9,9 +9,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from picklefix import engine
-from picklefix.findings import STRONGEST_FIRST, Finding, Report, UsageError
+from picklefix.model.findings import STRONGEST_FIRST, Finding, Report, UsageError
+from picklefix.model.settings import load_settings
 from picklefix.rules import RULES
-from picklefix.settings import load_settings
 from picklefix.sources.discovery import project_root
 from picklefix.sources.revisions import Revision, find_repository, find_revision
 

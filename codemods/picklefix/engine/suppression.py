@@ -6,8 +6,8 @@ import ast
 import re
 from collections.abc import Iterator
 
-from picklefix.analysis.modules import Module
-from picklefix.analysis.nodes import ancestors, statement_of
+from picklefix.analysis.syntax.modules import Module
+from picklefix.analysis.syntax.nodes import ancestors, statement_of
 
 _DIRECTIVE = re.compile(r"#\s*lint-(?:ignore|fixme)\b(?:(?::\s*|\s+)(\w+(?:,\s*\w+)*))?")
 _AFTER_COMMA = re.compile(r"[ \t)]*,[ \t]*(#.*)")

@@ -8,10 +8,10 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from picklefix.analysis.index import word_table
-from picklefix.analysis.project import searchable_texts
+from picklefix.analysis.lazy.index import word_table
+from picklefix.analysis.project.files import searchable_texts
 from picklefix.engine.session import Session
-from picklefix.settings import Settings
+from picklefix.model.settings import Settings
 from picklefix.sources import discovery, documents
 from picklefix.sources.errors import SourceError
 

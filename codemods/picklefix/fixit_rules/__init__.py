@@ -1,62 +1,27 @@
 """The rules for Fixit: `enable = ["picklefix.fixit_rules"]` under `[tool.fixit]`."""
 
-from fixit import LintRule
+from typing import TYPE_CHECKING
 
-from picklefix.fixit_rules import cases
+from fixit import Invalid, LintRule
+
 from picklefix.fixit_rules.adapter import EngineBacked
+from picklefix.rules import RULES
+from picklefix.rules.rule import Rule
 
 
-class UnpicklableLambda(EngineBacked, LintRule):
-    """A lambda that is saved or sent to a worker."""
-
-    VALID = cases.VALID["UnpicklableLambda"]
-    INVALID = cases.INVALID["UnpicklableLambda"]
-
-
-class UnpicklableLocalFunction(EngineBacked, LintRule):
-    """A nested function that is saved or sent to a worker."""
-
-    VALID = cases.VALID["UnpicklableLocalFunction"]
-    INVALID = cases.INVALID["UnpicklableLocalFunction"]
+def _lint_rule(rule: Rule) -> type:
+    """`fixit test` runs the examples on the rule's page."""
+    members = {
+        "__doc__": rule.summary,
+        "__module__": __name__,
+        "VALID": [after for _, after in rule.examples],
+        "INVALID": [Invalid(before, expected_replacement=after) for before, after in rule.examples],
+    }
+    return type(rule.name, (EngineBacked, LintRule), members)
 
 
-class UnpicklableLocalClass(EngineBacked, LintRule):
-    """A saved class, or instance of one, that pickle cannot find by name."""
+globals().update({name: _lint_rule(rule) for name, rule in RULES.items()})
 
-    VALID = cases.VALID["UnpicklableLocalClass"]
-    INVALID = cases.INVALID["UnpicklableLocalClass"]
+if TYPE_CHECKING:
 
-
-class UnpicklableAttribute(EngineBacked, LintRule):
-    """A saved dict view, generator, module, lock, file or connection."""
-
-    VALID = cases.VALID["UnpicklableAttribute"]
-    INVALID = cases.INVALID["UnpicklableAttribute"]
-
-
-class LateBinding(EngineBacked, LintRule):
-    """A kept lambda that reads a variable later than its author meant."""
-
-    VALID = cases.VALID["LateBinding"]
-    INVALID = cases.INVALID["LateBinding"]
-
-
-class UnloadableKerasFunction(EngineBacked, LintRule):
-    """A function in a Keras model that fails to save or to load."""
-
-    VALID = cases.VALID["UnloadableKerasFunction"]
-    INVALID = cases.INVALID["UnloadableKerasFunction"]
-
-
-class TrackedDictPop(EngineBacked, LintRule):
-    """A pop from a dict that TensorFlow tracks."""
-
-    VALID = cases.VALID["TrackedDictPop"]
-    INVALID = cases.INVALID["TrackedDictPop"]
-
-
-class TrackedContainer(EngineBacked, LintRule):
-    """A tracked list or dict that a checkpoint refuses."""
-
-    VALID = cases.VALID["TrackedContainer"]
-    INVALID = cases.INVALID["TrackedContainer"]
+    def __getattr__(name: str) -> type[LintRule]: ...

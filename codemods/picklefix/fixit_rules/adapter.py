@@ -15,8 +15,9 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import libcst as cst
 from libcst.metadata import BaseMetadataProvider, CodeRange, FilePathProvider, ProviderT
 
-from picklefix import cst_modules, runs
-from picklefix.findings import Finding
+from picklefix import cst_modules
+from picklefix.engine import inputs
+from picklefix.model.findings import Finding
 from picklefix.rules import RULES
 
 # Fixit would run an imported subclass of LintRule as a rule, so the shared code is a plain mixin.
@@ -117,7 +118,7 @@ def _options(path: Path | None, enabled: set[str]) -> dict[str, object]:
     disabled = sorted(RULES.keys() - enabled)
     if not disabled:
         return {}
-    ignored = () if path is None else runs.settings_for(path).ignore
+    ignored = () if path is None else inputs.settings_for(path).ignore
     return {"ignore": (*ignored, *disabled)}
 
 

@@ -11,7 +11,7 @@ from functools import cache, cached_property
 from typing import Generic, TypeVar
 
 from picklefix.frameworks.schema import Call, Effect, Framework, Variant
-from picklefix.settings import Settings
+from picklefix.model.settings import Settings
 
 Entry = TypeVar("Entry")
 

@@ -1,17 +1,15 @@
-"""The rules. A rule is a module here with a `RULE`, and a page beside it with the rule's name."""
+"""The rules. Each is a module with a `RULE` in its family's folder, and a page of its name."""
 
 from __future__ import annotations
 
 import importlib
 import pkgutil
 
-from picklefix.rules.support.rule import Rule
+from picklefix.rules.rule import Extension, Rule
 
-
-def _discover() -> dict[str, Rule]:
-    names = (module.name for module in pkgutil.iter_modules(__path__, f"{__name__}."))
-    rules = [m.RULE for m in map(importlib.import_module, names) if hasattr(m, "RULE")]
-    return {rule.name: rule for rule in sorted(rules, key=lambda rule: rule.name)}
-
-
-RULES = _discover()
+_MODULES = [
+    importlib.import_module(module.name)
+    for module in pkgutil.walk_packages(__path__, f"{__name__}.")
+]
+RULES: dict[str, Rule] = dict(sorted((m.RULE.name, m.RULE) for m in _MODULES if hasattr(m, "RULE")))
+EXTENSIONS: list[Extension] = [m.EXTENSION for m in _MODULES if hasattr(m, "EXTENSION")]

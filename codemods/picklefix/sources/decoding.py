@@ -6,7 +6,7 @@ import codecs
 import re
 from collections.abc import Iterator, Sequence
 
-from picklefix.plans import Edit
+from picklefix.model.plans import Edit
 from picklefix.sources.errors import SourceError
 
 # `tokenize.detect_encoding` does not know CR line ends, and insists on UTF-8 in the cookie's line.

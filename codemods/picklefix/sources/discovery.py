@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
-from picklefix.findings import UsageError
+from picklefix.model.findings import UsageError
 from picklefix.sources.errors import cause
 from picklefix.sources.ignores import Ignores
 

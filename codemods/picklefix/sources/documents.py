@@ -11,14 +11,14 @@ from functools import cached_property, reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from picklefix.plans import Edit
+from picklefix.model.plans import Edit
 from picklefix.sources.decoding import decode_source, encode_edits
 from picklefix.sources.errors import SourceError, cause
 from picklefix.sources.lines import apparent_line_length, dominant_newline, line_starts
 from picklefix.sources.splices import Region, compose, splice, trace_back
 
 if TYPE_CHECKING:
-    from picklefix.sources.notebooks import Notebook
+    from picklefix.sources.notebooks.cells import Notebook
 
 MAX_MODULE_BYTES = 10 * 2**20
 MAX_NOTEBOOK_BYTES = 100 * 2**20  # most of a notebook is outputs, which are not analysed
@@ -147,7 +147,7 @@ def load(path: Path, raw: bytes) -> Document:
     _check_size(path, len(raw))
     if path.suffix != ".ipynb":
         return Document(path, raw, decode_source(raw))
-    from picklefix.sources.notebooks import Notebook
+    from picklefix.sources.notebooks.cells import Notebook
 
     notebook = Notebook(raw)
     return Document(path, raw, notebook.text, notebook)

@@ -45,7 +45,7 @@ def require(check: Callable[[str], object], text: str) -> None:
 
 def lowered(text: str, check: Callable[[str], object]) -> Lowered:
     """`text` in a form that passes `check`."""
-    from picklefix.sources.lowering import lower_text
+    from picklefix.sources.newer_syntax.lowering import lower_text
 
     try:
         with _host_parser():

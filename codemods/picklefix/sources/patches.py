@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 from pathlib import Path
 
-from picklefix.findings import Rewrite
+from picklefix.model.findings import Rewrite
 from picklefix.sources.alignment import differing_lines
 from picklefix.sources.documents import Document
 from picklefix.sources.splices import Region

@@ -7,7 +7,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from picklefix.findings import UsageError
+from picklefix.model.findings import UsageError
 
 # Sources, and the files that settings, requirements and project roots are read from.
 _SUFFIXES = frozenset({".py", ".ipynb", ".toml", ".cfg", ".lock"})

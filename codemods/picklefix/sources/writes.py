@@ -7,7 +7,7 @@ import shutil
 import stat
 from contextlib import suppress
 
-from picklefix.findings import Rewrite
+from picklefix.model.findings import Rewrite
 from picklefix.sources.errors import SourceError, cause
 
 _CHANGED = "changed on disk since it was read; run again"

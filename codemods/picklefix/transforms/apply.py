@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from picklefix import plans
-from picklefix.plans import Change, Edit, Span
+from picklefix.model import plans
+from picklefix.model.plans import Change, Edit, Span
 from picklefix.sources.documents import Document
 from picklefix.transforms import statements, tracking
 from picklefix.transforms.bind_defaults import bind_defaults
@@ -77,7 +77,7 @@ def apply(
 ) -> tuple[Document, list[int]]:
     """Applies, in order, each fix that is clear of those before it. Gives their positions too."""
     layout, claims, done = Layout(document, line_length), _Claims(), _Prepared()
-    set_off: set[int] = set()  # lines that now have blank lines above them
+    spaced: set[int] = set()  # lines that now have blank lines above them
     carried_out: set[int] = set()  # findings that are fixed together share one plan
     moving = {span for changes in fixes for span in _moved_spans(changes)}
     for changes in fixes:
@@ -85,14 +85,14 @@ def apply(
             continue
         fix = _Prepared()
         for change in changes:
-            _prepare(layout, change, fix, set_off)
+            _prepare(layout, change, fix, spaced)
         fix.refit(layout)
         if done.has_room_for(fix) and not any(map(claims.overlap, fix.spans)):
             claims.add(fix.spans)
             done.add(fix)
             carried_out.add(id(changes))
     applied = [number for number, changes in enumerate(fixes) if id(changes) in carried_out]
-    definitions = _definitions(layout, done.definitions, set_off)
+    definitions = _definitions(layout, done.definitions, spaced)
     places = {edit.start for edit in definitions}
     imports = [add_import(layout, plan, places) for plan in done.imports]
     return document.edited([*imports, *definitions, *done.edits]), applied
@@ -111,7 +111,7 @@ def _must_wait(changes: Sequence[Change], claims: _Claims, moving: set[Span]) ->
     return any(map(claims.overlap, [*own, *(wait.span for wait in waits)]))
 
 
-def _prepare(layout: Layout, change: Change, fix: _Prepared, set_off: set[int]) -> None:
+def _prepare(layout: Layout, change: Change, fix: _Prepared, spaced: set[int]) -> None:
     match change:
         case plans.ReplaceExpression():
             fix.replace(layout, change, change.code)
@@ -125,7 +125,7 @@ def _prepare(layout: Layout, change: Change, fix: _Prepared, set_off: set[int]) 
             fix.imports.append(change)
         case plans.Hoist(statement=Span() as statement):
             code = hoisted(layout, change)
-            fix.edits.append(statements.define_in_place(layout, statement, code, set_off))
+            fix.edits.append(statements.define_in_place(layout, statement, code, spaced))
         case plans.Hoist(before=int(before)):
             fix.definitions.append((before, hoisted(layout, change)))
         case plans.MoveClass():
@@ -141,7 +141,7 @@ def _prepare(layout: Layout, change: Change, fix: _Prepared, set_off: set[int]) 
 
 
 def _definitions(
-    layout: Layout, definitions: list[tuple[int, str]], set_off: set[int]
+    layout: Layout, definitions: list[tuple[int, str]], spaced: set[int]
 ) -> list[Edit]:
     by_place: dict[int, list[str]] = defaultdict(list)
     for before, code in definitions:
@@ -149,7 +149,7 @@ def _definitions(
     edits = []
     for before, codes in by_place.items():
         start = layout.comments_above(before)
-        is_set_off = layout.opens_cell(start) or start in set_off
-        missing = 0 if is_set_off else max(layout.gap - layout.blank_lines_before(start), 0)
+        is_spaced = layout.opens_cell(start) or start in spaced
+        missing = 0 if is_spaced else max(layout.gap - layout.blank_lines_before(start), 0)
         edits.append(layout.edit(start, start, "\n" * missing + "".join(codes)))
     return edits

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import libcst as cst
 
-from picklefix.plans import BindDefaults, Edit, Respelling, Span
+from picklefix.model.plans import BindDefaults, Edit, Respelling, Span
 from picklefix.transforms.layout import Layout
 from picklefix.transforms.respell import Respell
 from picklefix.transforms.signatures import Parameter, Signature

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import libcst as cst
 
-from picklefix.plans import ExtendCall, Pairs
+from picklefix.model.plans import ExtendCall, Pairs
 from picklefix.transforms.layout import Layout, on_one_line
 from picklefix.transforms.snippets import parse_expression, print_node
 

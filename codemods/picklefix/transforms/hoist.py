@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import libcst as cst
 
-from picklefix.plans import Hoist, Respelling
+from picklefix.model.plans import Hoist, Respelling
 from picklefix.transforms import wrapping
 from picklefix.transforms.layout import Layout, on_one_line
 from picklefix.transforms.respell import DropNonlocals, MoveDocstrings, Respell, RespellAnnotations

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Container
 from typing import NamedTuple
 
-from picklefix.plans import Edit, Import, Span
+from picklefix.model.plans import Edit, Import, Span
 from picklefix.transforms.layout import Layout
 
 _FUTURE, _STANDARD, _OTHER, _RELATIVE = range(4)
@@ -46,8 +46,8 @@ def add_import(layout: Layout, plan: Import, definitions_at: Container[int]) -> 
     if not later:
         return _new_section(layout, plan, line, definitions_at)
     start = layout.comments_above(later.lines.start)
-    is_set_off = later is imports[0] or layout.blank_lines_before(start)
-    return _insert(layout, start, f"{line}\n" if is_set_off else f"\n{line}\n")
+    is_spaced = later is imports[0] or layout.blank_lines_before(start)
+    return _insert(layout, start, f"{line}\n" if is_spaced else f"\n{line}\n")
 
 
 def _imports_in(layout: Layout, header: Span) -> list[_Existing]:

@@ -8,7 +8,7 @@ import tokenize
 from collections.abc import Sequence
 from functools import cached_property
 
-from picklefix.plans import Edit, Span
+from picklefix.model.plans import Edit, Span
 from picklefix.sources.documents import Document
 
 _FIRST_BLOCK = re.compile(

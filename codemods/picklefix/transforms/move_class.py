@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import libcst as cst
 
-from picklefix.plans import MoveClass
+from picklefix.model.plans import MoveClass
 from picklefix.transforms.layout import Layout
 from picklefix.transforms.respell import MoveDocstrings, Respell
 from picklefix.transforms.signatures import Parameter, Signature

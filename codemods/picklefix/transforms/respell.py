@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import libcst as cst
 from libcst.helpers import get_full_name_for_node
 
-from picklefix.plans import Respelling
+from picklefix.model.plans import Respelling
 from picklefix.transforms.snippets import comment_lines, comments_in, visited
 
 

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 import libcst as cst
 
-from picklefix.plans import Span
+from picklefix.model.plans import Span
 from picklefix.transforms.layout import Layout
 
 Node = TypeVar("Node", bound=cst.CSTNode)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from picklefix.plans import Edit, InsertLines, ReplaceStatement, Span
+from picklefix.model.plans import Edit, InsertLines, ReplaceStatement, Span
 from picklefix.transforms import wrapping
 from picklefix.transforms.layout import Layout, on_one_line
 
@@ -57,10 +57,10 @@ def _start_of_blank_lines(layout: Layout, offset: int) -> int:
     return offset
 
 
-def define_in_place(layout: Layout, statement: Span, code: str, set_off: set[int]) -> Edit:
+def define_in_place(layout: Layout, statement: Span, code: str, spaced: set[int]) -> Edit:
     """A def in place of `name = lambda`, with the line's comment and blank lines around it.
 
-    `set_off` has the lines that an earlier edit has already put blank lines above.
+    `spaced` has the lines that an earlier edit has already put blank lines above.
     """
     start, end = layout.comments_above(statement.start), layout.next_line(statement.end)
     indent = layout.indent_at(statement.start)
@@ -69,11 +69,11 @@ def define_in_place(layout: Layout, statement: Span, code: str, set_off: set[int
     comments_above = layout.code(start, layout.line_start(statement.start))
     code = comments_above + code.rstrip("\n") + (f"  {comment}" if comment else "")
     opens = layout.opens_cell(start) or (indent and layout.line(start - 1).startswith("class "))
-    before = 0 if opens or start in set_off else max(gap - layout.blank_lines_before(start), 0)
+    before = 0 if opens or start in spaced else max(gap - layout.blank_lines_before(start), 0)
     count, following = layout.blank_lines_after(end)
     last = following >= len(layout.text) or layout.opens_cell(following)
     after = 0 if last else max(gap - count, 0)
-    set_off.add(following)
+    spaced.add(following)
     return layout.edit(start, layout.line_end(statement.end), "\n" * before + code + "\n" * after)
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from picklefix.plans import CopyParameter, Edit, InsertLines, SpellOut, Wrap
+from picklefix.model.plans import CopyParameter, Edit, InsertLines, SpellOut, Wrap
 from picklefix.transforms.layout import Layout
 from picklefix.transforms.snippets import parse_expression, print_node
 from picklefix.transforms.statements import insert_lines

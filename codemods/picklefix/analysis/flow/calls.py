@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 from typing import TYPE_CHECKING, NamedTuple
 
-from picklefix.analysis.arguments import Slot, parameters_for, slot_of
 from picklefix.analysis.flow import effects
 from picklefix.analysis.flow.instances import stored_on_instance
 from picklefix.analysis.flow.members import CONTAINER_METHODS, container_argument
@@ -13,13 +12,13 @@ from picklefix.analysis.flow.model import (
     ENTRY,
     HELD,
     ITEM,
-    At,
     Edge,
     Event,
-    Fate,
     Frame,
-    Layer,
     Moves,
+    Point,
+    Selector,
+    Sink,
     State,
     Trust,
     instances,
@@ -27,16 +26,7 @@ from picklefix.analysis.flow.model import (
     shortened,
 )
 from picklefix.analysis.flow.reflection import of_builtin, of_metaclass
-from picklefix.analysis.nodes import (
-    Closure,
-    all_parameters,
-    last_name,
-    parent,
-)
-from picklefix.analysis.scopes import (
-    Scope,
-)
-from picklefix.analysis.values import (
+from picklefix.analysis.project.symbols import (
     Class,
     External,
     Function,
@@ -47,6 +37,9 @@ from picklefix.analysis.values import (
     Value,
     Values,
 )
+from picklefix.analysis.syntax.arguments import Slot, parameters_for, slot_of
+from picklefix.analysis.syntax.nodes import Closure, all_parameters, last_name, parent
+from picklefix.analysis.syntax.scopes import Scope
 
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
@@ -54,14 +47,14 @@ if TYPE_CHECKING:
 
 def called(program: Program, call: ast.Call, value: State) -> Moves:
     if value.is_bare:
-        yield Event(Fate.CALLED, call)
+        yield Event(Sink.CALLED, call)
     elif result := value.inside("result"):
-        yield result.to(At.EXPRESSION, call)
+        yield result.to(Point.EXPRESSION, call)
     elif value.path == HELD and isinstance(call.func, ast.Call):
         # A wrapper such as `delayed(f)(x)` passes on what it holds; a layer does not.
         makers = program.names(call.func.func)
         if any(program.known.calls(name) and not program.known.is_saved(name) for name in makers):
-            yield value.to(At.EXPRESSION, call)
+            yield value.to(Point.EXPRESSION, call)
 
 
 def passed(program: Program, node: ast.expr, value: State) -> Moves:
@@ -185,7 +178,7 @@ class _Argument(NamedTuple):
                 given = _as_parameter(function, parameter, slot, value)
                 given = given.with_path(shortened(given.path)) if recursive else given
                 note = f"passed to `{scope.qualified_name}` as `{parameter.arg}`"
-                yield given.to(At.BINDING, parameter, note, where=self.call, trust=trust)
+                yield given.to(Point.BINDING, parameter, note, where=self.call, trust=trust)
 
     def _overrides(self, callee: Function) -> Moves:
         owner, name = callee.scope.owner_class, callee.scope.name
@@ -205,12 +198,12 @@ class _Argument(NamedTuple):
             for name in (name for n, name in enumerate(names) if slot.matches(f"{name} {n}")):
                 yield from stored_on_instance(program, cls, name, call, value)
                 if value.holds and program.classes.saves(cls, name):
-                    yield value.held.to(At.EXPRESSION, call)
+                    yield value.held.to(Point.EXPRESSION, call)
         else:
             for base in program.classes.lineage(cls).external:
                 yield from self._enter(External(base))
             if value.holds and program.classes.saved_kind(cls):
-                yield instances(At.SOME_INSTANCE, cls)
+                yield instances(Point.SOME_INSTANCE, cls)
 
     def _inherited_constructor(self, base: str) -> Moves:
         """`super().__init__(...)` or `Base.__init__(self, ...)`, of a base from outside."""
@@ -221,22 +214,24 @@ class _Argument(NamedTuple):
             return
         instance = call.args[0] if shift else instance
         for step in effects.of_call(program, call, base, slot.shifted(shift), value, shift):
-            if isinstance(step, Edge) and step.state.at is At.EXPRESSION:
-                step = step._replace(state=step.state._replace(at=At.INSERTED, subject=instance))
+            if isinstance(step, Edge) and step.state.point is Point.EXPRESSION:
+                step = step._replace(
+                    state=step.state._replace(point=Point.INSERTED, subject=instance)
+                )
             yield step
 
     def _bind(self) -> Moves:
         """The call is one of `functools.partial`."""
         _, call, slot, value = self
         if value.holds:
-            yield value.held.to(At.EXPRESSION, call, "held by a `partial`")
+            yield value.held.to(Point.EXPRESSION, call, "held by a `partial`")
         if slot.position != 0:
             for target in self._targets(call):
                 yield from self._shifted(-1)._enter(target)
         elif value.is_bare:
-            yield Event(Fate.CALLED, call, "through a partial")
+            yield Event(Sink.CALLED, call, "through a partial")
         elif not value.holds:
-            yield value.to(At.EXPRESSION, call)
+            yield value.to(Point.EXPRESSION, call)
 
     def _unresolved(self) -> Moves:
         program, call, slot, value = self
@@ -266,8 +261,8 @@ class _Argument(NamedTuple):
     def _escape(self) -> Moves:
         if self.value.holds:
             name = last_name(self.call) or "a call"
-            yield Event(Fate.UNKNOWN_CODE, self.call)
-            yield Event(Fate.ESCAPES, self.call, f"given to `{name}`, which may keep it")
+            yield Event(Sink.UNKNOWN_CODE, self.call)
+            yield Event(Sink.ESCAPES, self.call, f"given to `{name}`, which may keep it")
 
 
 def _constructed(name: str) -> str:
@@ -279,7 +274,7 @@ def _constructed(name: str) -> str:
 def _as_parameter(function: Closure, parameter: ast.arg, slot: Slot, value: State) -> State:
     if parameter is function.args.vararg:
         index = (slot.position or 0) - all_parameters(function).index(parameter)
-        return value.within(Layer("item", index) if slot.exact else ITEM)
+        return value.within(Selector("item", index) if slot.exact else ITEM)
     if parameter is function.args.kwarg:
-        return value.within(Layer("entry", slot.keyword) if slot.exact else ENTRY)
+        return value.within(Selector("entry", slot.keyword) if slot.exact else ENTRY)
     return value

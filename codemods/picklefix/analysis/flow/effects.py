@@ -6,18 +6,9 @@ import ast
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from picklefix.analysis.arguments import Slot
-from picklefix.analysis.flow.model import (
-    ENTRY,
-    ITEM,
-    At,
-    Event,
-    Fate,
-    Layer,
-    Moves,
-    State,
-)
-from picklefix.analysis.nodes import (
+from picklefix.analysis.flow.model import ENTRY, ITEM, Event, Moves, Point, Selector, Sink, State
+from picklefix.analysis.syntax.arguments import Slot
+from picklefix.analysis.syntax.nodes import (
     accessed_object,
     assigned_value,
     call_of,
@@ -27,36 +18,32 @@ from picklefix.analysis.nodes import (
     parent,
     targets_of,
 )
-from picklefix.analysis.scopes import (
-    Scope,
-    module_of,
-    scope_of,
-)
-from picklefix.analysis.start_methods import is_forked
+from picklefix.analysis.syntax.scopes import Scope, module_of, scope_of
+from picklefix.analysis.values.start_methods import is_forked
 from picklefix.frameworks.schema import Call, Effect
 
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
 
 _ON_ANY_HOLDER = {
-    Effect.PICKLES: (Fate.PICKLED, "pickled by `{}`"),
-    Effect.SENDS: (Fate.SENT, "pickled for a worker process by `{}`"),
-    Effect.RUNS: (Fate.RUN, "run in a worker process by `{}`"),
-    Effect.BY_VALUE: (Fate.BY_VALUE, "saved by value by `{}`"),
-    Effect.BY_VALUE_WITHOUT_GLOBALS: (Fate.BY_VALUE_WITHOUT_GLOBALS, "saved with dill by `{}`"),
-    Effect.COPIES: (Fate.COPIED, "copied by `{}`"),
-    Effect.SCRIPTS: (Fate.SCRIPTED, "compiled by `{}`"),
-    Effect.CONFIGURES_KERAS: (Fate.CONFIGURES_KERAS, "given to `{}`"),
+    Effect.PICKLES: (Sink.PICKLED, "pickled by `{}`"),
+    Effect.SENDS: (Sink.SENT, "pickled for a worker process by `{}`"),
+    Effect.RUNS: (Sink.RUN, "run in a worker process by `{}`"),
+    Effect.BY_VALUE: (Sink.BY_VALUE, "saved by value by `{}`"),
+    Effect.BY_VALUE_WITHOUT_GLOBALS: (Sink.BY_VALUE_WITHOUT_GLOBALS, "saved with dill by `{}`"),
+    Effect.COPIES: (Sink.COPIED, "copied by `{}`"),
+    Effect.SCRIPTS: (Sink.SCRIPTED, "compiled by `{}`"),
+    Effect.CONFIGURES_KERAS: (Sink.CONFIGURES_KERAS, "given to `{}`"),
 }
 _ON_THE_VALUE = {
-    Effect.READS_NAME: Fate.NAME_READ,
-    Effect.READS_SIGNATURE: Fate.SIGNATURE_READ,
-    Effect.LABELS: Fate.LABELLED,
-    Effect.INSPECTS: Fate.INSPECTED,
-    Effect.COMPARES: Fate.COMPARED,
-    Effect.FORMATS: Fate.FORMATTED,
-    Effect.BINDS: Fate.BOUND,
-    Effect.SAVES_ATTRIBUTES: Fate.ATTRIBUTES_SAVED,
+    Effect.READS_NAME: Sink.NAME_READ,
+    Effect.READS_SIGNATURE: Sink.SIGNATURE_READ,
+    Effect.LABELS: Sink.LABELLED,
+    Effect.INSPECTS: Sink.INSPECTED,
+    Effect.COMPARES: Sink.COMPARED,
+    Effect.FORMATS: Sink.FORMATTED,
+    Effect.BINDS: Sink.BOUND,
+    Effect.SAVES_ATTRIBUTES: Sink.ATTRIBUTES_SAVED,
 }
 _ALSO_ON_ITEMS = Effect.READS_NAME | Effect.COMPARES | Effect.SAVES_ATTRIBUTES
 
@@ -65,7 +52,7 @@ def of_item_assignment(program: Program, target: ast.Subscript, value: State) ->
     for name in program.names(target.value) if value.holds else ():
         for entry in program.known.calls(f"{name}.__setitem__"):
             if Effect.PICKLES in entry.effect:
-                yield Event(Fate.PICKLED, target, "pickled as it is stored", entry.effect)
+                yield Event(Sink.PICKLED, target, "pickled as it is stored", entry.effect)
 
 
 def of_call(
@@ -82,7 +69,7 @@ def of_call(
         if subject:
             yield from _of_parts(call, label, effect, subject)
             yield from (
-                result.to(At.EXPRESSION, call) for result in _results(effect, slot, subject)
+                result.to(Point.EXPRESSION, call) for result in _results(effect, slot, subject)
             )
 
 
@@ -101,21 +88,21 @@ def _effects(program: Program, call: ast.Call, name: str, slot: Slot, shift: int
 
 
 def _events(call: ast.Call, label: str, effect: Effect, value: State) -> Moves:
-    for flag, (fate, note) in _ON_ANY_HOLDER.items():
+    for flag, (sink, note) in _ON_ANY_HOLDER.items():
         if flag in effect:
-            yield Event(fate, call, note.format(label), effect)
+            yield Event(sink, call, note.format(label), effect)
     if value.is_bare or (not value.is_holder and effect & _ALSO_ON_ITEMS):
-        yield from (Event(fate, call) for flag, fate in _ON_THE_VALUE.items() if flag in effect)
+        yield from (Event(sink, call) for flag, sink in _ON_THE_VALUE.items() if flag in effect)
 
 
 def _of_parts(call: ast.Call, label: str, effect: Effect, value: State) -> Moves:
     """For a value that the argument returns, or has deep inside."""
     result = value.inside("result")
     if result and result.holds and Effect.RUNS in effect and Effect.INHERITS not in effect:
-        yield Event(Fate.PICKLED, call, f"pickled on its way back from a worker of `{label}`")
+        yield Event(Sink.PICKLED, call, f"pickled on its way back from a worker of `{label}`")
     group = value.inside("item") if Effect.GROUPS in effect else None
     if group and (option := group.inside("entry")) and option.is_bare:
-        yield Event(Fate.KEPT, call, f"kept in a parameter group of `{label}`, and so in its state")
+        yield Event(Sink.KEPT, call, f"kept in a parameter group of `{label}`, and so in its state")
 
 
 def _kept(
@@ -123,13 +110,13 @@ def _kept(
 ) -> Moves:
     if Effect.KEEPS in effect and not (Effect.FILLS in effect and _is_frozen(call)):
         if _is_saved_kind(program, name):
-            yield Event(Fate.KEPT, call, f"kept by `{label}`, a kind of object that people save")
-        yield value.held.to(At.EXPRESSION, call, f"held by the `{last_name(call)}`")
+            yield Event(Sink.KEPT, call, f"kept by `{label}`, a kind of object that people save")
+        yield value.held.to(Point.EXPRESSION, call, f"held by the `{last_name(call)}`")
     is_hook = Effect.HOOKS in effect and not _is_removed(call)
     if is_hook:
-        yield Event(Fate.HOOKED, call, f"kept by a module through `{last_name(call)}`")
+        yield Event(Sink.HOOKED, call, f"kept by a module through `{last_name(call)}`")
     if (is_hook or Effect.RECEIVER_KEEPS in effect) and isinstance(call.func, ast.Attribute):
-        yield value.held.to(At.INSERTED, call.func.value)
+        yield value.held.to(Point.INSERTED, call.func.value)
 
 
 def _is_saved_kind(program: Program, name: str) -> bool:
@@ -146,8 +133,8 @@ def _results(effect: Effect, slot: Slot, value: State) -> Iterator[State]:
         position = slot.position if slot.exact else ...
         shapes[Effect.PICKS] = item
         shapes[Effect.COLLECTS] = item.within(ITEM)
-        shapes[Effect.ZIPS] = item.within(Layer("item", position)).within(ITEM)
-        shapes[Effect.NUMBERS] = item.within(Layer("item", 1)).within(ITEM)
+        shapes[Effect.ZIPS] = item.within(Selector("item", position)).within(ITEM)
+        shapes[Effect.NUMBERS] = item.within(Selector("item", 1)).within(ITEM)
     if made := value.inside("result"):
         shapes[Effect.CALLS] = made
         shapes[Effect.YIELDS] = made.within(ITEM)
@@ -157,7 +144,7 @@ def _results(effect: Effect, slot: Slot, value: State) -> Iterator[State]:
 
 def _mapped(slot: Slot, value: State) -> State | None:
     if slot.position is None:
-        return value.within(Layer("entry", slot.keyword or ...))
+        return value.within(Selector("entry", slot.keyword or ...))
     if value.inside("entry"):
         return value
     pair = value.inside("item")

@@ -12,17 +12,17 @@ from picklefix.analysis.flow.model import (
     HELD,
     INSTANCES,
     ITEM,
-    At,
     Event,
-    Fate,
-    Layer,
     Moves,
+    Point,
+    Selector,
+    Sink,
     State,
     Trust,
     instances,
     key_of,
 )
-from picklefix.analysis.nodes import (
+from picklefix.analysis.syntax.nodes import (
     Closure,
     Def,
     defaults_of,
@@ -32,10 +32,7 @@ from picklefix.analysis.nodes import (
     targets_of,
     text_constant,
 )
-from picklefix.analysis.scopes import (
-    inner_scope,
-    scope_of,
-)
+from picklefix.analysis.syntax.scopes import inner_scope, scope_of
 
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
@@ -57,13 +54,13 @@ def from_expression(program: Program, value: State) -> Moves:
         case ast.IfExp() if above.test is node:
             return
         case ast.IfExp() | ast.BoolOp() | ast.Await():
-            yield value.to(At.EXPRESSION, above)
+            yield value.to(Point.EXPRESSION, above)
         case ast.YieldFrom() if not value.inside("item"):
             return
         case ast.Return() | ast.Lambda() | ast.YieldFrom():
-            yield value.to(At.RETURN, scope_of(node))
+            yield value.to(Point.RETURN, scope_of(node))
         case ast.Yield():
-            yield value.within(ITEM).to(At.RETURN, scope_of(node))
+            yield value.within(ITEM).to(Point.RETURN, scope_of(node))
         case ast.arguments():
             yield from _default(node, value)
         case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
@@ -77,13 +74,13 @@ def from_expression(program: Program, value: State) -> Moves:
 
 def _hashed(value: State) -> Moves:
     if value.path in ((), HELD):
-        yield Event(Fate.HASHED, value.subject)
+        yield Event(Sink.HASHED, value.subject)
 
 
 def _reordered(value: State) -> State | None:
     """A container whose items may have moved, so that their keys are no longer known."""
     inner = value.inside("item entry")
-    return inner and inner.within(Layer(value.path[0].kind))
+    return inner and inner.within(Selector(value.path[0].kind))
 
 
 def _subscripted(subscript: ast.Subscript, value: State) -> Moves:
@@ -95,59 +92,61 @@ def _subscripted(subscript: ast.Subscript, value: State) -> Moves:
             _reordered(value) if is_slice else value.inside("item entry", key_of(subscript.slice))
         )
         if part:
-            yield part.to(At.EXPRESSION, subscript)
+            yield part.to(Point.EXPRESSION, subscript)
 
 
 def _assigned(statement: ast.AST, value: State) -> Moves:
     match statement:
         case ast.Assign() | ast.AnnAssign() | ast.NamedExpr() if statement.value is value.subject:
-            yield from (value.to(At.TARGET, target) for target in targets_of(statement))
+            yield from (value.to(Point.TARGET, target) for target in targets_of(statement))
             if isinstance(statement, ast.NamedExpr):
-                yield value.to(At.EXPRESSION, statement)
+                yield value.to(Point.EXPRESSION, statement)
         case ast.AugAssign() if joined := _reordered(value):
-            yield joined.to(At.TARGET, statement.target)
+            yield joined.to(Point.TARGET, statement.target)
         case ast.withitem() if statement.optional_vars:
-            yield value.to(At.TARGET, statement.optional_vars)
+            yield value.to(Point.TARGET, statement.optional_vars)
         case ast.For() | ast.AsyncFor() | ast.comprehension() if statement.iter is value.subject:
             if item := value.inside("item"):
-                yield item.to(At.TARGET, statement.target)
+                yield item.to(Point.TARGET, statement.target)
 
 
 def _collected(display: ast.AST, value: State) -> Moves:
     node = value.subject
     match display:
         case ast.Starred() if item := value.inside("item"):
-            yield item.within(ITEM).to(At.EXPRESSION, parent(display))
+            yield item.within(ITEM).to(Point.EXPRESSION, parent(display))
         case ast.Tuple() if not any(isinstance(item, ast.Starred) for item in display.elts):
-            yield value.within(Layer("item", display.elts.index(node))).to(At.EXPRESSION, display)
+            yield value.within(Selector("item", display.elts.index(node))).to(
+                Point.EXPRESSION, display
+            )
         case ast.DictComp() if display.value is node:
-            yield value.within(ENTRY).to(At.EXPRESSION, display)
+            yield value.within(ENTRY).to(Point.EXPRESSION, display)
         case ast.Dict() if node in display.values:
             if key := display.keys[display.values.index(node)]:
                 if value.is_bare and is_dunder(text_constant(key)):
-                    yield Event(Fate.CLASS_ATTRIBUTE, node)  # the dict is the namespace of a class
-                yield value.within(Layer("entry", key_of(key))).to(At.EXPRESSION, display)
+                    yield Event(Sink.CLASS_ATTRIBUTE, node)  # the dict is the namespace of a class
+                yield value.within(Selector("entry", key_of(key))).to(Point.EXPRESSION, display)
             elif value.inside("entry"):
-                yield value.to(At.EXPRESSION, display)
+                yield value.to(Point.EXPRESSION, display)
         case ast.Set() | ast.SetComp() | ast.Dict() | ast.DictComp():
             yield from _hashed(value)
-            yield value.within(ITEM).to(At.EXPRESSION, display)
+            yield value.within(ITEM).to(Point.EXPRESSION, display)
         case ast.Tuple() | ast.List() | ast.ListComp() | ast.GeneratorExp():
-            yield value.within(ITEM).to(At.EXPRESSION, display)
+            yield value.within(ITEM).to(Point.EXPRESSION, display)
 
 
 def _operand(operation: ast.AST, value: State) -> Moves:
     match operation:
         case ast.Compare() if _observes_identity(operation, value):
-            yield Event(Fate.COMPARED, operation)
+            yield Event(Sink.COMPARED, operation)
         case ast.FormattedValue() if value.is_bare:
-            yield Event(Fate.FORMATTED, value.subject)
+            yield Event(Sink.FORMATTED, value.subject)
         case ast.Match():
-            yield Event(Fate.UNKNOWN_CODE, value.subject)
+            yield Event(Sink.UNKNOWN_CODE, value.subject)
         case ast.BinOp() if joined := _reordered(value):
-            yield joined.to(At.EXPRESSION, operation)
+            yield joined.to(Point.EXPRESSION, operation)
         case ast.BinOp() if value.is_bare:
-            yield Event(Fate.OPERAND, operation)
+            yield Event(Sink.OPERAND, operation)
 
 
 def _observes_identity(comparison: ast.Compare, value: State) -> bool:
@@ -166,17 +165,17 @@ def _default(node: ast.expr, value: State) -> Moves:
     assert isinstance(function, Closure)
     parameter = next(p for p, default in defaults_of(function).items() if default is node)
     note = f"the default of `{parameter.arg}`"
-    yield value.with_context(()).to(At.BINDING, parameter, note, where=node)
+    yield value.with_context(()).to(Point.BINDING, parameter, note, where=node)
     if value.holds and (isinstance(function, ast.Lambda) or inner_scope(function).is_local):
-        yield value.held.to(At.DEFINITION, function)
+        yield value.held.to(Point.DEFINITION, function)
 
 
 def _in_header(definition: Def | ast.ClassDef, value: State) -> Moves:
     node = value.subject
     if node in definition.decorator_list:
-        yield Event(Fate.DECORATES, node, "" if value.is_bare else "its result")
+        yield Event(Sink.DECORATES, node, "" if value.is_bare else "its result")
         if result := value.with_context(()).inside("result"):
             note = f"takes the place of `{definition.name}`"
-            yield result.to(At.BINDING, definition, note, where=node, trust=Trust.DECORATED)
+            yield result.to(Point.BINDING, definition, note, where=node, trust=Trust.DECORATED)
     elif value.path == INSTANCES and node in getattr(definition, "bases", ()):
-        yield instances(At.EVERY_INSTANCE, inner_scope(definition))
+        yield instances(Point.EVERY_INSTANCE, inner_scope(definition))

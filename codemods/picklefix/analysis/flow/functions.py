@@ -5,33 +5,24 @@ from __future__ import annotations
 import ast
 from typing import TYPE_CHECKING
 
-from picklefix.analysis.arguments import Slot, parameters_for
-from picklefix.analysis.classes import PROPERTIES
 from picklefix.analysis.flow.instances import stored_on_instance
 from picklefix.analysis.flow.model import (
     RESULT,
-    At,
     Event,
-    Fate,
     Frame,
     Moves,
+    Point,
+    Sink,
     State,
     frame_of,
     shortened,
 )
-from picklefix.analysis.nodes import (
-    Closure,
-    Def,
-    decorator_names,
-)
-from picklefix.analysis.references import WIDELY_USED
-from picklefix.analysis.scopes import (
-    Scope,
-    inner_scope,
-)
-from picklefix.analysis.values import (
-    Function,
-)
+from picklefix.analysis.project.classes import PROPERTIES
+from picklefix.analysis.project.references import WIDELY_USED
+from picklefix.analysis.project.symbols import Function
+from picklefix.analysis.syntax.arguments import Slot, parameters_for
+from picklefix.analysis.syntax.nodes import Closure, Def, decorator_names
+from picklefix.analysis.syntax.scopes import Scope, inner_scope
 
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
@@ -43,11 +34,11 @@ _IMPLICIT_CALLERS = {*PROPERTIES, "fixture", "contextmanager"}
 def from_definition(program: Program, value: State) -> Moves:
     node = value.subject
     if isinstance(node, ast.Lambda):
-        yield value.to(At.EXPRESSION, node)
+        yield value.to(Point.EXPRESSION, node)
     elif (result := value.inside("result")) and decorator_names(node) & PROPERTIES:
         yield from _property(program, inner_scope(node), result.with_context(()))
     else:
-        yield value.to(At.BINDING, node)
+        yield value.to(Point.BINDING, node)
         yield from _decorated(program, node, value)
 
 
@@ -55,7 +46,7 @@ def _property(program: Program, getter: Scope, result: State) -> Moves:
     if (cls := getter.owner_class) and "cached_property" in decorator_names(getter.node):
         yield from stored_on_instance(program, cls, getter.name, getter.node, result)
     elif cls:
-        yield result.to(At.FIELD, (cls, getter.name))
+        yield result.to(Point.FIELD, (cls, getter.name))
 
 
 def _decorated(program: Program, definition: Def | ast.ClassDef, value: State) -> Moves:
@@ -66,7 +57,7 @@ def _decorated(program: Program, definition: Def | ast.ClassDef, value: State) -
                 given = value.with_context((Frame(callee.scope),))
                 note = f"given to `{callee.scope.qualified_name}`"
                 for parameter in parameters_for(callee.scope.node, Slot(int(callee.bound))):
-                    yield given.to(At.BINDING, parameter, note, where=decorator)
+                    yield given.to(Point.BINDING, parameter, note, where=decorator)
 
 
 def from_return(program: Program, value: State) -> Moves:
@@ -74,7 +65,7 @@ def from_return(program: Program, value: State) -> Moves:
     note = f"returned by {function.label}"
     if frame := frame_of(value.context, function):
         if frame.call:
-            yield value.with_context(value.context[:-1]).to(At.EXPRESSION, frame.call, note)
+            yield value.with_context(value.context[:-1]).to(Point.EXPRESSION, frame.call, note)
     elif function.kind == "function" and not function.name.endswith("__"):
         yield from _to_every_caller(program, function, value, note)
     elif function.owner_class and value.holds:
@@ -83,10 +74,10 @@ def from_return(program: Program, value: State) -> Moves:
 
 def _from_special_method(program: Program, method: Scope, cls: Scope) -> Moves:
     if method.name in ("__reduce__", "__reduce_ex__"):
-        yield Event(Fate.PICKLED, method.node, f"pickled in place of a `{cls.name}`")
+        yield Event(Sink.PICKLED, method.node, f"pickled in place of a `{cls.name}`")
     elif method.name in ("__getitem__", "__iter__") and _is_dataset(program, cls):
         note = f"a sample of `{cls.name}`, pickled by the workers of a `DataLoader`"
-        yield Event(Fate.PICKLED, method.node, note)
+        yield Event(Sink.PICKLED, method.node, note)
 
 
 def _is_dataset(program: Program, cls: Scope) -> bool:
@@ -95,15 +86,15 @@ def _is_dataset(program: Program, cls: Scope) -> bool:
 
 def _to_every_caller(program: Program, function: Scope, value: State, note: str) -> Moves:
     if _is_common_decorator(program, function):
-        yield Event(Fate.DECORATES, function.node, "its result")
+        yield Event(Sink.DECORATES, function.node, "its result")
         return
     if program.references.is_recursive(function):
         value = value.with_path(shortened(value.path))
     if value.holds:
-        yield Event(Fate.ESCAPES, function.node, note)
+        yield Event(Sink.ESCAPES, function.node, note)
         if _is_public(program, function) and not program.references.is_called(function):
-            yield Event(Fate.RETURNED_TO_PUBLIC, function.node, f"{note}, which only users call")
-    yield value.within(RESULT).to(At.DEFINITION, function.node, note)
+            yield Event(Sink.RETURNED_TO_PUBLIC, function.node, f"{note}, which only users call")
+    yield value.within(RESULT).to(Point.DEFINITION, function.node, note)
 
 
 def _is_common_decorator(program: Program, function: Scope) -> bool:

@@ -5,25 +5,34 @@ from __future__ import annotations
 import ast
 from typing import TYPE_CHECKING
 
-from picklefix.analysis.arguments import argument_for
-from picklefix.analysis.control import reaching_bindings
 from picklefix.analysis.flow.instances import into_self, is_pickled_with, stored_on_instance
 from picklefix.analysis.flow.model import (
     ENTRY,
     HELD,
     ITEM,
-    At,
-    Context,
+    CallString,
     Event,
-    Fate,
-    Layer,
     Moves,
+    Point,
+    Selector,
+    Sink,
     State,
     Trust,
     frame_of,
 )
-from picklefix.analysis.modules import Module
-from picklefix.analysis.nodes import (
+from picklefix.analysis.project.symbols import (
+    Class,
+    External,
+    Instance,
+    ProjectModule,
+    Super,
+    Value,
+    external_names,
+)
+from picklefix.analysis.syntax.arguments import argument_for
+from picklefix.analysis.syntax.control import reaching_bindings
+from picklefix.analysis.syntax.modules import Module
+from picklefix.analysis.syntax.nodes import (
     assigned_value,
     dotted,
     function_of,
@@ -33,21 +42,12 @@ from picklefix.analysis.nodes import (
     last_name,
     parent,
 )
-from picklefix.analysis.scopes import (
+from picklefix.analysis.syntax.scopes import (
     Scope,
     enclosing_method,
     method_received_by,
     module_of,
     scope_of,
-)
-from picklefix.analysis.values import (
-    Class,
-    External,
-    Instance,
-    ProjectModule,
-    Super,
-    Value,
-    external_names,
 )
 
 if TYPE_CHECKING:
@@ -67,21 +67,21 @@ def from_inserted(program: Program, value: State) -> Moves:
             bindings = reaching_bindings(node) or _global_bindings(
                 program, module_of(node), node.id
             )
-            yield from (value.to(At.INSERTED_AT_BINDING, binding) for binding in bindings)
+            yield from (value.to(Point.INSERTED_AT_BINDING, binding) for binding in bindings)
         case ast.Attribute():
             yield from set_attribute(program, node.value, node.attr, node, value)
         case ast.Call() if last_name(node) == "getattr" and node.args:
             yield from set_attribute(program, node.args[0], getattr_name(node), node, value)
         case ast.Subscript(mapping) | ast.Call(ast.Attribute(mapping, "setdefault" | "get")):
-            yield value.within(ENTRY).to(At.INSERTED, mapping)
+            yield value.within(ENTRY).to(Point.INSERTED, mapping)
         case ast.IfExp():
-            yield from (value.to(At.INSERTED, part) for part in (node.body, node.orelse))
+            yield from (value.to(Point.INSERTED, part) for part in (node.body, node.orelse))
         case ast.BoolOp():
-            yield from (value.to(At.INSERTED, part) for part in node.values)
+            yield from (value.to(Point.INSERTED, part) for part in node.values)
         case ast.Call() if last_name(node) in ("globals", "locals"):
-            yield Event(Fate.PATCHES, node)
+            yield Event(Sink.PATCHES, node)
         case ast.Call(ast.Attribute(whole, name)) if name in _SUBMODULES:
-            yield value.held.to(At.INSERTED, whole, trust=Trust.GUESSED)
+            yield value.held.to(Point.INSERTED, whole, trust=Trust.GUESSED)
 
 
 def _own_method(program: Program, node: ast.expr) -> Scope | None:
@@ -98,7 +98,7 @@ def _global_bindings(program: Program, module: Module | None, name: str | None) 
 
 def from_inserted_at_binding(program: Program, value: State) -> Moves:
     binding = value.subject
-    yield value.to(At.BINDING, binding)
+    yield value.to(Point.BINDING, binding)
     above = parent(binding)
     loop = parent(above) if isinstance(above, ast.Tuple) else above
     if isinstance(binding, ast.arg):
@@ -106,24 +106,24 @@ def from_inserted_at_binding(program: Program, value: State) -> Moves:
     elif isinstance(above, ast.ImportFrom):
         source = program.imports.source_of(module_of(binding), above)
         for original in _global_bindings(program, source, binding.name):
-            yield value.with_context(()).to(At.INSERTED_AT_BINDING, original)
+            yield value.with_context(()).to(Point.INSERTED_AT_BINDING, original)
     elif assigned := assigned_value(binding):
-        yield value.to(At.INSERTED, assigned)
+        yield value.to(Point.INSERTED, assigned)
     elif isinstance(loop, ast.For | ast.comprehension):
-        yield value.within(ITEM).to(At.INSERTED, loop.iter)
+        yield value.within(ITEM).to(Point.INSERTED, loop.iter)
 
 
 def _into_argument(program: Program, parameter: ast.arg, value: State) -> Moves:
     frame = frame_of(value.context, scope_of(parameter))
     if not frame:
         if value.holds:
-            yield Event(Fate.ESCAPES, parameter, f"put into `{parameter.arg}`")
+            yield Event(Sink.ESCAPES, parameter, f"put into `{parameter.arg}`")
         for given in program.references.passed_for(parameter):
-            yield value.with_context(()).to(At.INSERTED, given)
+            yield value.with_context(()).to(Point.INSERTED, given)
     elif frame.call:
         passed = argument_for(frame.call, parameter, function_of(parameter), frame.shift)
         if passed:
-            yield value.with_context(value.context[:-1]).to(At.INSERTED, passed)
+            yield value.with_context(value.context[:-1]).to(Point.INSERTED, passed)
 
 
 def set_attribute(
@@ -144,7 +144,7 @@ def set_attribute(
                 program, owner.scope, name, node, value, label, public=False
             )
             if value.holds and is_pickled_with(program, owner.scope, name):
-                yield value.held.to(At.INSERTED, receiver, f"stored in `{label}`", where=node)
+                yield value.held.to(Point.INSERTED, receiver, f"stored in `{label}`", where=node)
         else:
             yield from _stored_on_other(program, owner, name, node, value)
     if owners and not any(map(_is_foreign_object, owners)):
@@ -155,7 +155,7 @@ def set_attribute(
         yield from _stored_on_unknown(receiver, name, node, value, label)
     for read in module_of(node).attributes_named(name) if name and value.is_bare else ():
         if is_load(read):
-            yield value.with_context(()).to(At.EXPRESSION, read, trust=Trust.GUESSED)
+            yield value.with_context(()).to(Point.EXPRESSION, read, trust=Trust.GUESSED)
 
 
 def _stored_on_self(
@@ -169,7 +169,7 @@ def _stored_on_self(
             yield edge._replace(node=node, note=f"stored in `{label}`") if label else edge
 
 
-def _class_in_use(program: Program, method: Scope, context: Context) -> Scope:
+def _class_in_use(program: Program, method: Scope, context: CallString) -> Scope:
     """The subclass whose instance runs the method, where the calls that led there tell."""
     cls = method.owner_class
     assert cls
@@ -187,7 +187,7 @@ def _class_in_use(program: Program, method: Scope, context: Context) -> Scope:
     return cls
 
 
-def _is_throwaway(context: Context) -> bool:
+def _is_throwaway(context: CallString) -> bool:
     """Whether the object is being made for one use, as in `for x in Progress(...)`."""
     call = context[0].call if context else None
     return bool(call and isinstance(parent(call), ast.For | ast.comprehension | ast.withitem))
@@ -199,18 +199,18 @@ def _stored_on_other(
     value, patched = value.with_context(()), None
     match owner:
         case Class():
-            patched = Fate.CLASS_ATTRIBUTE
+            patched = Sink.CLASS_ATTRIBUTE
             if name:
-                yield value.to(At.FIELD, (owner.scope, name))
+                yield value.to(Point.FIELD, (owner.scope, name))
         case ProjectModule():
-            patched = Fate.PATCHES
+            patched = Sink.PATCHES
             for binding in _global_bindings(program, program.project.source_of(owner.place), name):
-                yield value.to(At.INSERTED_AT_BINDING, binding)
+                yield value.to(Point.INSERTED_AT_BINDING, binding)
         case External() if not owner.name.endswith("()"):
             is_class = owner.name.rpartition(".")[2][:1].isupper()
-            patched = Fate.CLASS_ATTRIBUTE if is_class else Fate.PATCHES
+            patched = Sink.CLASS_ATTRIBUTE if is_class else Sink.PATCHES
         case External() if value.holds and program.known.is_saved(kind := owner.name[:-2]):
-            yield Event(Fate.KEPT, node, f"stored on a `{kind}`, a kind of object that people save")
+            yield Event(Sink.KEPT, node, f"stored on a `{kind}`, a kind of object that people save")
     if patched and value.is_bare:
         yield Event(patched, node)
 
@@ -226,13 +226,13 @@ def _stored_on_unknown(
 ) -> Moves:
     note = f"stored in `{label}`"
     if value.holds:
-        yield Event(Fate.ESCAPES, node, note)
-    stored = value if value.path == HELD else value.within(Layer("attribute", name or ...))
-    yield stored.to(At.INSERTED, receiver, note, where=node)
+        yield Event(Sink.ESCAPES, node, note)
+    stored = value if value.path == HELD else value.within(Selector("attribute", name or ...))
+    yield stored.to(Point.INSERTED, receiver, note, where=node)
     if not value.is_bare:
         return
-    yield Event(Fate.STORED, node)
+    yield Event(Sink.STORED, node)
     if last_name(receiver) in _CLASS_NAMES or is_dunder(name):
-        yield Event(Fate.CLASS_ATTRIBUTE, node)
+        yield Event(Sink.CLASS_ATTRIBUTE, node)
     elif name in ("forward", None):
-        yield Event(Fate.PATCHES, node)
+        yield Event(Sink.PATCHES, node)

@@ -7,40 +7,27 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
-from picklefix.analysis.annotations import annotated_values
-from picklefix.analysis.classes import methods_of
 from picklefix.analysis.flow.model import (
     HELD,
     INSTANCES,
-    At,
     Edge,
     Event,
-    Fate,
     Frame,
     Moves,
+    Point,
+    Sink,
     State,
     Trust,
     frame_of,
     instances,
 )
-from picklefix.analysis.mentions import may_annotate
-from picklefix.analysis.nodes import (
-    accessed_object,
-    all_parameters,
-    dotted,
-    is_load,
-    parent,
-)
-from picklefix.analysis.references import WIDELY_USED
-from picklefix.analysis.scopes import (
-    Scope,
-    scope_of,
-    variable_of,
-)
-from picklefix.analysis.values import (
-    Class,
-    Instance,
-)
+from picklefix.analysis.lazy.mentions import may_annotate
+from picklefix.analysis.project.annotations import annotated_values
+from picklefix.analysis.project.classes import methods_of
+from picklefix.analysis.project.references import WIDELY_USED
+from picklefix.analysis.project.symbols import Class, Instance
+from picklefix.analysis.syntax.nodes import accessed_object, all_parameters, dotted, is_load, parent
+from picklefix.analysis.syntax.scopes import Scope, scope_of, variable_of
 
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
@@ -66,17 +53,17 @@ def stored_on_instance(
     """What follows from the class alone, whichever of its instances it is."""
     note = f"stored in `{label or (f'{cls.name}.{name}' if name else cls.name)}`"
     if name:
-        yield value.with_context(()).to(At.FIELD, (cls, name), note, where=node)
+        yield value.with_context(()).to(Point.FIELD, (cls, name), note, where=node)
     if value.holds and not value.is_holder:
-        yield Event(Fate.STORED, node, name or "", owner=cls)
+        yield Event(Sink.STORED, node, name or "", owner=cls)
     if not value.holds or not is_pickled_with(program, cls, name):
         return
-    yield Event(Fate.ESCAPES, node, note, owner=cls)
+    yield Event(Sink.ESCAPES, node, note, owner=cls)
     if public and _is_public(cls):
         remark = f"{note}, on the public class `{cls.name}`"
-        yield Event(Fate.STORED_IN_PUBLIC, node, remark, owner=cls)
-    yield instances(At.SOME_INSTANCE, cls, note, node)
-    yield instances(At.EVERY_INSTANCE, cls, note, node)._replace(trust=Trust.SIBLING)
+        yield Event(Sink.STORED_IN_PUBLIC, node, remark, owner=cls)
+    yield instances(Point.SOME_INSTANCE, cls, note, node)
+    yield instances(Point.EVERY_INSTANCE, cls, note, node)._replace(trust=Trust.SIBLING)
 
 
 def _is_public(cls: Scope) -> bool:
@@ -89,17 +76,17 @@ def into_self(program: Program, method: Scope, value: State) -> Iterator[Edge]:
     assert method.owner_class
     frame = frame_of(value.context, method)
     if not frame:
-        yield instances(At.EVERY_INSTANCE, method.owner_class)
+        yield instances(Point.EVERY_INSTANCE, method.owner_class)
     if not frame or not (call := frame.call):
         return
     holder = value.held.with_context(value.context[:-1])
     is_construction = any(isinstance(callee, Class) for callee in program.values(call.func))
     if is_construction or not isinstance(call.func, ast.Attribute):
-        yield holder.to(At.EXPRESSION, call)
+        yield holder.to(Point.EXPRESSION, call)
     elif frame.shift:
-        yield holder.to(At.INSERTED, call.func.value)
+        yield holder.to(Point.INSERTED, call.func.value)
     elif call.args:
-        yield holder.to(At.INSERTED, call.args[0])
+        yield holder.to(Point.INSERTED, call.args[0])
 
 
 def from_field(program: Program, value: State) -> Moves:
@@ -111,33 +98,33 @@ def from_field(program: Program, value: State) -> Moves:
             continue
         note = f"read as `{dotted(accessed_object(use.access)) or '...'}.{name}`"
         if program.references.confirms(use, cls):
-            yield value.to(At.EXPRESSION, use.access, note)
+            yield value.to(Point.EXPRESSION, use.access, note)
         elif may_guess:
-            yield value.to(At.EXPRESSION, use.access, note, trust=Trust.GUESSED)
+            yield value.to(Point.EXPRESSION, use.access, note, trust=Trust.GUESSED)
 
 
 def from_every_instance(program: Program, holder: State) -> Moves:
-    yield instances(At.SOME_INSTANCE, holder.subject)
+    yield instances(Point.SOME_INSTANCE, holder.subject)
     for read in program.references.class_reads(holder.subject):
         above = parent(read)
         is_generic = isinstance(above, ast.Subscript) and above.value is read
-        yield holder.with_path(INSTANCES).to(At.EXPRESSION, above if is_generic else read)
+        yield holder.with_path(INSTANCES).to(Point.EXPRESSION, above if is_generic else read)
 
 
 def from_some_instance(program: Program, holder: State) -> Moves:
     cls: Scope = holder.subject
     if kind := program.classes.saved_kind(cls):
         note = f"kept by `{cls.name}`, a `{kind}`: a kind of object that people save"
-        yield Event(Fate.KEPT, cls.node, note, owner=cls)
+        yield Event(Sink.KEPT, cls.node, note, owner=cls)
     for method in methods_of(cls):
         if method.receiver and method.name not in _STATE_METHODS:
             path = INSTANCES if method.is_class_method else HELD
-            yield Edge(State(At.BINDING, method.receiver, path, (Frame(method),)))
-    yield from (instances(At.SOME_INSTANCE, base) for base in program.classes.bases(cls))
+            yield Edge(State(Point.BINDING, method.receiver, path, (Frame(method),)))
+    yield from (instances(Point.SOME_INSTANCE, base) for base in program.classes.bases(cls))
     for parameter in _parameters_annotated(program, cls):
         function = scope_of(parameter)
         given = holder.with_context((Frame(function),))
-        yield given.to(At.BINDING, parameter, f"`{function.name}` takes a `{cls.name}`")
+        yield given.to(Point.BINDING, parameter, f"`{function.name}` takes a `{cls.name}`")
 
 
 def _parameters_annotated(program: Program, cls: Scope) -> Iterator[ast.arg]:

@@ -5,35 +5,23 @@ from __future__ import annotations
 import ast
 from typing import TYPE_CHECKING
 
-from picklefix.analysis.arguments import Slot
 from picklefix.analysis.flow.model import (
     ENTRY,
     HELD,
     INSTANCES,
     ITEM,
-    At,
     Event,
-    Fate,
-    Layer,
     Moves,
+    Point,
+    Selector,
+    Sink,
     State,
     key_of,
 )
-from picklefix.analysis.nodes import (
-    Access,
-    accessed_object,
-    call_of,
-    is_load,
-    parent,
-)
-from picklefix.analysis.scopes import (
-    method_received_by,
-)
-from picklefix.analysis.values import (
-    Class,
-    Function,
-    Instance,
-)
+from picklefix.analysis.project.symbols import Class, Function, Instance
+from picklefix.analysis.syntax.arguments import Slot
+from picklefix.analysis.syntax.nodes import Access, accessed_object, call_of, is_load, parent
+from picklefix.analysis.syntax.scopes import method_received_by
 
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
@@ -55,43 +43,43 @@ def attribute_of(program: Program, access: Access, name: str, value: State) -> M
     if value.is_bare:
         yield _on_the_value(access, name)
         if name == "__call__":
-            yield value.to(At.EXPRESSION, access)
+            yield value.to(Point.EXPRESSION, access)
         elif not call and (name == "apply" or _is_method_handed_on(program, access, name)):
-            yield value.held.to(At.EXPRESSION, access, f"its method `{name}` brings it along")
+            yield value.held.to(Point.EXPRESSION, access, f"its method `{name}` brings it along")
     elif not is_load(access):
         return
     elif value.path == INSTANCES:
         if call and name.startswith(_CONSTRUCTOR_PREFIXES):
-            yield value.held.to(At.EXPRESSION, call)
+            yield value.held.to(Point.EXPRESSION, call)
     elif value.path == HELD:
         yield from _on_holder(program, access, name, value)
     elif call and value.path[0].kind != "attribute":
         yield from _container_method(call, name, value)
     elif value.path[0].key == name and (part := value.inside("attribute entry")):
-        yield part.to(At.EXPRESSION, access)
+        yield part.to(Point.EXPRESSION, access)
 
 
 def _on_the_value(access: ast.expr, name: str) -> Event:
     if not is_load(access):
-        return Event(Fate.ATTRIBUTE_SET, access, name)
+        return Event(Sink.ATTRIBUTE_SET, access, name)
     if name in _NAMES:
-        return Event(Fate.NAME_READ, access, name)
+        return Event(Sink.NAME_READ, access, name)
     if name == "__get__":
-        return Event(Fate.BOUND, access)
+        return Event(Sink.BOUND, access)
     is_special = name.startswith("__") and name not in _HARMLESS_DUNDERS
-    return Event(Fate.INSPECTED if is_special else Fate.ATTRIBUTE_READ, access, name)
+    return Event(Sink.INSPECTED if is_special else Sink.ATTRIBUTE_READ, access, name)
 
 
 def _on_holder(program: Program, access: Access, name: str, holder: State) -> Moves:
     if name == "__class__":
-        yield Event(Fate.TYPE_READ, access)
+        yield Event(Sink.TYPE_READ, access)
     elif name in _SAME_CONTENTS:
-        yield holder.to(At.EXPRESSION, access)
+        yield holder.to(Point.EXPRESSION, access)
     elif call := call_of(access):
         if _returns_its_receiver(program, access, name):
-            yield holder.to(At.EXPRESSION, call)
+            yield holder.to(Point.EXPRESSION, call)
     elif _is_method_handed_on(program, access, name):
-        yield holder.to(At.EXPRESSION, access, f"its method `{name}` brings it along")
+        yield holder.to(Point.EXPRESSION, access, f"its method `{name}` brings it along")
 
 
 def _returns_its_receiver(program: Program, method: ast.expr, name: str) -> bool:
@@ -123,22 +111,22 @@ def _container_method(call: ast.Call, name: str, container: State) -> Moves:
     elif name == "copy":
         result = container
     elif name in ("values", "items") and (entry := container.inside("entry")):
-        result = (entry if name == "values" else entry.within(Layer("item", 1))).within(ITEM)
+        result = (entry if name == "values" else entry.within(Selector("item", 1))).within(ITEM)
     elif name in _SEARCH and (item := container.inside("item")) and item.is_bare:
-        yield Event(Fate.COMPARED, call)
+        yield Event(Sink.COMPARED, call)
     if result:
-        yield result.to(At.EXPRESSION, call)
+        yield result.to(Point.EXPRESSION, call)
 
 
 def container_argument(call: ast.Call, method: ast.Attribute, slot: Slot, value: State) -> Moves:
     name = method.attr
     is_key = name in _TAKE_ONE and slot.position == 0
     if value.path in ((), HELD) and (is_key or name in (*_SEARCH, "add")):
-        yield Event(Fate.HASHED, call)
+        yield Event(Sink.HASHED, call)
     if name in _TAKE_ONE and not is_key:
-        yield value.to(At.EXPRESSION, call)
+        yield value.to(Point.EXPRESSION, call)
     if inserted := _inserted(name, slot, value):
-        yield inserted.to(At.INSERTED, method.value)
+        yield inserted.to(Point.INSERTED, method.value)
 
 
 def _inserted(method: str, slot: Slot, value: State) -> State | None:
@@ -148,6 +136,6 @@ def _inserted(method: str, slot: Slot, value: State) -> State | None:
     if method not in _ADD_MANY:
         return None
     if slot.position is None:
-        return value.within(Layer("entry", slot.keyword or ...))
+        return value.within(Selector("entry", slot.keyword or ...))
     item = value.inside("item")
     return item.within(ITEM) if item else value.inside("entry") and value

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from enum import IntEnum, auto
 from typing import Any, NamedTuple
 
-from picklefix.analysis.scopes import Scope
+from picklefix.analysis.syntax.scopes import Scope
 from picklefix.frameworks.schema import Effect
 
 
-class Layer(NamedTuple):
+class Selector(NamedTuple):
     """One wrapping around the followed value."""
 
     kind: str  # "item", "entry", "attribute", "held" or "result"
@@ -19,43 +19,45 @@ class Layer(NamedTuple):
 
 
 # Outermost first. The empty path is the value itself.
-Path = tuple[Layer, ...]
+AccessPath = tuple[Selector, ...]
 
-ITEM = Layer("item")  # what iterating gives
-ENTRY = Layer("entry")  # a mapping's value
-RESULT = Layer("result")  # what calling gives
-HELD: Path = (Layer("held"),)  # somewhere in an object; reads are found from the attribute's name
-INSTANCES: Path = (RESULT, *HELD)
+ITEM = Selector("item")  # what iterating gives
+ENTRY = Selector("entry")  # a mapping's value
+RESULT = Selector("result")  # what calling gives
+HELD: AccessPath = (
+    Selector("held"),
+)  # somewhere in an object; reads are found from the attribute's name
+INSTANCES: AccessPath = (RESULT, *HELD)
 _LONGEST_PATH = 5
-_LOST: Path = (Layer("lost"), RESULT)  # too deep in factories to follow
+_LOST: AccessPath = (Selector("lost"), RESULT)  # too deep in factories to follow
 
 
-def holds(path: Path) -> bool:
+def holds(path: AccessPath) -> bool:
     """Whether pickling the outer object reaches the value."""
     return RESULT not in path
 
 
-def is_lost(path: Path) -> bool:
+def is_lost(path: AccessPath) -> bool:
     return _LOST[0] in path
 
 
-def wrap(layer: Layer, path: Path) -> Path:
+def wrap(selector: Selector, path: AccessPath) -> AccessPath:
     if is_lost(path):
         return path
     if len(path) < (_LONGEST_PATH if HELD[0] not in path else _LONGEST_PATH - 1):
-        return (layer, *path)
-    return (layer, *HELD) if holds(path) else _LOST
+        return (selector, *path)
+    return (selector, *HELD) if holds(path) else _LOST
 
 
-def shortened(path: Path) -> Path:
+def shortened(path: AccessPath) -> AccessPath:
     """For recursive code, which would wrap a value in every combination of containers."""
     if len(path) > 1:
         return HELD if path[1:] == HELD and holds(path) else _LOST
     return (ITEM,) if path and path[0].kind == "item" else path
 
 
-def unwrap(path: Path, kinds: str, key: object = ...) -> Path | None:
-    """What is left of the path inside its outer layer, if that layer can be the given one."""
+def unwrap(path: AccessPath, kinds: str, key: object = ...) -> AccessPath | None:
+    """What is left of the path inside its outer selector, if that selector can be the given one."""
     if not path or path[0].kind not in kinds or (path[0].kind == "item" and isinstance(key, str)):
         return None
     # A holder under a computed key would match every named option of a `**kwargs`.
@@ -75,12 +77,12 @@ class Frame(NamedTuple):
     shift: int = 0
 
 
-Context = tuple[Frame, ...]
+CallString = tuple[Frame, ...]
 _DEEPEST_CONTEXT = 3
 _SEALED = Frame(None)
 
 
-def push(context: Context, frame: Frame, path: Path) -> Context:
+def push(context: CallString, frame: Frame, path: AccessPath) -> CallString:
     """The calls that are remembered. A value that outlives them returns to every caller.
 
     A holder does not: its own caller has it anyway, and the others would swamp the search.
@@ -90,12 +92,12 @@ def push(context: Context, frame: Frame, path: Path) -> Context:
     return (*context[1 - _DEEPEST_CONTEXT :], frame)
 
 
-def frame_of(context: Context, function: Scope) -> Frame | None:
+def frame_of(context: CallString, function: Scope) -> Frame | None:
     """How the value entered the function; None if it was made there or the call is forgotten."""
     return context[-1] if context and context[-1].function in (function, None) else None
 
 
-class At(IntEnum):
+class Point(IntEnum):
     """What the subject of a state is, and what is true of it."""
 
     EXPRESSION = auto()  # an expression evaluates to the value
@@ -118,10 +120,10 @@ class Trust(IntEnum):
 
 
 class State(NamedTuple):
-    at: At
+    point: Point
     subject: Any
-    path: Path = ()
-    context: Context = ()
+    path: AccessPath = ()
+    context: CallString = ()
 
     @property
     def is_bare(self) -> bool:
@@ -140,23 +142,23 @@ class State(NamedTuple):
     def held(self) -> State:
         return self.with_path(HELD)
 
-    def with_path(self, path: Path) -> State:
-        return State(self.at, self.subject, path, self.context)
+    def with_path(self, path: AccessPath) -> State:
+        return State(self.point, self.subject, path, self.context)
 
-    def with_context(self, context: Context) -> State:
-        return State(self.at, self.subject, self.path, context)
+    def with_context(self, context: CallString) -> State:
+        return State(self.point, self.subject, self.path, context)
 
-    def within(self, layer: Layer) -> State:
-        return self.with_path(wrap(layer, self.path))
+    def within(self, selector: Selector) -> State:
+        return self.with_path(wrap(selector, self.path))
 
     def inside(self, kinds: str, key: object = ...) -> State | None:
-        """Without the outer layer, if that can be of one of these kinds and have this key."""
+        """Without the outer selector, if that can be of one of these kinds and have this key."""
         inner = unwrap(self.path, kinds, key)
         return None if inner is None else self.with_path(inner)
 
     def to(
         self,
-        at: At,
+        point: Point,
         subject: Any,
         note: str = "",
         *,
@@ -165,7 +167,7 @@ class State(NamedTuple):
     ) -> Edge:
         """A step of the trail needs a note, and stands at the subject unless `where` is given."""
         node = where or (subject if note else None)
-        return Edge(State(at, subject, self.path, self.context), node, note, trust)
+        return Edge(State(point, subject, self.path, self.context), node, note, trust)
 
 
 class Edge(NamedTuple):
@@ -175,7 +177,7 @@ class Edge(NamedTuple):
     trust: Trust = Trust.EXACT
 
 
-class Fate(IntEnum):
+class Sink(IntEnum):
     PICKLED = auto()
     SENT = auto()
     RUN = auto()  # as the task of a worker process
@@ -214,7 +216,7 @@ class Fate(IntEnum):
 
 
 class Event(NamedTuple):
-    fate: Fate
+    sink: Sink
     node: ast.AST
     note: str = ""
     effect: Effect = Effect.NOTHING  # of the call, for events that come from a table
@@ -224,6 +226,6 @@ class Event(NamedTuple):
 Moves = Iterator[Edge | Event]
 
 
-def instances(at: At, cls: Scope, note: str = "", where: ast.AST | None = None) -> Edge:
+def instances(point: Point, cls: Scope, note: str = "", where: ast.AST | None = None) -> Edge:
     """To the instances of a class, as holders of the value."""
-    return Edge(State(at, cls, HELD), where, note)
+    return Edge(State(point, cls, HELD), where, note)

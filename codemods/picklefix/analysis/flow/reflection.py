@@ -5,23 +5,12 @@ from __future__ import annotations
 import ast
 from typing import TYPE_CHECKING
 
-from picklefix.analysis.arguments import Slot
 from picklefix.analysis.flow.insertions import set_attribute
 from picklefix.analysis.flow.members import attribute_of
-from picklefix.analysis.flow.model import (
-    HELD,
-    Event,
-    Fate,
-    Moves,
-    State,
-)
-from picklefix.analysis.nodes import (
-    last_name,
-    text_constant,
-)
-from picklefix.analysis.values import (
-    literals,
-)
+from picklefix.analysis.flow.model import HELD, Event, Moves, Sink, State
+from picklefix.analysis.project.symbols import literals
+from picklefix.analysis.syntax.arguments import Slot
+from picklefix.analysis.syntax.nodes import last_name, text_constant
 
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
@@ -37,21 +26,21 @@ def of_builtin(program: Program, call: ast.Call, name: str, slot: Slot, value: S
         if attribute := text_constant(call.args[1]):
             yield from attribute_of(program, call, attribute, value)
         elif value.is_bare:
-            yield Event(Fate.INSPECTED, call)
+            yield Event(Sink.INSPECTED, call)
     elif name == "builtins.isinstance" and is_first and count == 2:
         if value.is_bare and _tells_functions_apart(program, call.args[1]):
-            yield Event(Fate.INSPECTED, call)
+            yield Event(Sink.INSPECTED, call)
     elif name == "builtins.type":
         if slot.position == 2 and _is_entry(value):
-            yield Event(Fate.CLASS_ATTRIBUTE, call)
+            yield Event(Sink.CLASS_ATTRIBUTE, call)
         elif value.path == HELD:
-            yield Event(Fate.TYPE_READ, call)
+            yield Event(Sink.TYPE_READ, call)
 
 
 def of_metaclass(call: ast.Call, slot: Slot, value: State) -> Moves:
     """As in `super().__new__(cls, name, bases, namespace)`."""
     if slot.position == 3 and last_name(call) == "__new__" and _is_entry(value):
-        yield Event(Fate.CLASS_ATTRIBUTE, call)
+        yield Event(Sink.CLASS_ATTRIBUTE, call)
 
 
 def _is_entry(value: State) -> bool:
@@ -65,7 +54,7 @@ def _setattr(program: Program, call: ast.Call, slot: Slot, value: State) -> Move
         receiver = objects[0] if objects else getattr(call.func, "value", call.func)
         yield from set_attribute(program, receiver, text_constant(key), call, value)
     elif slot.position == 0 and value.is_bare:
-        yield Event(Fate.ATTRIBUTE_SET, call, text_constant(key) or "")
+        yield Event(Sink.ATTRIBUTE_SET, call, text_constant(key) or "")
 
 
 def _tells_functions_apart(program: Program, types: ast.expr) -> bool:

@@ -8,23 +8,23 @@ from collections.abc import Callable, Container, Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from picklefix.analysis.flow import expressions, functions, insertions, instances, variables
-from picklefix.analysis.flow.model import At, Edge, Event, Fate, Moves, State, Trust, is_lost
-from picklefix.analysis.nodes import Closure
+from picklefix.analysis.flow.model import Edge, Event, Moves, Point, Sink, State, Trust, is_lost
+from picklefix.analysis.syntax.nodes import Closure
 
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
 
-_MOVES: dict[At, Callable[[Program, State], Moves]] = {
-    At.EXPRESSION: expressions.from_expression,
-    At.TARGET: variables.from_target,
-    At.BINDING: variables.from_binding,
-    At.DEFINITION: functions.from_definition,
-    At.RETURN: functions.from_return,
-    At.INSERTED: insertions.from_inserted,
-    At.INSERTED_AT_BINDING: insertions.from_inserted_at_binding,
-    At.FIELD: instances.from_field,
-    At.EVERY_INSTANCE: instances.from_every_instance,
-    At.SOME_INSTANCE: instances.from_some_instance,
+_MOVES: dict[Point, Callable[[Program, State], Moves]] = {
+    Point.EXPRESSION: expressions.from_expression,
+    Point.TARGET: variables.from_target,
+    Point.BINDING: variables.from_binding,
+    Point.DEFINITION: functions.from_definition,
+    Point.RETURN: functions.from_return,
+    Point.INSERTED: insertions.from_inserted,
+    Point.INSERTED_AT_BINDING: insertions.from_inserted_at_binding,
+    Point.FIELD: instances.from_field,
+    Point.EVERY_INSTANCE: instances.from_every_instance,
+    Point.SOME_INSTANCE: instances.from_some_instance,
 }
 PROVEN = frozenset({Trust.EXACT, Trust.DECORATED})
 SUSPECTED = PROVEN | {Trust.GUESSED}
@@ -41,7 +41,7 @@ class Route(NamedTuple):
 
 def start_at(node: ast.AST) -> State:
     is_definition = isinstance(node, Closure | ast.ClassDef)
-    return State(At.DEFINITION if is_definition else At.EXPRESSION, node)
+    return State(Point.DEFINITION if is_definition else Point.EXPRESSION, node)
 
 
 class _Budget:
@@ -60,7 +60,7 @@ class _Budget:
 
 
 class _DeadEnds:
-    """The states from which none of some fates can be reached. Only a whole search finds them."""
+    """The states from which none of some sinks can be reached. Only a whole search finds them."""
 
     def __init__(self) -> None:
         self.states: set[State] = set()
@@ -81,14 +81,14 @@ class Flow:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._expanded: dict[State, tuple[list[Edge], list[Event]]] = {}
-        self._uses: dict[tuple[State, frozenset[Trust]], dict[Fate, list[Event]]] = {}
+        self._uses: dict[tuple[State, frozenset[Trust]], dict[Sink, list[Event]]] = {}
         self._live: dict[State, list[Edge]] = {}
         self._dead_ends: dict[Any, _DeadEnds] = defaultdict(_DeadEnds)
 
     def _expand(self, state: State) -> tuple[list[Edge], list[Event]]:
         found = self._expanded.get(state)
         if found is None:
-            moves = [] if is_lost(state.path) else [*_MOVES[state.at](self._program, state)]
+            moves = [] if is_lost(state.path) else [*_MOVES[state.point](self._program, state)]
             edges = [step for step in moves if isinstance(step, Edge)]
             found = self._expanded[state] = edges, [s for s in moves if isinstance(s, Event)]
         return found
@@ -103,10 +103,10 @@ class Flow:
         return edges
 
     def find(
-        self, starts: Iterable[State], fates: Iterable[Fate], trusted: frozenset[Trust] = PROVEN
+        self, starts: Iterable[State], sinks: Iterable[Sink], trusted: frozenset[Trust] = PROVEN
     ) -> Route | None:
-        """The shortest route to one of the fates."""
-        origins, wanted = list(starts), frozenset(fates)
+        """The shortest route to one of the sinks."""
+        origins, wanted = list(starts), frozenset(sinks)
         dead_ends = self._dead_ends[wanted, trusted]
         route = self._search(origins, wanted, trusted, dead_ends)
         # Earlier searches save time, but must not let this one get further than it would alone.
@@ -117,7 +117,7 @@ class Flow:
     def _search(
         self,
         starts: list[State],
-        wanted: Container[Fate],
+        wanted: Container[Sink],
         trusted: Container[Trust],
         dead_ends: _DeadEnds,
     ) -> Route | None:
@@ -129,7 +129,7 @@ class Flow:
                 dead_ends.cut_offs += 1
                 return None
             for event in self._expand(state)[1]:
-                if event.fate in wanted:
+                if event.sink in wanted:
                     return Route(_trail(state, came_by), event)
             for edge in self._edges(state):
                 after = edge.state
@@ -145,34 +145,38 @@ class Flow:
 
     def events_at(self, node: ast.AST) -> list[Event]:
         """What the code right around an expression does with it."""
-        return self._expand(State(At.EXPRESSION, node))[1]
+        return self._expand(State(Point.EXPRESSION, node))[1]
 
-    def uses(self, start: State, trusted: frozenset[Trust] = SUSPECTED) -> dict[Fate, list[Event]]:
+    def uses(self, start: State, trusted: frozenset[Trust] = SUSPECTED) -> dict[Sink, list[Event]]:
         """What is done with the value itself, as opposed to the objects that hold it."""
         if (start, trusted) not in self._uses:
             found = self._uses[start, trusted] = {}
             states, is_complete = self._direct_states(start, trusted, self._edges)
             for state in states:
                 for event in self._expand(state)[1]:
-                    found.setdefault(event.fate, []).append(event)
+                    found.setdefault(event.sink, []).append(event)
             if not is_complete:
-                found[Fate.TOO_WIDESPREAD] = []
+                found[Sink.TOO_WIDESPREAD] = []
         return self._uses[start, trusted]
 
     def expressions_reached(self, start: State) -> list[ast.expr]:
         """Those that may evaluate to the value itself."""
         states, _ = self._direct_states(start, SUSPECTED, self._all_edges)
-        return [state.subject for state in states if state.at is At.EXPRESSION and not state.path]
+        return [
+            state.subject for state in states if state.point is Point.EXPRESSION and not state.path
+        ]
 
     def uses_elsewhere(self, node: ast.expr) -> list[ast.expr]:
         """The other expressions that have the value, if it is returned or stored from here."""
         start = start_at(node)
-        leaves = not self.uses(start).keys().isdisjoint({Fate.ESCAPES, Fate.STORED})
+        leaves = not self.uses(start).keys().isdisjoint({Sink.ESCAPES, Sink.STORED})
         return self.expressions_reached(start)[1:] if leaves else []
 
     def bindings_reached(self, start: State) -> list[ast.AST]:
         states, _ = self._direct_states(start, PROVEN, self._all_edges)
-        return [state.subject for state in states if state.at is At.BINDING and not state.path]
+        return [
+            state.subject for state in states if state.point is Point.BINDING and not state.path
+        ]
 
     def _all_edges(self, state: State) -> list[Edge]:
         return self._expand(state)[0]

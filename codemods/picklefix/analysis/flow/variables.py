@@ -5,21 +5,13 @@ from __future__ import annotations
 import ast
 from typing import TYPE_CHECKING
 
-from picklefix.analysis.classes import is_field
 from picklefix.analysis.flow.effects import of_item_assignment
 from picklefix.analysis.flow.instances import stored_on_instance
-from picklefix.analysis.flow.model import (
-    ENTRY,
-    ITEM,
-    At,
-    Event,
-    Fate,
-    Moves,
-    State,
-    instances,
-)
-from picklefix.analysis.guards import reads_of_a_function
-from picklefix.analysis.nodes import (
+from picklefix.analysis.flow.model import ENTRY, ITEM, Event, Moves, Point, Sink, State, instances
+from picklefix.analysis.project.classes import is_field
+from picklefix.analysis.project.symbols import literals
+from picklefix.analysis.syntax.guards import reads_of_a_function
+from picklefix.analysis.syntax.nodes import (
     assigned_value,
     is_dunder,
     last_name,
@@ -27,14 +19,7 @@ from picklefix.analysis.nodes import (
     text_constant,
     under_main_guard,
 )
-from picklefix.analysis.scopes import (
-    Scope,
-    scope_of,
-    variable_of,
-)
-from picklefix.analysis.values import (
-    literals,
-)
+from picklefix.analysis.syntax.scopes import Scope, scope_of, variable_of
 
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
@@ -43,9 +28,9 @@ if TYPE_CHECKING:
 def from_target(program: Program, value: State) -> Moves:
     match target := value.subject:
         case ast.Name():
-            yield value.to(At.BINDING, target)
+            yield value.to(Point.BINDING, target)
         case ast.Attribute():
-            yield value.to(At.INSERTED, target)
+            yield value.to(Point.INSERTED, target)
         case ast.Subscript():
             yield from _item_assignment(program, target, value)
         case ast.Tuple() | ast.List():
@@ -55,12 +40,12 @@ def from_target(program: Program, value: State) -> Moves:
 def _item_assignment(program: Program, target: ast.Subscript, value: State) -> Moves:
     yield from of_item_assignment(program, target, value)
     if value.is_bare and is_dunder(text_constant(target.slice)):
-        yield Event(Fate.CLASS_ATTRIBUTE, target)  # the mapping is the namespace of a class
+        yield Event(Sink.CLASS_ATTRIBUTE, target)  # the mapping is the namespace of a class
     shapes = literals(program.values(target.value))
     is_list = any(isinstance(shape, ast.List | ast.ListComp | ast.BinOp) for shape in shapes)
     if not isinstance(target.slice, ast.Slice):
         value = value.within(ITEM if is_list else ENTRY)
-    yield value.to(At.INSERTED, target.value)
+    yield value.to(Point.INSERTED, target.value)
 
 
 def _unpacked(targets: list[ast.expr], value: State) -> Moves:
@@ -68,9 +53,9 @@ def _unpacked(targets: list[ast.expr], value: State) -> Moves:
     for index, target in enumerate(targets):
         item = value.inside("item", ... if has_star else index)
         if item and isinstance(target, ast.Starred):
-            yield item.within(ITEM).to(At.TARGET, target.value)
+            yield item.within(ITEM).to(Point.TARGET, target.value)
         elif item:
-            yield item.to(At.TARGET, target)
+            yield item.to(Point.TARGET, target)
 
 
 def from_binding(program: Program, value: State) -> Moves:
@@ -86,18 +71,18 @@ def from_binding(program: Program, value: State) -> Moves:
         yield from _recorded(program, binding)
     reads = program.references.reads(binding)
     for read in reads_of_a_function(reads) if is_bare_parameter else reads:
-        yield value.to(At.EXPRESSION, read)
+        yield value.to(Point.EXPRESSION, read)
         yield from () if variable.is_global else _captured(read, variable.scope, value)
 
 
 def _global(binding: ast.AST, value: State) -> Moves:
     name = variable_of(binding).name
     if value.holds and not value.is_holder:
-        yield Event(Fate.ESCAPES, binding, f"kept in the global `{name}`")
+        yield Event(Sink.ESCAPES, binding, f"kept in the global `{name}`")
     target = parent(binding) if isinstance(parent(binding), ast.Tuple) else binding
     is_made = value.is_bare and isinstance(assigned_value(target), ast.Call)
     if is_made and not name.startswith("_") and not under_main_guard(binding):
-        yield Event(Fate.PUBLISHED, binding)
+        yield Event(Sink.PUBLISHED, binding)
 
 
 def _captured(read: ast.expr, owner: Scope, value: State) -> Moves:
@@ -106,7 +91,9 @@ def _captured(read: ast.expr, owner: Scope, value: State) -> Moves:
         if scope is owner or scope.kind == "class" or scope.owner_class:
             return
         if scope.kind == "function":
-            yield value.held.to(At.DEFINITION, scope.node, f"captured by {scope.label}", where=read)
+            yield value.held.to(
+                Point.DEFINITION, scope.node, f"captured by {scope.label}", where=read
+            )
 
 
 def _class_variable(program: Program, binding: ast.AST, value: State) -> Moves:
@@ -116,11 +103,11 @@ def _class_variable(program: Program, binding: ast.AST, value: State) -> Moves:
     if is_declared and program.classes.is_record(cls):
         yield from stored_on_instance(program, cls, variable.name, binding, value)
         if value.holds:
-            yield instances(At.EVERY_INSTANCE, cls)
+            yield instances(Point.EVERY_INSTANCE, cls)
         return
     if value.is_bare and last_name(assigned_value(binding) or binding) != "staticmethod":
-        yield Event(Fate.CLASS_ATTRIBUTE, binding)
-    yield value.to(At.FIELD, (cls, variable.name))
+        yield Event(Sink.CLASS_ATTRIBUTE, binding)
+    yield value.to(Point.FIELD, (cls, variable.name))
 
 
 def _recorded(program: Program, parameter: ast.arg) -> Moves:
@@ -138,4 +125,4 @@ def _recorded(program: Program, parameter: ast.arg) -> Moves:
             ignored = {text_constant(node) for listed in lists for node in ast.walk(listed)}
             is_named = not call.args or parameter.arg in map(text_constant, call.args)
             if is_named and parameter.arg not in ignored:
-                yield Event(Fate.RECORDED, call)
+                yield Event(Sink.RECORDED, call)

@@ -7,21 +7,21 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from picklefix.analysis.arguments import argument, has_unpacking
-from picklefix.analysis.nodes import Def, defaults_of, dotted, in_f_string, root_of
-from picklefix.analysis.scopes import inner_scope, variable_of
-from picklefix.analysis.values import External, Function, Instance, Partial, Value
-from picklefix.findings import Fix
+from picklefix.analysis.project.symbols import External, Function, Instance, Partial, Value
+from picklefix.analysis.syntax.arguments import argument, has_unpacking
+from picklefix.analysis.syntax.nodes import Def, defaults_of, dotted, in_f_string, root_of
+from picklefix.analysis.syntax.scopes import inner_scope, variable_of
 from picklefix.frameworks import keras
+from picklefix.model.findings import Fix
+from picklefix.refactor.context import Check, NoFix, declined
+from picklefix.refactor.placement import placement
+from picklefix.refactor.replacing import replacement
 from picklefix.rules.keras import kinds
-from picklefix.rules.keras.outside import require_data
+from picklefix.rules.keras.free_values import require_data
 from picklefix.rules.keras.problems import WRITE_A_LAYER, Problem
 from picklefix.rules.keras.registration import IMPORT_IT, decorator_for, registration
 from picklefix.rules.keras.rewiring import WRITE_A_CLASS, with_arguments
 from picklefix.rules.keras.sites import LAMBDA, METRIC, Site
-from picklefix.rules.support.moving import placement
-from picklefix.rules.support.replacing import replacement
-from picklefix.rules.support.rule import Check, NoFix, declined
 
 _WRAP_IT = f"Call it from a module-level function, and register that with `{keras.REGISTER}`."
 _UNPACK_IT = "Give `Lambda` a registered module-level function, and its keywords in `arguments=`."

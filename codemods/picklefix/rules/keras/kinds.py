@@ -4,11 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from picklefix.analysis.control import reaching_bindings
-from picklefix.analysis.kinds import SCALAR_TYPES, Immutability, unpicklable_kind
-from picklefix.analysis.nodes import assigned_value, last_name, parent, receiving_call
-from picklefix.analysis.scopes import Scope, variable_of
-from picklefix.analysis.values import (
+from picklefix.analysis.project.symbols import (
     Class,
     External,
     Function,
@@ -19,9 +15,13 @@ from picklefix.analysis.values import (
     external_names,
     literals,
 )
-from picklefix.frameworks import keras, tensorflow
-from picklefix.rules.support.containers import entries
-from picklefix.rules.support.rule import Check
+from picklefix.analysis.syntax.nodes import assigned_value, last_name, parent, receiving_call
+from picklefix.analysis.syntax.scopes import Scope, variable_of
+from picklefix.analysis.values.containers import entries
+from picklefix.analysis.values.keras_objects import made_by, with_items
+from picklefix.analysis.values.kinds import SCALAR_TYPES, Immutability, unpicklable_kind
+from picklefix.frameworks import keras
+from picklefix.refactor.context import Check
 
 # What arrays, tensors, dicts and strings have. Any other attribute is the mark of an object.
 DATA_MEMBERS = frozenset(
@@ -46,76 +46,18 @@ def layer_spelling(check: Check, cls: Scope) -> str | None:
     return next((keras.spelling_in(base) for base in bases if keras.is_layer_class(base)), None)
 
 
-def made_by(check: Check, node: ast.expr) -> list[str]:
-    """The outside calls whose result an expression may be; for an instance, its outside bases."""
-    values = check.program.references.origins(node, depth=2)
-    names = [name.removesuffix("()") for name in external_names(values) if name.endswith("()")]
-    for value in values:
-        if isinstance(value, Instance):
-            names += check.program.classes.lineage(value.scope).external
-    return names
-
-
-def _with_items(check: Check, node: ast.expr) -> list[ast.expr]:
-    return [node, *(entry.value for entry in entries(check, node))]
-
-
-def is_stateful(check: Check, node: ast.expr) -> bool:
-    """A layer, a module or a variable, or a container of them."""
-    parts = _with_items(check, node)
-    makers = (name for part in parts for name in made_by(check, part))
-    return any(map(_makes_state, makers)) or any(_is_weight(check, part) for part in parts)
-
-
-def _makes_state(name: str) -> bool:
-    if keras.is_layer_class(name) or name in tensorflow.TRACKING_CLASSES:
-        return True
-    return name.endswith(keras.VARIABLE_MAKERS) or _is_pretrained_model(name)
-
-
-def _is_weight(check: Check, node: ast.expr) -> bool:
-    """`layer.kernel`, `model.weights[0]`, and the names and attributes that are given those."""
-    nodes = [node]
-    for each in nodes:
-        sources = _sources(check, each)
-        if not sources and isinstance(each, ast.Attribute) and each.attr in keras.WEIGHT_ATTRIBUTES:
-            return True
-        nodes += [source for source in sources if source not in nodes]
-    return False
-
-
-def _sources(check: Check, node: ast.expr) -> list[ast.expr]:
-    """The expressions that visibly give it its value, or the container that it is an item of."""
-    targets: list[ast.AST] = []
-    if isinstance(node, ast.Subscript):
-        return [node.value]
-    if isinstance(node, ast.Name):
-        targets += reaching_bindings(node)
-    elif isinstance(node, ast.Attribute):
-        owners = [v.scope for v in check.program.values(node.value) if isinstance(v, Instance)]
-        targets += [s for owner in owners for s in check.program.classes.stores(owner, node.attr)]
-    parameters = [target for target in targets if isinstance(target, ast.arg)]
-    passed = [given for p in parameters for given in check.program.references.passed_for(p)]
-    return [*filter(None, map(assigned_value, targets)), *passed]
-
-
-def _is_pretrained_model(name: str) -> bool:
-    is_built = ".applications." in name and name.rpartition(".")[2][:1].isupper()
-    return "(" not in name and (is_built or name.endswith(".load_model"))
-
-
 def is_tensor(check: Check, node: ast.expr) -> bool:
     """Whether TensorFlow visibly computes it."""
     return any(
         (name.startswith("tensorflow.") and not keras.spelling_in(name) and "(" not in name)
         or name.endswith(".backend.constant")
-        for name in made_by(check, node)
+        for name in made_by(check.program, node)
     )
 
 
 def is_array(check: Check, node: ast.expr) -> bool:
     """Whether NumPy visibly computes it."""
-    from_numpy = any(name.startswith("numpy.") for name in made_by(check, node))
+    from_numpy = any(name.startswith("numpy.") for name in made_by(check.program, node))
     return from_numpy and not is_json(check, node)
 
 
@@ -126,7 +68,7 @@ def is_object(check: Check, node: ast.expr) -> bool:
         unpicklable_kind(check.program, part)
         or any(map(_is_object, origins(part, depth=1)))
         or _is_enum_member(check, part)
-        for part in _with_items(check, node)
+        for part in with_items(check.program, node)
     )
 
 
@@ -214,7 +156,7 @@ class _Json(Immutability):
 
     def _of_items(self, node: ast.expr) -> bool:
         self._containers.add(node)
-        return self._all(entry.value for entry in entries(self._check, node))
+        return self._all(entry.value for entry in entries(self._check.program, node))
 
     def of_binding(self, binding: ast.AST) -> bool:
         above = parent(binding)

@@ -5,15 +5,23 @@ from __future__ import annotations
 import ast
 from typing import NamedTuple
 
-from picklefix.analysis.captures import Capture, captures_of, globals_of, outer_variables
-from picklefix.analysis.nodes import Closure, Def, decorator_names, defaults_of, last_name, parent
-from picklefix.analysis.scopes import inner_scope
-from picklefix.findings import Evidence
+from picklefix.analysis.syntax.captures import Capture, captures_of, globals_of, outer_variables
+from picklefix.analysis.syntax.nodes import (
+    Closure,
+    Def,
+    decorator_names,
+    defaults_of,
+    last_name,
+    parent,
+)
+from picklefix.analysis.syntax.scopes import inner_scope
+from picklefix.analysis.values.keras_objects import is_stateful
 from picklefix.frameworks import keras
+from picklefix.model.findings import Evidence
+from picklefix.refactor.context import Check
 from picklefix.rules.keras import kinds
 from picklefix.rules.keras.sites import LAMBDA, LOSS, METRIC, OUTPUT_SHAPE, UNCONFIGURED, Site
 from picklefix.rules.keras.tensors import may_be_symbolic
-from picklefix.rules.support.rule import Check
 
 WRITE_A_LAYER = "Write a registered `Layer` subclass with `get_config`."
 PASS_AS_INPUT = "Pass the tensor as one more input: `Lambda(f)([x, tensor])`."
@@ -112,7 +120,7 @@ def _is_visibly_lost(check: Check, capture: Capture) -> bool:
         or kinds.is_object(check, value)
         or kinds.has_numbered_keys(check, value)
         or kinds.is_tensor(check, value)
-        or kinds.is_stateful(check, value)
+        or is_stateful(check.program, value)
         or may_be_symbolic(check, value)
         or any(kinds.needs_to_be_a_tuple(check, use) for use in capture.uses)
     )
@@ -121,7 +129,7 @@ def _is_visibly_lost(check: Check, capture: Capture) -> bool:
 def unsaved_reason(check: Check, value: ast.expr, *, is_keras_2: bool) -> tuple[str, str] | None:
     """Why a config visibly cannot hold a value, and what to do about it."""
     spelled = check.module.source(value)
-    if kinds.is_stateful(check, value):
+    if is_stateful(check.program, value):
         return (
             f"it uses `{spelled}`, whose weights a `Lambda` neither trains nor saves",
             "Write a `Layer` subclass that owns it, or apply the layer outside the `Lambda`.",

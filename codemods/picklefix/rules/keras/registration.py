@@ -5,14 +5,14 @@ from __future__ import annotations
 import ast
 import re
 
-from picklefix.analysis.nodes import Def, decorator_names
-from picklefix.analysis.scopes import variable_of
+from picklefix.analysis.syntax.nodes import Def, decorator_names
+from picklefix.analysis.syntax.scopes import variable_of
 from picklefix.frameworks import keras, tensorflow
-from picklefix.plans import Change, InsertLines
+from picklefix.model.plans import Change, InsertLines
+from picklefix.refactor.context import Check, NoFix
+from picklefix.refactor.imports import imported_name, spelling_of
+from picklefix.refactor.placement import placement
 from picklefix.rules.keras.sites import LOSS, METRIC, Site
-from picklefix.rules.support.importing import imported_name, spelling_of
-from picklefix.rules.support.moving import placement
-from picklefix.rules.support.rule import Check, NoFix
 
 IMPORT_IT = "Whatever loads the model must import this module."
 _USE_CUSTOM_OBJECTS = "Use a module-level function, and give it to the loader in `custom_objects`."

@@ -5,10 +5,10 @@ from __future__ import annotations
 import ast
 from typing import NamedTuple
 
-from picklefix.analysis.arguments import argument, has_unpacking
-from picklefix.analysis.captures import outer_variables
-from picklefix.analysis.control import control_of
-from picklefix.analysis.nodes import (
+from picklefix.analysis.syntax.arguments import argument, has_unpacking
+from picklefix.analysis.syntax.captures import outer_variables
+from picklefix.analysis.syntax.control import control_of
+from picklefix.analysis.syntax.nodes import (
     Closure,
     Def,
     all_parameters,
@@ -21,16 +21,16 @@ from picklefix.analysis.nodes import (
     statement_of,
     text_constant,
 )
-from picklefix.analysis.scopes import scope_of, variable_of
-from picklefix.plans import Change, ExtendCall, ReplaceExpression, ReplaceStatement
-from picklefix.rules.keras.outside import Outside, names_in
+from picklefix.analysis.syntax.scopes import scope_of, variable_of
+from picklefix.analysis.values.containers import entries
+from picklefix.model.plans import Change, ExtendCall, ReplaceExpression, ReplaceStatement
+from picklefix.refactor import replacing
+from picklefix.refactor.context import Check, NoFix
+from picklefix.refactor.naming.free_names import free_name
+from picklefix.refactor.placement import MOVE_IT
+from picklefix.rules.keras.free_values import FreeValues, names_in
 from picklefix.rules.keras.problems import PASS_AS_INPUT
 from picklefix.rules.keras.sites import LAMBDA, Site
-from picklefix.rules.support import replacing
-from picklefix.rules.support.containers import entries
-from picklefix.rules.support.free_names import free_name
-from picklefix.rules.support.moving import MOVE_IT
-from picklefix.rules.support.rule import Check, NoFix
 
 WRITE_A_CLASS = "Write a registered class with `__call__`, `get_config` and `from_config`."
 
@@ -140,20 +140,20 @@ def _own_statement(check: Check, node: Closure) -> ast.stmt:
     return statement
 
 
-def extra_inputs(check: Check, node: Closure, sites: list[Site], outside: Outside) -> ExtraInputs:
+def extra_inputs(check: Check, node: Closure, sites: list[Site], free: FreeValues) -> ExtraInputs:
     """A captured symbolic tensor becomes one more input of the layer."""
-    if not outside.tensors:
+    if not free.tensors:
         return ExtraInputs()
     given, parameters = _only_input(check, sites), all_parameters(node)
     if not given or len(parameters) != 1 or parameters != positional_parameters(node):
-        tensor = next(iter(outside.tensors.values()))
+        tensor = next(iter(free.tensors.values()))
         raise NoFix(f"it uses `{tensor}`, a tensor of the model", PASS_AS_INPUT)
     own, items = parameters[0].arg, [given]
     if isinstance(given, ast.List):
         own, items = f"*{own}", given.elts
-    name = free_name(["inputs", "tensors"], {*names_in(node), *outside.data, *outside.tensors})
-    unpacking = f"{', '.join([own, *outside.tensors])} = {name}"
-    listed = ", ".join([*map(check.module.source, items), *outside.tensors.values()])
+    name = free_name(["inputs", "tensors"], {*names_in(node), *free.data, *free.tensors})
+    unpacking = f"{', '.join([own, *free.tensors])} = {name}"
+    listed = ", ".join([*map(check.module.source, items), *free.tensors.values()])
     new_input = ReplaceExpression(check.module.span(given), f"[{listed}]")
     return ExtraInputs(name, (unpacking,), (new_input,))
 
@@ -168,5 +168,5 @@ def _only_input(check: Check, sites: list[Site]) -> ast.expr | None:
         case ast.Call(args=[ast.List() as given], keywords=[]):
             return None if "#" in check.module.source(given) else given
         case ast.Call(args=[given], keywords=[]) if not isinstance(given, ast.Starred):
-            return None if entries(check, given) else given
+            return None if entries(check.program, given) else given
     return None

@@ -6,11 +6,8 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from picklefix.analysis.arguments import argument
 from picklefix.analysis.flow.search import start_at
-from picklefix.analysis.nodes import Closure, last_name, parent, receiving_call, targets_of
-from picklefix.analysis.scopes import Scope, enclosing_method, inner_scope, module_of, variable_of
-from picklefix.analysis.values import (
+from picklefix.analysis.project.symbols import (
     Class,
     Function,
     Instance,
@@ -19,11 +16,20 @@ from picklefix.analysis.values import (
     is_uncertain,
     literals,
 )
-from picklefix.analysis.versions import KerasVersion
+from picklefix.analysis.project.versions import KerasVersion
+from picklefix.analysis.syntax.arguments import argument
+from picklefix.analysis.syntax.nodes import Closure, last_name, parent, receiving_call, targets_of
+from picklefix.analysis.syntax.scopes import (
+    Scope,
+    enclosing_method,
+    inner_scope,
+    module_of,
+    variable_of,
+)
+from picklefix.analysis.values.containers import entries
 from picklefix.frameworks import keras
+from picklefix.refactor.context import Check
 from picklefix.rules.keras.kinds import layer_spelling
-from picklefix.rules.support.containers import entries
-from picklefix.rules.support.rule import Check
 
 # The roles. Any other is the keyword of a layer, such as "activation".
 LAMBDA = "Lambda"
@@ -151,7 +157,7 @@ def _leaves(check: Check, node: ast.expr) -> list[ast.expr]:
     """Losses and metrics come alone, or in lists and dicts."""
     nodes = [node]
     for each in nodes:
-        nodes += [entry.value for entry in entries(check, each) if entry.value not in nodes]
+        nodes += [entry.value for entry in entries(check.program, each) if entry.value not in nodes]
     return [n for n in nodes if n not in literals(check.program.values(n))]
 
 

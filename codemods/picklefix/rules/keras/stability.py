@@ -5,10 +5,11 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from picklefix.analysis.captures import loops_around
-from picklefix.analysis.classes import PROPERTIES, methods_of, receiver_reads
-from picklefix.analysis.mutation import Mutation
-from picklefix.analysis.nodes import (
+from picklefix.analysis.project.classes import PROPERTIES, methods_of, receiver_reads
+from picklefix.analysis.project.references import DISTINCTIVE
+from picklefix.analysis.project.symbols import Instance, Parameter
+from picklefix.analysis.syntax.captures import loops_around
+from picklefix.analysis.syntax.nodes import (
     Closure,
     decorator_names,
     is_load,
@@ -19,11 +20,10 @@ from picklefix.analysis.nodes import (
     parent,
     text_constant,
 )
-from picklefix.analysis.references import DISTINCTIVE
-from picklefix.analysis.scopes import Scope, module_of, scope_of, variable_of
-from picklefix.analysis.values import Instance, Parameter
-from picklefix.rules.support.containers import entries
-from picklefix.rules.support.rule import Check, NoFix
+from picklefix.analysis.syntax.scopes import Scope, module_of, scope_of, variable_of
+from picklefix.analysis.values.containers import entries
+from picklefix.analysis.values.mutation import Mutation
+from picklefix.refactor.context import Check, NoFix
 
 _CONSTRUCTORS = ("__init__", "__post_init__")
 _KEEP_IN_A_WEIGHT = "Keep it in a non-trainable weight of a `Layer` subclass."
@@ -61,7 +61,7 @@ def _late_mutation(check: Check, node: Closure, read: ast.expr) -> ast.AST | Non
         others += variable_of(read).reads
     later = [other for other in others if is_load(other) and not _precedes(check, other, node)]
     # Whatever it is returned or handed to may change it at any time.
-    containers = (other for other in others if is_load(other) and entries(check, other))
+    containers = (other for other in others if is_load(other) and entries(check.program, other))
     handed = (use for load in containers for use in check.program.flow.uses_elsewhere(load))
     elsewhere = [use for use in handed if scope_of(use) is not scope_of(node) and use not in others]
     changers = [*later, *_reads_by_callers(check, read), *elsewhere]

@@ -5,15 +5,16 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable
 
-from picklefix.analysis.captures import values_at_creation
-from picklefix.analysis.control import reaching_bindings
-from picklefix.analysis.nodes import assigned_value, last_name, parent, receiving_call
-from picklefix.analysis.scopes import variable_of
-from picklefix.analysis.values import Function, Instance
+from picklefix.analysis.project.symbols import Function, Instance
+from picklefix.analysis.syntax.captures import values_at_creation
+from picklefix.analysis.syntax.control import reaching_bindings
+from picklefix.analysis.syntax.nodes import assigned_value, last_name, parent, receiving_call
+from picklefix.analysis.syntax.scopes import variable_of
+from picklefix.analysis.values.containers import entries
+from picklefix.analysis.values.keras_objects import made_by
 from picklefix.frameworks import keras
-from picklefix.rules.keras.kinds import is_array, is_shape, made_by
-from picklefix.rules.support.containers import entries
-from picklefix.rules.support.rule import Check
+from picklefix.refactor.context import Check
+from picklefix.rules.keras.kinds import is_array, is_shape
 
 _STATIC = ("get_shape", "ndim", "dtype", "name", "Model", "predict", "numpy", "len", "int", "float")
 
@@ -25,7 +26,7 @@ def may_be_symbolic(check: Check, node: ast.expr) -> bool:
 
 def is_symbolic(check: Check, node: ast.expr) -> bool:
     """Whether it is one tensor of the model."""
-    return not entries(check, node) and _Search(check, strict=True).of(node)
+    return not entries(check.program, node) and _Search(check, strict=True).of(node)
 
 
 class _Search:
@@ -77,10 +78,10 @@ class _Search:
     def _applies_layer(self, call: ast.Call) -> bool:
         if any(map(keras.is_merge_function, self._program.names(call.func))):
             return True
-        return any(map(keras.is_layer_class, made_by(self._check, call.func)))
+        return any(map(keras.is_layer_class, made_by(self._check.program, call.func)))
 
     def _of_name(self, name: ast.Name) -> bool:
-        if self._any(entry.value for entry in entries(self._check, name)):
+        if self._any(entry.value for entry in entries(self._check.program, name)):
             return True
         # A layer is applied at once, so a later binding says nothing about its input.
         now = values_at_creation(name, variable_of(name))

@@ -6,15 +6,15 @@ import ast
 from collections.abc import Iterable
 from typing import Literal
 
-from picklefix.analysis.annotations import alternatives
-from picklefix.analysis.control import reaching_bindings
-from picklefix.analysis.kinds import SCALAR_TYPES
-from picklefix.analysis.nodes import assigned_value, is_load, last_name, parent
-from picklefix.analysis.scopes import method_received_by, variable_of
-from picklefix.analysis.values import Instance, external_names, literals
-from picklefix.rules.keras.kinds import is_stateful
-from picklefix.rules.support.containers import entries, insertions, part_of
-from picklefix.rules.support.rule import Check
+from picklefix.analysis.project.annotations import alternatives
+from picklefix.analysis.project.symbols import Instance, external_names, literals
+from picklefix.analysis.syntax.control import reaching_bindings
+from picklefix.analysis.syntax.nodes import assigned_value, is_load, last_name, parent
+from picklefix.analysis.syntax.scopes import method_received_by, variable_of
+from picklefix.analysis.values.containers import entries, insertions, part_of
+from picklefix.analysis.values.keras_objects import is_stateful
+from picklefix.analysis.values.kinds import SCALAR_TYPES
+from picklefix.refactor.context import Check
 
 _DICTS = ("builtins.dict()", "collections.OrderedDict()")
 _LISTS = ("builtins.list()", "builtins.sorted()")
@@ -59,8 +59,8 @@ def _is_other_class(name: str) -> bool:
 def is_trackable(check: Check, value: ast.expr) -> bool:
     """Whether a value is visibly a container, a layer, a module or a variable."""
     return container_type(check, value) in ("dict", "list") or any(
-        is_stateful(check, part) or container_type(check, part) in ("dict", "list")
-        for part in (value, *(entry.value for entry in entries(check, value)))
+        is_stateful(check.program, part) or container_type(check, part) in ("dict", "list")
+        for part in (value, *(entry.value for entry in entries(check.program, value)))
     )
 
 
@@ -117,7 +117,7 @@ def _binds_number(check: Check, binding: ast.AST, depth: int) -> bool:
         return last_name(source) == "enumerate" and above.elts[0] is binding
     if not literals(check.program.values(source)):
         return last_name(source) == "range"
-    items = [entry.key or entry.value for entry in entries(check, source)]
+    items = [entry.key or entry.value for entry in entries(check.program, source)]
     return any(is_number(check, item, depth) for item in items)
 
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from picklefix.analysis.captures import loops_around
-from picklefix.analysis.nodes import (
+from picklefix.analysis.project.symbols import literals
+from picklefix.analysis.syntax.captures import loops_around
+from picklefix.analysis.syntax.nodes import (
     ancestors,
     assigned_value,
     block_of,
@@ -18,12 +19,11 @@ from picklefix.analysis.nodes import (
     receiving_call,
     statement_of,
 )
-from picklefix.analysis.scopes import scope_of, variable_of
-from picklefix.analysis.values import literals
-from picklefix.findings import Fix
-from picklefix.plans import Change, CopyParameter, InsertLines, Wrap
-from picklefix.rules.support.replacing import has_own_lines, replacement
-from picklefix.rules.support.rule import Check, NoFix
+from picklefix.analysis.syntax.scopes import scope_of, variable_of
+from picklefix.model.findings import Fix
+from picklefix.model.plans import Change, CopyParameter, InsertLines, Wrap
+from picklefix.refactor.context import Check, NoFix
+from picklefix.refactor.replacing import has_own_lines, replacement
 from picklefix.rules.tracking.owners import ASSUMED_LAYER, Tracking
 from picklefix.rules.tracking.readers import Key, Readers, is_changed, key_used
 from picklefix.rules.tracking.wrappers import earlier_keepers, earlier_reads, is_handed_on

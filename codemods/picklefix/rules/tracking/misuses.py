@@ -6,12 +6,12 @@ import ast
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from picklefix.analysis.nodes import assigned_value, last_name, parent
-from picklefix.analysis.scopes import variable_of
-from picklefix.analysis.units import Unit
+from picklefix.analysis.lazy.units import Unit
+from picklefix.analysis.syntax.nodes import assigned_value, last_name, parent
+from picklefix.analysis.syntax.scopes import variable_of
+from picklefix.analysis.values.containers import Entry, entries, insertions
 from picklefix.frameworks import tensorflow
-from picklefix.rules.support.containers import Entry, entries, insertions
-from picklefix.rules.support.rule import Check
+from picklefix.refactor.context import Check
 from picklefix.rules.tracking.contents import container_type, is_number, is_trackable, is_untracked
 from picklefix.rules.tracking.owners import Tracking, keepers, tracked_attribute
 from picklefix.rules.tracking.wrappers import attributes_beside, earlier_keepers, is_handed_on
@@ -61,7 +61,7 @@ def _bad_key(check: Check, found: list[Entry]) -> ast.expr | None:
 
 
 def _of_display(check: Check, display: ast.expr) -> Iterator[Misuse]:
-    if key := _bad_key(check, entries(check, display)):
+    if key := _bad_key(check, entries(check.program, display)):
         yield from (Misuse(key, _BAD_KEY, keeper) for keeper in keepers(check, display))
 
 
@@ -114,11 +114,11 @@ def _loses_trackable(check: Check, items: ast.expr, tracking: Tracking, change: 
         return False
     if check.versions.tensorflow.release <= tensorflow.LAST_TRACKING_SCALARS:
         return True
-    found = entries(check, items)
+    found = entries(check.program, items)
     if tracking.owner and last_name(items) == tracking.attribute:
         stores = check.program.classes.stores(tracking.owner, tracking.attribute)
         values = filter(None, map(assigned_value, stores))
-        found += [entry for value in values for entry in entries(check, value)]
+        found += [entry for value in values for entry in entries(check.program, value)]
         uses = check.program.references.accesses(tracking.owner, tracking.attribute)
         found += [entry for use in uses if use.exact for entry in insertions(use.access)]
     if change == _ASSIGN:  # filling a list of placeholders replaces nothing that is tracked

@@ -5,13 +5,13 @@ from __future__ import annotations
 import ast
 from typing import NamedTuple
 
-from picklefix.analysis.flow.model import At, Fate, State
+from picklefix.analysis.flow.model import Point, Sink, State
 from picklefix.analysis.flow.search import PROVEN
-from picklefix.analysis.nodes import last_name, parent, receiving_call
-from picklefix.analysis.scopes import Scope, enclosing_method
-from picklefix.analysis.values import Instance
+from picklefix.analysis.project.symbols import Instance
+from picklefix.analysis.syntax.nodes import last_name, parent, receiving_call
+from picklefix.analysis.syntax.scopes import Scope, enclosing_method
 from picklefix.frameworks import keras, tensorflow
-from picklefix.rules.support.rule import Check
+from picklefix.refactor.context import Check
 
 ASSUMED_LAYER = "a `tf.keras` layer (of Keras 2, it is assumed; the fix is harmless on Keras 3)"
 _OPTS_OUT = ("_setattr_tracking", "no_automatic_dependency_tracking")
@@ -75,7 +75,9 @@ def keepers(check: Check, value: ast.expr) -> list[Tracking]:
     if call and is_keyword and tensorflow.CHECKPOINT in check.program.names(call.func):
         return [Tracking(call, f"a `{tensorflow.CHECKPOINT}`")]
     here, found = _class_around(value), []
-    for store in check.program.flow.uses(State(At.EXPRESSION, value), PROVEN).get(Fate.STORED, ()):
+    for store in check.program.flow.uses(State(Point.EXPRESSION, value), PROVEN).get(
+        Sink.STORED, ()
+    ):
         # A mixin that stores the value is tracked through the class that uses it.
         is_inherited = here and store.owner in check.program.classes.lineage(here).members
         owner = here if is_inherited else store.owner

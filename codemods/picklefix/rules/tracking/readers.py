@@ -5,12 +5,12 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from picklefix.analysis.arguments import argument_for
-from picklefix.analysis.captures import loops_around
-from picklefix.analysis.control import control_of, reaching_bindings
-from picklefix.analysis.flow.model import Fate
+from picklefix.analysis.flow.model import Sink
 from picklefix.analysis.flow.search import start_at
-from picklefix.analysis.nodes import (
+from picklefix.analysis.syntax.arguments import argument_for
+from picklefix.analysis.syntax.captures import loops_around
+from picklefix.analysis.syntax.control import control_of, reaching_bindings
+from picklefix.analysis.syntax.nodes import (
     assigned_value,
     dotted,
     function_of,
@@ -21,9 +21,9 @@ from picklefix.analysis.nodes import (
     targets_of,
     text_constant,
 )
-from picklefix.analysis.scopes import module_of, scope_of, variable_of
-from picklefix.rules.support.containers import part_of, subscript_of
-from picklefix.rules.support.rule import Check
+from picklefix.analysis.syntax.scopes import module_of, scope_of, variable_of
+from picklefix.analysis.values.containers import part_of, subscript_of
+from picklefix.refactor.context import Check
 from picklefix.rules.tracking.wrappers import whole_of
 
 Key = str | None  # None stands for any key
@@ -73,7 +73,7 @@ class Readers:
         if method.name != "__init__" or not method.owner_class:
             return
         uses = self._check.program.flow.uses(start_at(method.owner_class.node))
-        for event in uses.get(Fate.CALLED, ()):
+        for event in uses.get(Sink.CALLED, ()):
             if isinstance(event.node, ast.Call) and not event.note:
                 yield from filter(
                     None, [argument_for(event.node, parameter, function_of(parameter), 1)]

@@ -6,15 +6,14 @@ import ast
 import re
 from functools import partial
 
-from picklefix.analysis.annotations import named_values
-from picklefix.analysis.nodes import Def, top_statement
-from picklefix.analysis.outline import Section
-from picklefix.analysis.scopes import inner_scope
-from picklefix.analysis.units import Unit
-from picklefix.analysis.values import Class, external_names
-from picklefix.rules.keras.screens import imports_keras
-from picklefix.rules.support.rule import Check
-from picklefix.rules.support.screens import section_at
+from picklefix.analysis.lazy.outline import Section
+from picklefix.analysis.lazy.units import Unit
+from picklefix.analysis.project.annotations import named_values
+from picklefix.analysis.project.symbols import Class, external_names
+from picklefix.analysis.syntax.nodes import Def, top_statement
+from picklefix.analysis.syntax.scopes import inner_scope
+from picklefix.refactor.context import Check
+from picklefix.rules.text_search import imports_keras, section_at
 from picklefix.rules.tracking.owners import base_tracker, tracker
 
 _WORDS = ("tensorflow", "keras", "tf_keras")

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import ast
 
-from picklefix.analysis.mutation import Mutation
-from picklefix.analysis.nodes import (
+from picklefix.analysis.project.symbols import Function
+from picklefix.analysis.syntax.nodes import (
     assigned_value,
     is_load,
     is_none,
@@ -13,15 +13,15 @@ from picklefix.analysis.nodes import (
     receiving_call,
     targets_of,
 )
-from picklefix.analysis.scopes import Scope, module_of
-from picklefix.analysis.values import Function
-from picklefix.findings import Fix
+from picklefix.analysis.syntax.scopes import Scope, module_of
+from picklefix.analysis.values.containers import part_of
+from picklefix.analysis.values.mutation import Mutation
 from picklefix.frameworks import tensorflow
-from picklefix.plans import Wrap
-from picklefix.rules.support.containers import part_of
-from picklefix.rules.support.importing import imported_name
-from picklefix.rules.support.moving import placement
-from picklefix.rules.support.rule import Check, NoFix
+from picklefix.model.findings import Fix
+from picklefix.model.plans import Wrap
+from picklefix.refactor.context import Check, NoFix
+from picklefix.refactor.imports import imported_name
+from picklefix.refactor.placement import placement
 from picklefix.rules.tracking.contents import Plainness, additions, is_untracked
 from picklefix.rules.tracking.owners import tracked_attribute
 

@@ -7,16 +7,17 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from picklefix.analysis.annotations import alternatives
-from picklefix.analysis.control import reaching_bindings
-from picklefix.analysis.nodes import assigned_value, function_of, last_name, parent
-from picklefix.analysis.scopes import scope_of, variable_of
-from picklefix.findings import Evidence, Fix
-from picklefix.rules.support.rule import Candidate, Check, NoFix, Verdict
+from picklefix.analysis.project.annotations import alternatives
+from picklefix.analysis.syntax.control import reaching_bindings
+from picklefix.analysis.syntax.nodes import assigned_value, function_of, last_name, parent
+from picklefix.analysis.syntax.scopes import scope_of, variable_of
+from picklefix.model.findings import Evidence, Fix
+from picklefix.refactor.context import Check, NoFix
+from picklefix.rules.rule import Candidate, Verdict
 from picklefix.rules.tracking.contents import container_type
 from picklefix.rules.tracking.copying import copy_first, copy_plainly
+from picklefix.rules.tracking.item_operations import spell_out
 from picklefix.rules.tracking.owners import Tracking, keepers, unseen_keeper
-from picklefix.rules.tracking.spelling_out import spell_out
 from picklefix.rules.tracking.wrappers import Search, copied, earlier_keepers
 
 _DICT_TYPES = {"dict", "Dict", "Mapping", "MutableMapping", "Any"}

@@ -8,10 +8,16 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Iterable, Iterator
 
-from picklefix.analysis.control import control_of, reaching_bindings
-from picklefix.analysis.nodes import assigned_value, last_name, parent, receiving_call, targets_of
-from picklefix.analysis.scopes import scope_of, variable_of
-from picklefix.rules.support.rule import Check
+from picklefix.analysis.syntax.control import control_of, reaching_bindings
+from picklefix.analysis.syntax.nodes import (
+    assigned_value,
+    last_name,
+    parent,
+    receiving_call,
+    targets_of,
+)
+from picklefix.analysis.syntax.scopes import scope_of, variable_of
+from picklefix.refactor.context import Check
 from picklefix.rules.tracking.owners import Tracking, keepers, tracked_attribute, unseen_keeper
 
 

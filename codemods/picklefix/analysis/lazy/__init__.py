@@ -1,0 +1,1 @@
+"""Reads less of a file than the whole. It may change the speed, and never a result."""

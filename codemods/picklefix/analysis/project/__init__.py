@@ -1,0 +1,1 @@
+"""Across files: imports, classes, references and versions."""

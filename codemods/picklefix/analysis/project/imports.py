@@ -1,0 +1,157 @@
+"""Follows module-level names through imports, in both directions."""
+
+from __future__ import annotations
+
+import ast
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from picklefix.analysis.lazy.units import Unit
+from picklefix.analysis.project.symbols import ProjectModule
+from picklefix.analysis.syntax.control import foreign_bindings, reads_reached
+from picklefix.analysis.syntax.modules import Module
+from picklefix.analysis.syntax.nodes import (
+    accessed_object,
+    assigned_value,
+    is_load,
+    parent,
+    text_constant,
+)
+from picklefix.analysis.syntax.scopes import Variable, variable_of
+
+if TYPE_CHECKING:
+    from picklefix.analysis.program import Program
+
+
+def star_statements(module: Module) -> list[ast.ImportFrom]:
+    _ = module.scope
+    return [s for alias in module.star_imports if isinstance(s := parent(alias), ast.ImportFrom)]
+
+
+def exports(module: Module, name: str) -> bool:
+    """Whether `from module import *` would pass the name on, if the module has it."""
+    variable = module.scope.declare("__all__")
+    if not variable.bindings:
+        return not name.startswith("_")
+    listing = assigned_value(variable.bindings[0])
+    if (
+        len(variable.bindings) > 1
+        or variable.reads
+        or not isinstance(listing, ast.List | ast.Tuple)
+    ):
+        return True
+    return any(text_constant(item) in (name, None) for item in listing.elts)
+
+
+class Imports:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._project = program.project
+        self._reads: dict[tuple[Variable, frozenset[str] | None], list[ast.expr]] = {}
+        self._imported: dict[Unit, dict[str, list[tuple[ast.ImportFrom, ast.alias]]]] = {}
+        self._neighbourhoods: dict[Module, set[str]] = {}
+
+    def star_sources(self, module: Module, name: str) -> Iterator[Module]:
+        for statement in star_statements(module):
+            source = self.source_of(module, statement)
+            if source and source is not module and exports(source, name):
+                yield source
+
+    def source_of(self, importer: Module, statement: ast.ImportFrom) -> Module | None:
+        place = self._project.from_place(importer, statement)
+        return self._project.source_of(place) if place else None
+
+    def visible(self, module: Module, name: str) -> list[Variable]:
+        """The bound variables of that name in the module and in those that it star-imports."""
+        modules = [module]
+        for current in modules:
+            modules += [m for m in self.star_sources(current, name) if m not in modules]
+        return [variable for m in modules if (variable := m.scope.declare(name)).bindings]
+
+    def _neighbours(self, module: Module) -> set[str]:
+        """The files that could import the module, judged by their text."""
+        if module not in self._neighbourhoods:
+            project, place = self._project, self._project.place_of(module)
+            paths = set(project.paths_mentioning(os.path.basename(place).removesuffix(".py")))
+            if module.path.name == "__init__.py":
+                paths.update(project.paths_under(place))
+            self._neighbourhoods[module] = paths
+        return self._neighbourhoods[module]
+
+    def star_importers(self, module: Module) -> list[Module]:
+        paths = self._project.star_importing(self._project.place_of(module))
+        return [
+            other
+            for other in self._project.modules(paths)
+            if any(self.source_of(other, s) is module for s in star_statements(other))
+        ]
+
+    def references(self, variable: Variable, among: frozenset[str] | None = None) -> list[ast.expr]:
+        """Every expression, in any other file or in those `among`, that reads a global."""
+        if (variable, among) not in self._reads:
+            self._reads[variable, among] = self._find_reads(variable, among)
+        return self._reads[variable, among]
+
+    def _find_reads(self, variable: Variable, among: frozenset[str] | None) -> list[ast.expr]:
+        reads: list[ast.expr] = []
+        exporters = [(variable.scope.module, variable.name)]
+        for module, name in exporters:
+            passed_on = []
+            for other in self.star_importers(module) if exports(module, name) else ():
+                reads += other.scope.declare(name).reads
+                passed_on.append((other, name))
+            for other in self._possible_importers(module, name, among):
+                for alias in self._aliases(other, module, name):
+                    reads += reads_reached(alias)
+                    local = variable_of(alias)
+                    passed_on += [(other, local.name)] if local.is_global else []
+                reads += self._through_module(other, module, name)
+            exporters += [exporter for exporter in passed_on if exporter not in exporters]
+        return list(dict.fromkeys(reads))
+
+    def _possible_importers(
+        self, module: Module, name: str, among: frozenset[str] | None
+    ) -> list[Module]:
+        project, neighbours = self._project, self._neighbours(module)
+        paths = project.paths_mentioning(name)
+        if among is not None:
+            # A package matters only for passing the name on to one of those files.
+            passed = b"" if among.intersection(paths) else f"{name} as ".encode()
+            packages = (path for path in paths if path.endswith("__init__.py"))
+            among = among.union(path for path in packages if passed in project.contents[path])
+        return project.modules(
+            p for p in paths if p in neighbours and (among is None or p in among)
+        )
+
+    def _aliases(self, importer: Module, exporter: Module, name: str) -> Iterator[ast.alias]:
+        for unit in importer.units_importing(name):
+            if unit not in self._imported:
+                by_name = self._imported[unit] = defaultdict(list)
+                for statement in unit.nodes(ast.ImportFrom):
+                    for alias in statement.names:
+                        by_name[alias.name].append((statement, alias))
+            for statement, alias in self._imported[unit].get(name, ()):
+                if self.source_of(importer, statement) is exporter:
+                    yield alias
+
+    def _through_module(self, importer: Module, exporter: Module, name: str) -> Iterator[ast.expr]:
+        wanted = ProjectModule(self._project.place_of(exporter))
+        for access in importer.attributes_named(name):
+            if is_load(access) and wanted in self._program.values(accessed_object(access)):
+                yield access
+
+    def changes_after_import(self, variable: Variable) -> bool:
+        """Whether a function, or another file, assigns the global."""
+        return bool(foreign_bindings(variable)) or self.assigned_elsewhere(variable)
+
+    def assigned_elsewhere(self, variable: Variable) -> bool:
+        """Whether some file sets `module.name`."""
+        module = variable.scope.module
+        wanted = ProjectModule(self._project.place_of(module))
+        return any(
+            not is_load(access) and wanted in self._program.values(accessed_object(access))
+            for other in self._possible_importers(module, variable.name, None)
+            for access in other.attributes_named(variable.name)
+        )

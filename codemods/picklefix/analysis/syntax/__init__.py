@@ -1,0 +1,1 @@
+"""One file: nodes, scopes, control flow and captures."""

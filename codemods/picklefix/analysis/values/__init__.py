@@ -1,0 +1,1 @@
+"""Backwards: what an expression may be."""

@@ -1,0 +1,73 @@
+"""Whether a value is a layer, a module or a variable, and so has weights that must be tracked."""
+
+from __future__ import annotations
+
+import ast
+from typing import TYPE_CHECKING
+
+from picklefix.analysis.project.symbols import Instance, external_names
+from picklefix.analysis.syntax.control import reaching_bindings
+from picklefix.analysis.syntax.nodes import assigned_value
+from picklefix.analysis.values.containers import entries
+from picklefix.frameworks import keras, tensorflow
+
+if TYPE_CHECKING:
+    from picklefix.analysis.program import Program
+
+
+def made_by(program: Program, node: ast.expr) -> list[str]:
+    """The outside calls whose result an expression may be; for an instance, its outside bases."""
+    values = program.references.origins(node, depth=2)
+    names = [name.removesuffix("()") for name in external_names(values) if name.endswith("()")]
+    for value in values:
+        if isinstance(value, Instance):
+            names += program.classes.lineage(value.scope).external
+    return names
+
+
+def with_items(program: Program, node: ast.expr) -> list[ast.expr]:
+    return [node, *(entry.value for entry in entries(program, node))]
+
+
+def is_stateful(program: Program, node: ast.expr) -> bool:
+    """A layer, a module or a variable, or a container of them."""
+    parts = with_items(program, node)
+    makers = (name for part in parts for name in made_by(program, part))
+    return any(map(_makes_state, makers)) or any(_is_weight(program, part) for part in parts)
+
+
+def _makes_state(name: str) -> bool:
+    if keras.is_layer_class(name) or name in tensorflow.TRACKING_CLASSES:
+        return True
+    return name.endswith(keras.VARIABLE_MAKERS) or _is_pretrained_model(name)
+
+
+def _is_weight(program: Program, node: ast.expr) -> bool:
+    """`layer.kernel`, `model.weights[0]`, and the names and attributes that are given those."""
+    nodes = [node]
+    for each in nodes:
+        sources = _sources(program, each)
+        if not sources and isinstance(each, ast.Attribute) and each.attr in keras.WEIGHT_ATTRIBUTES:
+            return True
+        nodes += [source for source in sources if source not in nodes]
+    return False
+
+
+def _sources(program: Program, node: ast.expr) -> list[ast.expr]:
+    """The expressions that visibly give it its value, or the container that it is an item of."""
+    targets: list[ast.AST] = []
+    if isinstance(node, ast.Subscript):
+        return [node.value]
+    if isinstance(node, ast.Name):
+        targets += reaching_bindings(node)
+    elif isinstance(node, ast.Attribute):
+        owners = [v.scope for v in program.values(node.value) if isinstance(v, Instance)]
+        targets += [s for owner in owners for s in program.classes.stores(owner, node.attr)]
+    parameters = [target for target in targets if isinstance(target, ast.arg)]
+    passed = [given for p in parameters for given in program.references.passed_for(p)]
+    return [*filter(None, map(assigned_value, targets)), *passed]
+
+
+def _is_pretrained_model(name: str) -> bool:
+    is_built = ".applications." in name and name.rpartition(".")[2][:1].isupper()
+    return "(" not in name and (is_built or name.endswith(".load_model"))

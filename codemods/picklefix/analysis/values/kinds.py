@@ -1,0 +1,267 @@
+"""What kind of value an expression has: one that cannot change, or one that cannot be pickled."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from picklefix.analysis.project.annotations import alternatives
+from picklefix.analysis.project.symbols import (
+    Class,
+    External,
+    Function,
+    Instance,
+    Literal,
+    Parameter,
+    Partial,
+    ProjectModule,
+    Unknown,
+    Value,
+    is_uncertain,
+)
+from picklefix.analysis.syntax.arguments import argument
+from picklefix.analysis.syntax.control import reaching_bindings
+from picklefix.analysis.syntax.nodes import (
+    Closure,
+    ancestors,
+    assigned_value,
+    decorator_names,
+    defaults_of,
+    dotted,
+    function_of,
+    is_none,
+    is_within,
+    last_name,
+    parent,
+    root_of,
+)
+from picklefix.analysis.syntax.scopes import variable_of
+
+if TYPE_CHECKING:
+    from picklefix.analysis.program import Program
+
+GENERATOR = "a generator"
+MODULE = "a module"
+VIEW = "a dict view"
+SCALAR_TYPES = {"int", "float", "bool", "str"}
+_OTHER_IMMUTABLE_TYPES = {"complex", "bytes", "frozenset", "Path", "Literal", "dtype", "device"}
+_DICT_MAKERS = (
+    "dict()",
+    "counter()",
+    "dict.fromkeys()",
+    "dict().copy()",
+    "builtins.vars()",
+    ".item()",
+)
+_DICT_LOADERS = (
+    *("json.", "yaml.", "tomllib.", "pickle.load", "joblib.load", "torch.load"),
+    *("typing.Mapping", "typing.MutableMapping"),
+)
+
+
+class Immutability:
+    """Decides whether a copy of a value could ever be told from the original."""
+
+    types = SCALAR_TYPES | _OTHER_IMMUTABLE_TYPES
+
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._asked: set[ast.AST] = set()
+
+    def of(self, node: ast.AST) -> bool:
+        if node in self._asked:
+            return True  # a False anywhere has already decided the whole question
+        self._asked.add(node)
+        match node:
+            case ast.Constant() | ast.JoinedStr():
+                return True
+            case ast.Tuple():
+                return self._all(node.elts)
+            case ast.BinOp() | ast.UnaryOp() | ast.BoolOp() | ast.Compare():
+                return self._all(n for n in ast.iter_child_nodes(node) if isinstance(n, ast.expr))
+            case ast.IfExp():
+                return self._all([node.body, node.orelse])
+            case ast.Name() if bindings := reaching_bindings(node):
+                return self._is_narrowed(node) or all(map(self.of_binding, bindings))
+            case ast.Call(func=ast.Name("min" | "max" | "pow")):
+                return self._all(node.args)
+            case ast.Subscript(value=ast.Attribute(attr="shape")):
+                return True
+        values = self._program.values(node)
+        return bool(values) and all(self.of_value(value, node) for value in values)
+
+    def _all(self, nodes: Iterable[ast.AST]) -> bool:
+        return all(map(self.of, nodes))
+
+    def of_value(self, value: Value, node: ast.AST) -> bool:
+        match value:
+            case Literal():
+                return value.node is not node and self.of(value.node)
+            case External(name) if name.endswith("()"):
+                return bool(self._program.known.immutable.get(name.removesuffix("()")))
+            case Function():
+                return not value.bound and not value.scope.free
+            case Parameter():
+                return self.of_binding(value.node)
+        return isinstance(value, Class | External)
+
+    def of_binding(self, binding: ast.AST) -> bool:
+        above = parent(binding)
+        if isinstance(binding, ast.arg):
+            return self._of_parameter(binding)
+        if value := assigned_value(binding):
+            return self._is_annotated(getattr(above, "annotation", None)) or self.of(value)
+        if isinstance(above, ast.AugAssign):
+            return self._all([above.target, above.value])
+        loop = parent(above) if isinstance(above, ast.Tuple) else above
+        if isinstance(loop, ast.For | ast.comprehension):
+            return self._of_loop_variable(binding, loop)
+        values = self._program.resolver.of_binding(binding)
+        return all(self.of_value(value, binding) for value in values)
+
+    def _of_loop_variable(self, binding: ast.AST, loop: ast.For | ast.comprehension) -> bool:
+        if isinstance(loop.target, ast.Tuple):
+            return last_name(loop.iter) == "enumerate" and loop.target.elts[0] is binding
+        if isinstance(loop.iter, ast.List | ast.Tuple | ast.Set):
+            return self._all(loop.iter.elts)
+        return last_name(loop.iter) == "range"
+
+    def _is_annotated(self, annotation: ast.expr | None) -> bool:
+        members = [m.value if isinstance(m, ast.Subscript) else m for m in alternatives(annotation)]
+        return bool(members) and all(last_name(member) in self.types for member in members)
+
+    def _of_parameter(self, parameter: ast.arg) -> bool:
+        function, receiver = function_of(parameter), variable_of(parameter).scope.receiver
+        if parameter in (function.args.vararg, function.args.kwarg, receiver):
+            return False
+        if self._is_annotated(parameter.annotation):
+            return True
+        default = defaults_of(function).get(parameter)
+        if isinstance(default, ast.Constant | ast.UnaryOp) and not is_none(default):
+            return True
+        passed = self._program.references.passed_for(parameter)
+        return bool(passed) and self._all(passed) and (default is None or self.of(default))
+
+    def _is_narrowed(self, read: ast.Name) -> bool:
+        """Whether it is read under `if isinstance(name, int):` or the like."""
+        if len(variable_of(read).bindings) > 1:
+            return False
+        for above in ancestors(read):
+            match above:
+                case ast.If(test=ast.Call(ast.Name("isinstance"), [ast.Name(read.id), kind])):
+                    kinds = {last_name(part) for part in getattr(kind, "elts", [kind])}
+                    if kinds <= self.types and any(is_within(read, s) for s in above.body):
+                        return True
+        return False
+
+
+def is_immutable(program: Program, node: ast.AST) -> bool:
+    return Immutability(program).of(node)
+
+
+def unpicklable_kind(program: Program, node: ast.AST, *, inherited: bool = False) -> str | None:
+    """What an expression is, if it is known not to pickle: "a lock", "a generator" and so on.
+
+    `inherited`: the value goes to a process as it starts, which queues and locks survive.
+    """
+    for value in program.references.origins(node, depth=1):
+        if kind := _kind_of_value(program, value, inherited):
+            return kind
+    if any(is_module(program, source) for source in program.references.sources(node)):
+        return MODULE
+    for source in (node, *_assigned_to(node)):
+        if is_view(program, source):
+            return VIEW
+        if isinstance(source, ast.Call) and (kind := _kind_by_method_name(program, source)):
+            return kind
+    return None
+
+
+def _assigned_to(node: ast.AST) -> list[ast.expr]:
+    bindings = reaching_bindings(node) if isinstance(node, ast.Name) else []
+    return [value for binding in bindings if (value := assigned_value(binding))]
+
+
+def _kind_of_value(program: Program, value: Value, inherited: bool) -> str | None:
+    if isinstance(value, Literal) and isinstance(value.node, Closure | ast.GeneratorExp):
+        return GENERATOR
+    if isinstance(value, External) and value.name.endswith("()"):
+        maker = value.name.removesuffix("()")
+        survives = inherited and program.known.inheritable.get(maker)
+        return None if survives else next(iter(program.known.handles.get(maker)), None)
+    if isinstance(value, External) and value.name in program.known.streams:
+        return "a standard stream"
+    return MODULE if isinstance(value, ProjectModule) else None
+
+
+def created_kind(program: Program, call: ast.Call) -> str | None:
+    """What kind of handle the call itself makes, as opposed to one that it hands on."""
+    for callee in program.values(argument(call, "default_factory") or call.func):
+        if isinstance(callee, External) and (kinds := program.known.handles.get(callee.name)):
+            return kinds[0]
+        if isinstance(callee, Function) and callee.scope.is_generator:
+            is_wrapped = decorator_names(callee.scope.node) - {"staticmethod", "classmethod"}
+            return None if is_wrapped else GENERATOR
+    return _kind_by_method_name(program, call)
+
+
+def _kind_by_method_name(program: Program, call: ast.Call) -> str | None:
+    if not isinstance(call.func, ast.Attribute) or not is_uncertain(program.values(call.func)):
+        return None
+    return next(iter(program.known.handles.get(f"?.{call.func.attr}")), None)
+
+
+def is_view(program: Program, node: ast.AST) -> bool:
+    match node:
+        case ast.Call(ast.Attribute(mapping, "keys" | "values" | "items" as method), [], []):
+            values = program.references.origins(mapping, depth=1)
+            known = [_is_dict(program, value, method) for value in values]
+            return True in known or False not in known
+    return False
+
+
+def _is_dict(program: Program, value: Value, method: str) -> bool | None:
+    """None if unknown. The views of other mappings pickle, and pandas gives no view at all."""
+    if isinstance(value, External):
+        return value.name.lower().endswith(_DICT_MAKERS) or value.name.startswith(_DICT_LOADERS)
+    if isinstance(value, Literal) and isinstance(value.node, ast.Dict | ast.DictComp):
+        return True
+    members = program.resolver.member(value, method)
+    if any(isinstance(member, Function) for member in members):
+        return False
+    inherited = (m.name.removesuffix(f".{method}") for m in members if isinstance(m, External))
+    return next((name.lower().endswith(_DICT_MAKERS) for name in inherited), None)
+
+
+def is_module(program: Program, node: ast.AST) -> bool:
+    if isinstance(node, ast.Call):
+        return "importlib.import_module" in program.names(node.func)
+    values = program.values(node)
+    if any(map(_is_no_module, values)):  # a package may have an object of its submodule's name
+        return False
+    if any(isinstance(value, ProjectModule) for value in values):
+        return Unknown() not in values
+    if not program.known.modules.isdisjoint(program.names(node)) or _is_plainly_imported(node):
+        return True
+    return any(isinstance(v, ast.Call) and is_module(program, v) for v in _assigned_to(node))
+
+
+def _is_no_module(value: Value) -> bool:
+    if isinstance(value, External):
+        return value.name.endswith("()") and value.name != "importlib.import_module()"
+    if isinstance(value, Literal):
+        return not is_none(value.node)  # an optional import falls back to None
+    return isinstance(value, Function | Class | Instance | Partial)
+
+
+def _is_plainly_imported(node: ast.AST) -> bool:
+    """Only a module can follow `import`, whereas anything can follow `from ... import`."""
+    root, name = root_of(node) if isinstance(node, ast.expr) else node, dotted(node)
+    if not isinstance(root, ast.Name) or not name:
+        return False
+    return any(
+        f"{alias.asname or alias.name}.".startswith(f"{name}.")
+        for alias in variable_of(root).bindings
+        if isinstance(alias, ast.alias) and isinstance(parent(alias), ast.Import)
+    )

@@ -1,0 +1,148 @@
+"""Whether code changes an object, or any part of it, in place."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from picklefix.analysis.project.classes import receiver_reads
+from picklefix.analysis.project.symbols import Function, Instance, external_names
+from picklefix.analysis.syntax.arguments import parameters_for, slot_of
+from picklefix.analysis.syntax.control import reads_reached
+from picklefix.analysis.syntax.nodes import (
+    Closure,
+    call_of,
+    is_load,
+    last_name,
+    parent,
+    receiving_call,
+    targets_of,
+)
+from picklefix.analysis.syntax.scopes import Scope, variable_of
+from picklefix.analysis.values.kinds import is_module
+
+if TYPE_CHECKING:
+    from picklefix.analysis.program import Program
+    from picklefix.frameworks import Patterns
+
+_MUTATING_METHODS = """
+    append appendleft extend extendleft insert add update setdefault pop popleft popitem remove
+    discard clear sort reverse rotate subtract difference_update intersection_update move_to_end
+    fill resize write writelines writerow writerows put put_nowait fit partial_fit fit_transform
+    step backward zero_grad load_state_dict seed shuffle set __setitem__ __setattr__ __delitem__
+    add_module register_module
+"""
+MUTATORS = frozenset(_MUTATING_METHODS.split())
+# These change their first argument.
+_MUTATING_FUNCTIONS = """
+    setattr delattr next heappush heappop insort shuffle copyto setitem delitem at fill_diagonal
+"""
+_PART_GETTERS = ("get", "values", "items")
+
+
+def _may_change_in_place(read: ast.Name) -> bool:
+    """`n += 1` may only rebind a number, but not if nothing reads the result."""
+    return is_load(read) or all(later is read for later in reads_reached(read))
+
+
+class Mutation:
+    """One search. It visits each expression once, so ask a new one each question."""
+
+    def __init__(self, program: Program, *, deep: bool = True) -> None:
+        """`deep`: a change to an item or attribute of the object counts too."""
+        self._program = program
+        self._deep = deep
+        self._seen: set[ast.AST] = set()
+
+    def among(self, nodes: Iterable[ast.AST]) -> ast.AST | None:
+        """The first place that changes what one of the expressions refers to."""
+        return next(filter(None, map(self._through, nodes)), None)
+
+    def made_by(self, method: Scope) -> ast.AST | None:
+        """The first place where a method changes its own object."""
+        return self.among(receiver_reads(method))
+
+    def _through(self, node: ast.AST) -> ast.AST | None:
+        if node in self._seen:
+            return None
+        self._seen.add(node)
+        if self._deep and self._is_listed(node, self._program.known.shared):
+            return None
+        above = parent(node)
+        if isinstance(above, ast.Attribute | ast.Subscript) and above.value is node:
+            return self._through_part(above)
+        if isinstance(above, ast.AugAssign) and above.target is node:
+            return above
+        if isinstance(above, ast.IfExp | ast.BoolOp):
+            return self._through(above)
+        if call := call_of(node):
+            return call if self._deep and self._changes_when_called(node) else None
+        if call := receiving_call(node):
+            return call if self._changes_argument(call, node) else None
+        reads = (read for name in self._names_given(node) for read in reads_reached(name))
+        return self.among(read for read in reads if _may_change_in_place(read))
+
+    def _changes_when_called(self, node: ast.AST) -> bool:
+        """For an object with `__call__`, and for a method that was taken from its object."""
+        program = self._program
+        for callee in program.references.origins(node):
+            if isinstance(callee, Instance):
+                method = program.classes.method(callee.scope, "__call__")
+                if method and self.made_by(method):
+                    return True
+            elif isinstance(callee, Function) and callee.bound and self.made_by(callee.scope):
+                return True
+        return any(
+            isinstance(source, ast.Attribute)
+            and source.attr in MUTATORS
+            and not self._is_listed(source.value, program.known.shared)
+            and not is_module(program, source.value)
+            for source in program.references.sources(node)
+        )
+
+    def _through_part(self, part: ast.Attribute | ast.Subscript) -> ast.AST | None:
+        if not is_load(part):
+            return part
+        if isinstance(part, ast.Attribute) and (call := call_of(part)):
+            return self._through_method(part, call)
+        return self._through(part) if self._deep else None
+
+    def _through_method(self, method: ast.Attribute, call: ast.Call) -> ast.AST | None:
+        callees = self._program.references.origins(method)
+        if defined := [callee.scope for callee in callees if isinstance(callee, Function)]:
+            return call if any(map(self.made_by, defined)) else None
+        name = method.attr
+        if name in MUTATORS or (name.endswith("_") and not name.startswith("_")):
+            return call
+        if self._is_listed(method.value, self._program.known.stateful):
+            return call
+        return self._through(call) if self._deep and name in _PART_GETTERS else None
+
+    def _changes_argument(self, call: ast.Call, node: ast.AST) -> bool:
+        slot = slot_of(node, call)
+        if slot.keyword in ("out", "file"):
+            return True
+        if slot.position == 0 and last_name(call) in _MUTATING_FUNCTIONS.split():
+            return True
+        for callee in self._program.values(call.func):
+            if isinstance(callee, Function) and isinstance(callee.scope.node, Closure):
+                parameters = parameters_for(callee.scope.node, slot.shifted(callee.bound))
+                reads = (read for parameter in parameters for read in variable_of(parameter).reads)
+                if self.among(read for read in reads if _may_change_in_place(read)):
+                    return True
+        return False
+
+    def _names_given(self, node: ast.AST) -> list[ast.Name]:
+        """The variables that get the object or, in a deep search, its items."""
+        above = parent(node)
+        targets = targets_of(above) if getattr(above, "value", None) is node else []
+        if self._deep and isinstance(above, ast.For) and above.iter is node:
+            targets = getattr(above.target, "elts", [above.target])
+        return [target for target in targets if isinstance(target, ast.Name)]
+
+    def _is_listed(self, node: ast.AST, table: Patterns[bool]) -> bool:
+        if not isinstance(node, ast.expr):
+            return False
+        makers = external_names(self._program.references.origins(node, depth=1))
+        return any(table.get(name.removesuffix("()")) for name in makers)

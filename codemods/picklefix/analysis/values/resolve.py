@@ -1,0 +1,366 @@
+"""Works out, backwards, what an expression may evaluate to."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from picklefix.analysis.project.annotations import annotated_values
+from picklefix.analysis.project.imports import star_statements
+from picklefix.analysis.project.symbols import (
+    UNKNOWN,
+    Class,
+    External,
+    Function,
+    Instance,
+    Literal,
+    Parameter,
+    Partial,
+    ProjectModule,
+    Super,
+    Value,
+    Values,
+    external_names,
+)
+from picklefix.analysis.syntax.arguments import argument, argument_for, has_unpacking
+from picklefix.analysis.syntax.control import reaching_bindings
+from picklefix.analysis.syntax.modules import Module
+from picklefix.analysis.syntax.nodes import (
+    Closure,
+    Def,
+    assigned_value,
+    decorator_names,
+    defaults_of,
+    function_of,
+    getattr_name,
+    parent,
+    targets_of,
+    walk_body,
+)
+from picklefix.analysis.syntax.scopes import (
+    Variable,
+    enclosing_method,
+    inner_scope,
+    module_of,
+    scope_of,
+    variable_of,
+)
+from picklefix.frameworks.schema import Given
+
+if TYPE_CHECKING:
+    from picklefix.analysis.program import Program
+
+_MOST_VALUES = 40
+_DEEPEST = 1500
+_LONGEST_NAME = 10  # dots and calls; no table entry is longer
+
+
+class Resolver:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._known = program.known
+        self._done: dict[Hashable, Values] = {}
+        self._active: dict[Hashable, int] = {}
+        self._provisional: dict[Hashable, tuple[Values, int]] = {}
+        self._cycle_depth = _DEEPEST
+
+    def _memo(self, key: Hashable, compute: Callable[[], Iterable[Value]]) -> Values:
+        """An answer that leaned on a question still open is kept only until that one closes."""
+        if key in self._done:
+            return self._done[key]
+        depth = len(self._active)
+        if key in self._active or key in self._provisional or depth >= _DEEPEST:
+            found, leans_on = self._provisional.get(key, ((), self._active.get(key, 0)))
+            self._cycle_depth = min(self._cycle_depth, leans_on)
+            return found
+        self._active[key] = depth
+        outer, self._cycle_depth = self._cycle_depth, _DEEPEST
+        try:
+            found = tuple(dict.fromkeys(compute()))
+        finally:
+            del self._active[key]
+        if len(found) > _MOST_VALUES:
+            found = found[:_MOST_VALUES] + UNKNOWN
+        if self._cycle_depth >= depth:
+            self._done[key], self._cycle_depth = found, outer
+        else:
+            self._provisional[key] = found, self._cycle_depth
+            self._cycle_depth = min(outer, self._cycle_depth)
+        if not depth:
+            self._provisional.clear()
+        return found
+
+    def values(self, node: ast.AST) -> Values:
+        return self._memo(node, lambda: self._evaluate(node))
+
+    def _union(self, nodes: Iterable[ast.AST]) -> Iterator[Value]:
+        return (value for node in nodes for value in self.values(node))
+
+    def _evaluate(self, node: ast.AST) -> Iterable[Value]:
+        match node:
+            case ast.Name():
+                variable = variable_of(node)
+                if not variable.bindings:
+                    return self.of_variable(variable)
+                return [v for binding in reaching_bindings(node) for v in self.of_binding(binding)]
+            case ast.Attribute():
+                return [v for base in self.values(node.value) for v in self.member(base, node.attr)]
+            case ast.Call():
+                return self._call(node)
+            case ast.Lambda():
+                return [Function(inner_scope(node))]
+            case ast.IfExp():
+                return self._union([node.body, node.orelse])
+            case ast.BoolOp():
+                return self._union(node.values)
+            case ast.NamedExpr() | ast.Await():
+                return self.values(node.value)
+            case ast.Subscript(slice=ast.Slice()):
+                return self.values(node.value)
+            case ast.Subscript():
+                return self.items(node.value, node.slice)
+            case ast.Yield() | ast.YieldFrom() | ast.Starred():
+                return UNKNOWN
+        return [Literal(node)]
+
+    def of_variable(self, variable: Variable) -> Values:
+        return self._memo(variable, lambda: self._variable(variable))
+
+    def _variable(self, variable: Variable) -> Iterator[Value]:
+        for binding in variable.bindings:
+            yield from self.of_binding(binding)
+        if variable.is_global and not variable.bindings:
+            starred = self._starred(variable.scope.module, variable.name)
+            builtin = hasattr(builtins, variable.name)
+            yield from (
+                [self.external(f"builtins.{variable.name}")] if builtin else starred or UNKNOWN
+            )
+            yield from (value for value in starred if builtin and not isinstance(value, External))
+
+    def _starred(self, module: Module, name: str) -> Values:
+        def compute() -> Iterator[Value]:
+            for source in self._program.imports.star_sources(module, name):
+                variable = source.scope.declare(name)
+                yield from (
+                    self.of_variable(variable) if variable.bindings else self._starred(source, name)
+                )
+            for statement in star_statements(module):
+                if self._is_external(module, statement.module or "", statement):
+                    yield self.external(f"{statement.module}.{name}")
+
+        return self._memo((module, name), compute)
+
+    def of_binding(self, binding: ast.AST) -> Values:
+        return self._memo((binding, "bound"), lambda: self._binding(binding))
+
+    def _binding(self, binding: ast.AST) -> Iterable[Value]:
+        if isinstance(binding, Def):
+            return [Function(inner_scope(binding))]
+        if isinstance(binding, ast.ClassDef):
+            return [Class(inner_scope(binding))]
+        if isinstance(binding, ast.alias):
+            return self._import(binding)
+        if isinstance(binding, ast.arg):
+            return self._parameter(binding)
+        above = parent(binding)
+        if value := assigned_value(binding):
+            declared = getattr(above, "annotation", None)
+            return [*annotated_values(self, declared, scope_of(above)), *self.values(value)]
+        if isinstance(above, ast.withitem):
+            return self.values(above.context_expr)
+        if isinstance(above, ast.For | ast.comprehension):
+            return self.items(above.iter, None)
+        if isinstance(above, ast.AugAssign):
+            return [Literal(above)]
+        if isinstance(above, ast.Tuple) and (whole := assigned_value(above)):
+            return self._unpacked(whole)
+        return () if isinstance(above, ast.Delete) else UNKNOWN
+
+    def _unpacked(self, whole: ast.expr) -> Values:
+        """A table can name what a call's result unpacks to, as an alias of its `__next__()`."""
+        names = (f"{name}.__next__()" for name in external_names(self.values(whole)))
+        return tuple(self.external(n) for n in names if self._known.canonical(n) != n) or UNKNOWN
+
+    def _parameter(self, parameter: ast.arg) -> Iterator[Value]:
+        scope, function = scope_of(parameter), function_of(parameter)
+        if scope.receiver is parameter and scope.owner_class:
+            yield Class(scope.owner_class) if scope.is_class_method else Instance(scope.owner_class)
+            return
+        if parameter not in (function.args.vararg, function.args.kwarg):
+            yield from annotated_values(self, parameter.annotation, scope_of(function))
+        if default := defaults_of(function).get(parameter):
+            yield from self.values(default)
+        yield Parameter(parameter)
+
+    def _is_external(self, module: Module, name: str, statement: ast.AST) -> bool:
+        """A framework keeps its table when it is itself part of the project."""
+        if getattr(statement, "level", 0):
+            return False
+        in_tables = name.partition(".")[0] in self._known.packages
+        return in_tables or not self._program.project.imported_place(module, name)
+
+    def _import(self, alias: ast.alias) -> Iterable[Value]:
+        module, statement, project = module_of(alias), parent(alias), self._program.project
+        found: list[Value] = []
+        if isinstance(statement, ast.ImportFrom):
+            source, name = statement.module or "", f"{statement.module}.{alias.name}"
+            if place := project.from_place(module, statement):
+                found += self.member(ProjectModule(place), alias.name)
+        else:
+            source = name = alias.name if alias.asname else alias.name.partition(".")[0]
+            if place := project.imported_place(module, name):
+                found.append(ProjectModule(place))
+        if self._is_external(module, source, statement):
+            found = [value for value in found if value not in UNKNOWN] + [self.external(name)]
+        return found or UNKNOWN
+
+    def external(self, name: str) -> Value:
+        if name.count(".") + name.count("(") > _LONGEST_NAME:
+            return UNKNOWN[0]
+        return External(self._known.canonical(name))
+
+    def member(self, base: Value, name: str) -> Values:
+        if isinstance(base, External):
+            return (self.external(f"{base.name}.{name}"),)
+        if isinstance(base, ProjectModule):
+            return self._memo((base, name), lambda: self._module_member(base.place, name))
+        if isinstance(base, Instance | Class | Super):
+            return self._memo((base, name), lambda: self._program.classes.member(base, name))
+        return UNKNOWN
+
+    def _module_member(self, place: str, name: str) -> Iterable[Value]:
+        project = self._program.project
+        found: Values = ()
+        if module := project.source_of(place):
+            variable = module.scope.declare(name)
+            found = self.of_variable(variable) if variable.bindings else self._starred(module, name)
+        child = project.child(place, name)
+        if not child or (module and self._hides_submodule(module, name, child)):
+            return found or UNKNOWN
+        return (*found, ProjectModule(child))
+
+    def _hides_submodule(self, package: Module, name: str, submodule: str) -> bool:
+        """`from .trunk import trunk` imports the submodule first, and then takes its name."""
+        statements = map(parent, package.scope.declare(name).bindings)
+        return any(
+            isinstance(statement, ast.ImportFrom)
+            and parent(statement) is package.tree
+            and self._program.project.from_place(package, statement) == submodule
+            for statement in statements
+        )
+
+    def items(self, container: ast.expr, key: ast.expr | None) -> Values:
+        """What subscripting gives; or, with no key, iterating."""
+        return self._memo((container, key), lambda: self._items(container, key))
+
+    def _items(self, container: ast.expr, key: ast.expr | None) -> Iterator[Value]:
+        for value in self.values(container):
+            node = value.node if isinstance(value, Literal) else None
+            parts: list[Any] = []
+            if isinstance(node, ast.Dict) and key and not node.keys:
+                parts = _registered(node)
+                yield from UNKNOWN
+            elif isinstance(node, ast.Dict) and key:
+                wanted = getattr(key, "value", None) if isinstance(key, ast.Constant) else ...
+                pairs = zip(node.keys, node.values, strict=True)
+                parts = [v for k, v in pairs if k and wanted in (..., getattr(k, "value", None))]
+            elif isinstance(node, ast.List | ast.Tuple | ast.Set):
+                parts = node.elts
+            elif isinstance(node, ast.ListComp | ast.GeneratorExp):
+                parts = [node.elt]
+            if isinstance(value, Class | External) and isinstance(
+                parent(parent(container)), ast.ClassDef
+            ):
+                yield value  # a generic base class
+            else:
+                yield from self._union(parts) if 0 < len(parts) <= _MOST_VALUES else UNKNOWN
+
+    def _call(self, call: ast.Call) -> Iterator[Value]:
+        function = call.func
+        if name := getattr_name(call):
+            yield from (v for base in self.values(call.args[0]) for v in self.member(base, name))
+            return
+        if isinstance(function, ast.Attribute):
+            receivers = self.values(function.value)
+            if function.attr in self._known.fluent_methods:
+                yield from (v for v in receivers if isinstance(v, Instance) or _is_result(v))
+            if (
+                function.attr == "get"
+                and call.args
+                and any(isinstance(v, Literal) for v in receivers)
+            ):
+                yield from self.items(function.value, call.args[0])
+        for callee in self.values(function):
+            yield from self._result(callee, call)
+
+    def _result(self, callee: Value, call: ast.Call) -> Iterable[Value]:
+        match callee:
+            case Class():
+                return [Instance(callee.scope)]
+            case Function():
+                return self._returned(callee, call)
+            case Partial(call=made):
+                targets = [v for v in self.values(made.args[0]) if isinstance(v, Class | External)]
+                return [r for target in targets for r in self._result(target, call)] or UNKNOWN
+            case External(name="functools.partial") if call.args:
+                return [Partial(call)]
+            case External(name="builtins.super") if method := enclosing_method(call):
+                named = self.values(call.args[0]) if call.args else ()
+                spelled = [Super(value.scope) for value in named if isinstance(value, Class)]
+                return spelled or [Super(scope) for scope in [method.owner_class] if scope]
+            case External(name="builtins.type") if len(call.args) == 1:
+                found = self.values(call.args[0])
+                return [Class(v.scope) for v in found if isinstance(v, Instance)] or UNKNOWN
+            case External(name=name) if name in self._known.pass_through and call.args:
+                return self.values(call.args[0])
+            case External(name=name):
+                variants = self._known.variants.get(name, ())
+                chosen = next((v.result for v in variants if self.holds(v.when, call)), name)
+                return [self.external(f"{chosen}()")]
+        return UNKNOWN
+
+    def _returned(self, callee: Function, call: ast.Call) -> Iterator[Value]:
+        scope, function = callee.scope, callee.scope.node
+        assert isinstance(function, Closure)
+        if "contextmanager" in decorator_names(function):
+            yields = [n.value for n in walk_body(function) if isinstance(n, ast.Yield) and n.value]
+            yield from self._union(yields)
+        elif scope.is_generator:
+            yield Literal(function)
+        else:
+            yield from annotated_values(
+                self, getattr(function, "returns", None), scope_of(function)
+            )
+            for value in self._union(scope.returns) if scope.returns else UNKNOWN:
+                if isinstance(value, Parameter) and scope_of(value.node) is scope:
+                    given = argument_for(call, value.node, function, callee.bound)
+                    yield from self.values(given) if given else UNKNOWN
+                else:
+                    yield value
+
+    def holds(self, given: Given, call: ast.Call, shift: int = 0) -> bool:
+        """Whether an argument certainly has one of the given values."""
+        passed = argument(call, given.argument, shift)
+        if passed is None:
+            return None in given.values and not has_unpacking(call)
+        found = self.values(passed)
+        return bool(found) and all(_spelling(value) in given.values for value in found)
+
+
+def _registered(registry: ast.Dict) -> list[ast.expr]:
+    """What the code of its own file assigns to the items of `registry = {}`."""
+    names = [target for target in targets_of(parent(registry)) if isinstance(target, ast.Name)]
+    items = (parent(read) for name in names for read in variable_of(name).reads)
+    return [v for item in items if isinstance(item, ast.Subscript) and (v := assigned_value(item))]
+
+
+def _spelling(value: Value) -> object:
+    if isinstance(value, Literal) and isinstance(value.node, ast.Constant):
+        return value.node.value
+    return value.name if isinstance(value, External) else ...
+
+
+def _is_result(value: Value) -> bool:
+    return isinstance(value, External) and value.name.endswith("()")

@@ -1,0 +1,1 @@
+"""Frozen data: findings, plans and settings."""

@@ -1,0 +1,83 @@
+"""What a rule or a planner is given, and how a planner declines."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Collection, Hashable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NoReturn, TypeVar, cast
+
+from picklefix.analysis.program import Program
+from picklefix.analysis.project.versions import Versions
+from picklefix.analysis.syntax.modules import Module
+from picklefix.analysis.syntax.scopes import module_of
+from picklefix.model.findings import Fix
+from picklefix.model.settings import Settings
+from picklefix.refactor.naming.namer import Namer
+
+Result = TypeVar("Result")
+
+
+class NoFix(Exception):
+    def __init__(self, reason: str, by_hand: str) -> None:
+        super().__init__(f"{reason[0].upper()}{reason[1:]}. {by_hand}")
+        self.reason = reason
+
+
+def declined(reason: str, by_hand: str) -> Callable[[], NoReturn]:
+    def plan() -> NoReturn:
+        raise NoFix(reason, by_hand)
+
+    return plan
+
+
+@dataclass
+class Check:
+    """One pass over one file."""
+
+    program: Program
+    module: Module
+    settings: Settings
+    versions: Versions
+    # With `trace`: whether a node is one of the culprits that were seen. Nothing else counts then.
+    sighted: Callable[[ast.AST], bool] | None = None
+    _planned: dict[ast.AST, Fix | NoFix | None] = field(default_factory=dict)
+    _answers: dict[Hashable, Any] = field(default_factory=dict)
+
+    @cached_property
+    def namer(self) -> Namer:
+        return Namer(self.program, self.module)
+
+    def mentioned(self, words: frozenset[str]) -> Collection[str]:
+        """Those of the words that the file has."""
+        return self.program.project.mentioned_in(self.module, words)
+
+    def mentions(self, *words: str) -> bool:
+        return bool(self.mentioned(frozenset(words)))
+
+    def once(self, key: Hashable, compute: Callable[[], Result]) -> Result:
+        """For facts about a file or function that each of its many findings asks for."""
+        if key not in self._answers:
+            self._answers[key] = compute()
+        return cast(Result, self._answers[key])
+
+    def plan_once(self, node: ast.AST, plan: Callable[[], Fix]) -> Fix:
+        """A fix may depend on that of a function or class which it captures."""
+        if node not in self._planned:
+            self._planned[node] = None
+            try:
+                self._planned[node] = plan()
+            except NoFix as refusal:
+                self._planned[node] = refusal
+        result = self._planned[node]
+        if isinstance(result, Fix):
+            return result
+        raise result or NoFix(
+            "it is part of a cycle of local definitions", "Move them out together."
+        )
+
+    def where(self, node: ast.AST) -> str:
+        location = module_of(node).location(node)
+        line = f"line {location.line}" + (f" of cell {location.cell}" if location.cell else "")
+        return line if location.path == self.module.path else f"{line} of {location.path.name}"

@@ -1,0 +1,183 @@
+"""What can go wrong once a function pickles, and its captures travel with it."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Mapping
+from functools import partial
+
+from picklefix.analysis.flow.model import Sink
+from picklefix.analysis.flow.search import PROVEN, start_at
+from picklefix.analysis.project.symbols import Instance
+from picklefix.analysis.syntax.nodes import (
+    Closure,
+    ancestors,
+    assigned_value,
+    is_load,
+    is_within,
+    last_name,
+    parent,
+)
+from picklefix.analysis.syntax.scopes import (
+    Scope,
+    enclosing_method,
+    method_received_by,
+    variable_of,
+)
+from picklefix.analysis.values.kinds import is_immutable, unpicklable_kind
+from picklefix.frameworks.schema import Effect
+from picklefix.refactor.context import Check, NoFix
+from picklefix.refactor.hazards import BY_VALUE, PICKLING, hazard, sent_route
+
+_EXPECTED_FAILURE = rb"aises\w*\(.*:\s+.*%s\("
+
+
+def require_loadable(check: Check, node: Closure) -> None:
+    """Refuses where a function that can be saved would fail later, when it is loaded."""
+    uses = check.program.flow.uses(start_at(node))
+    for event in uses.get(Sink.RECORDED, ()):
+        raise NoFix(
+            f"`save_hyperparameters()` at {check.where(event.node)} drops it today, but would save "
+            "a named function, and `load_from_checkpoint` would then refuse the checkpoint",
+            "Add the argument to `ignore=`, then run picklefix again.",
+        )
+    for event in uses.get(Sink.BOUND, ()):
+        raise NoFix(
+            f"it is bound to an object at {check.where(event.node)}, and such a method saves but "
+            "does not load",
+            "Use a subclass, or a `partial` of a module-level function.",
+        )
+    if check.module.document.is_notebook and sent_route(check, node):
+        raise NoFix(
+            "a spawned worker cannot import a function from a notebook",
+            "Move it to a module (a .py file) and import it from there.",
+        )
+
+
+def require_unintended(check: Check, node: Closure) -> None:
+    """Refuses where the code counts on the failure."""
+    starts = [start_at(node)]
+    matches = check.program.project.any_mention_matches
+    is_tested = any(matches(saver, _EXPECTED_FAILURE) for saver in ("dump", "dumps", "save"))
+    tested = hazard(check, starts, PICKLING) if is_tested else None
+    if tested and any(map(_expects_an_error, ancestors(tested.event.node))):
+        raise NoFix(
+            f"the test at {check.where(tested.event.node)} expects pickling to fail",
+            "Mark it with `# lint-ignore`.",
+        )
+    fallback = hazard(check, starts, BY_VALUE, "dill", "cloudpickle", trusted=PROVEN)
+    if fallback and any(isinstance(a, ast.ExceptHandler) for a in ancestors(fallback.event.node)):
+        raise NoFix(
+            f"the fallback at {check.where(fallback.event.node)} saves its code today; saved by "
+            "name, it would load only where this module can be imported",
+            "Mark it with `# lint-ignore`.",
+        )
+
+
+def _expects_an_error(statement: ast.AST) -> bool:
+    items = statement.items if isinstance(statement, ast.With) else []
+    return any("raises" in last_name(item.context_expr).lower() for item in items)
+
+
+def renaming_risks(check: Check, node: Closure, name: str) -> list[str]:
+    reads = check.program.flow.uses(start_at(node)).get(Sink.NAME_READ, [])
+    places = [check.where(event.node) for event in reads[:1]]
+    return [f"its name, read at {place}, changes from `<lambda>` to `{name}`" for place in places]
+
+
+def value_risks(check: Check, node: Closure, values: Mapping[str, ast.expr]) -> list[str]:
+    """What it risks that copies and pickles of the holder now take the named values along."""
+    for name, value in values.items():
+        _require_picklable(check, node, name, value)
+    mutable = {name: v for name, v in values.items() if not _is_constant(check, node, v)}
+    if not mutable:
+        return []
+    _require_no_hash_cycle(check, node, mutable)
+    risks = []
+    if copied := hazard(check, [start_at(node)], [Sink.COPIED]):
+        risks.append(
+            f"the holder is {copied.event.note} at {check.where(copied.event.node)}; "
+            f"each copy would get its own `{next(iter(mutable))}` instead of sharing it"
+        )
+    owners = [name for name, value in mutable.items() if _is_unsaved_owner(check, value)]
+    if owners and check.program.flow.uses(start_at(node)).get(Sink.HOOKED):
+        risks.append(
+            f"a saved or copied module would take its own copy of `{owners[0]}` along with the hook"
+        )
+    return risks
+
+
+def _is_constant(check: Check, node: Closure, value: ast.expr) -> bool:
+    """Immutable, or a list of constants that this function alone sees, and only looks at."""
+    if is_immutable(check.program, value):
+        return True
+    if not isinstance(value, ast.Name) or len(variable_of(value).bindings) != 1:
+        return False
+    variable = variable_of(value)
+    display = assigned_value(variable.bindings[0])
+    return (
+        isinstance(display, ast.List | ast.Set)
+        and all(isinstance(item, ast.Constant) for item in display.elts)
+        and all(is_within(read, node) and _is_looked_at(read) for read in variable.reads)
+    )
+
+
+def _is_looked_at(read: ast.Name) -> bool:
+    above = parent(read)
+    is_index = isinstance(above, ast.Subscript) and is_load(above)
+    is_in_index = isinstance(above, ast.Tuple) and isinstance(parent(above), ast.Subscript)
+    return is_index or is_in_index or isinstance(above, ast.Compare | ast.comprehension)
+
+
+def _is_unsaved_owner(check: Check, value: ast.expr) -> bool:
+    method = method_received_by(value)
+    cls = method.owner_class if method else None
+    return cls is not None and not check.program.classes.saved_kind(cls)
+
+
+def _require_picklable(check: Check, node: Closure, name: str, value: ast.expr) -> None:
+    program = check.program
+    kind = unpicklable_kind(program, value)
+    if kind and (sent := sent_route(check, node)) and Effect.INHERITS in sent.event.effect:
+        kind = unpicklable_kind(program, value, inherited=True)
+    if kind:
+        raise NoFix(
+            f"it captures `{name}`, {kind}, which cannot be pickled either",
+            "Make it a class that leaves that out in `__getstate__` and makes it anew in "
+            "`__setstate__`.",
+        )
+    for cls in (v.scope for v in program.values(value) if isinstance(v, Instance)):
+        blocker = check.once((cls, "blocker"), partial(_unpicklable_attribute, check, cls))
+        if blocker and not _is_kept_by(check, node, cls):
+            raise NoFix(
+                f"it captures `{name}`, whose {blocker} cannot be pickled",
+                "Move the function to module level and pass it only the attributes that it needs.",
+            )
+
+
+def _unpicklable_attribute(check: Check, cls: Scope) -> str | None:
+    for attribute, value in check.program.classes.attribute_values(cls):
+        is_call = isinstance(value, ast.Call)
+        if is_call and (kind := unpicklable_kind(check.program, value, inherited=True)):
+            return f"`{attribute}`, {kind},"
+    return None
+
+
+def _is_kept_by(check: Check, node: Closure, cls: Scope) -> bool:
+    stores = check.program.flow.uses(start_at(node)).get(Sink.ESCAPES, ())
+    return any(store.owner and check.program.classes.related(store.owner, cls) for store in stores)
+
+
+def _require_no_hash_cycle(check: Check, node: Closure, mutable: Mapping[str, ast.expr]) -> None:
+    method = enclosing_method(node)
+    cls = method.owner_class if method else None
+    hashing = check.program.classes.method(cls, "__hash__") if cls else None
+    if not hashing or not any(isinstance(n, ast.Attribute) for n in ast.walk(hashing.node)):
+        return
+    others = [name for name, value in mutable.items() if not method_received_by(value)]
+    if others and (hashed := hazard(check, [start_at(node)], [Sink.HASHED])):
+        raise NoFix(
+            f"its owner is hashed by its state at {check.where(hashed.event.node)}; with "
+            f"`{others[0]}` in the pickle, loading could hash the owner before it has any",
+            "Break the cycle, or give the class a `__reduce__` that sets the hashed fields first.",
+        )

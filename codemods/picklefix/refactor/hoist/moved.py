@@ -1,0 +1,86 @@
+"""What the planner knows about the function that it is to move."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+from functools import cached_property
+
+from picklefix.analysis.flow.model import Event, Sink
+from picklefix.analysis.flow.search import start_at
+from picklefix.analysis.syntax.captures import Capture, runs_once
+from picklefix.analysis.syntax.control import foreign_bindings
+from picklefix.analysis.syntax.nodes import Closure, defaults_of, mangle
+from picklefix.analysis.syntax.scopes import scope_of
+from picklefix.refactor import placement, respelling
+from picklefix.refactor.context import Check, NoFix
+from picklefix.refactor.hazards import hazard
+from picklefix.refactor.hoist.free_variables import bindings_for
+
+WRITE_A_CLASS = "Write it as a module-level class with `__call__` and what that code needs."
+
+
+class MovedFunction:
+    """`group` has the functions that move together because they call each other, or this alone."""
+
+    def __init__(self, check: Check, node: Closure, group: Sequence[Closure]) -> None:
+        self.check, self.node, self.group = check, node, group
+        self.uses = check.program.flow.uses(start_at(node))
+        self.before = placement.placement(check, node)
+        # Those that must be evaluated at each creation, by the compiler's name for the parameter.
+        self.defaults = {
+            self.name_of(parameter): default
+            for parameter, default in defaults_of(node).items()
+            if not placement.is_constant(check, default, self.before)
+        }
+        self.bound = bindings_for(check, node, group, may_delay=not self.defaults)
+        self.respelling = respelling.respelling(check, node, self.before)
+        self.risks = list(self.bound.risks)
+        if Sink.TOO_WIDESPREAD in self.uses:
+            self.risks.append("it has too many uses to check them all")
+
+    def name_of(self, parameter: ast.arg) -> str:
+        return mangle(parameter.arg, scope_of(self.node).class_name)
+
+    @property
+    def values(self) -> dict[str, ast.expr]:
+        """What each new object will hold."""
+        return {capture.name: capture.uses[0] for capture in self.bound.captures} | self.defaults
+
+    @property
+    def written(self) -> list[Capture]:
+        """The captures that it assigns with `nonlocal`."""
+        local = (capture for capture in self.bound.captures if not capture.variable.is_global)
+        return [capture for capture in local if foreign_bindings(capture.variable)]
+
+    @property
+    def needs_identity(self) -> bool:
+        """Whether anything could tell if all evaluations gave the same object."""
+        if self.first(Sink.ATTRIBUTE_SET):
+            return True
+        return not runs_once(self.node) and self.is_compared
+
+    @property
+    def is_compared(self) -> bool:
+        """By itself, or as a field of a dataclass or named tuple."""
+        if self.first(Sink.COMPARED, Sink.HASHED):
+            return True
+        owners = (event.owner for event in self.events(Sink.STORED, Sink.ESCAPES) if event.owner)
+        if not any(map(self.check.program.classes.is_record, owners)):
+            return False
+        return hazard(self.check, [start_at(self.node)], [Sink.COMPARED, Sink.HASHED]) is not None
+
+    @cached_property
+    def scripted(self) -> Event | None:
+        starts = [start_at(self.node)]
+        route = hazard(self.check, starts, [Sink.SCRIPTED], "script", "script_if_tracing")
+        return route.event if route else None
+
+    def events(self, *sinks: Sink) -> list[Event]:
+        return [event for sink in sinks for event in self.uses.get(sink, ())]
+
+    def first(self, *sinks: Sink) -> Event | None:
+        return next((self.uses[sink][0] for sink in sinks if self.uses.get(sink)), None)
+
+    def refusal(self, event: Event, what: str, by_hand: str = WRITE_A_CLASS) -> NoFix:
+        return NoFix(f"{what} at {self.check.where(event.node)}", by_hand)

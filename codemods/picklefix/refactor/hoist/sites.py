@@ -1,0 +1,143 @@
+"""What takes the place of a function that has moved."""
+
+from __future__ import annotations
+
+import ast
+import sys
+from collections.abc import Iterator
+
+from picklefix.analysis.flow.model import Sink
+from picklefix.analysis.syntax.captures import is_shadowed_inside, loops_around, own_variable
+from picklefix.analysis.syntax.control import control_of
+from picklefix.analysis.syntax.nodes import Def, in_f_string, parent
+from picklefix.analysis.syntax.scopes import Variable, runs_inside, scope_of
+from picklefix.model.plans import Change, InsertLines, ReplaceStatement, Wait
+from picklefix.refactor import placement, replacing
+from picklefix.refactor.hoist.moved import MovedFunction
+from picklefix.refactor.imports import imported_packages
+
+# Importing these can fail, or does something.
+_NOT_INERT = {"this", "antigravity", "readline", "rlcompleter", "tkinter", "curses", "fcntl"}
+_NOT_INERT |= {"resource", "pwd", "grp", "termios", "winreg", "msvcrt", "ssl", "lzma", "sqlite3"}
+_MOST_TURNS = 8
+
+
+def site_changes(moved: MovedFunction, code: str) -> list[Change]:
+    """`code` gives what the lambda or def gave."""
+    node = moved.node
+    if isinstance(node, ast.Lambda):
+        changes: list[Change] = [replacing.replacement(moved.check, node, code)]
+    else:
+        changes = _replace_def(moved, node, code)
+    return [*changes, *_drop_unused_imports(moved)]
+
+
+def can_keep_name(moved: MovedFunction) -> bool:
+    """Whether a global of a def's own name would be what all its uses find."""
+    node, variable = moved.node, own_variable(moved.node)
+    if not isinstance(node, Def) or not variable or variable.name != node.name:
+        return False
+    if variable.is_global:  # it only leaves the `__main__` guard
+        return True
+    outer = list(scope_of(node).chain())[1:]
+    return (
+        _outer_reads(moved, node) is not None
+        and not is_shadowed_inside(node, node.name)
+        and not any(node.name in scope.variables for scope in outer)
+        and not any(event.note == "__qualname__" for event in moved.events(Sink.NAME_READ))
+        and moved.check.namer.is_free(node.name)
+    )
+
+
+def _outer_reads(moved: MovedFunction, node: Def) -> list[ast.Name] | None:
+    """The reads of a def's name that do not move; None unless the name can disappear."""
+    variable = own_variable(node)
+    if not variable:
+        return None
+    reads = [read for read in variable.reads if not any(runs_inside(read, f) for f in moved.group)]
+    can_go = replacing.can_rename(moved.check, node, reads) and not any(map(in_f_string, reads))
+    return reads if can_go and replacing.is_removable(moved.check, node) else None
+
+
+def _replace_def(moved: MovedFunction, node: Def, code: str) -> list[Change]:
+    check, reads = moved.check, _outer_reads(moved, node)
+    span = check.module.span(node)
+    removal = ReplaceStatement(span, with_comments=True)
+    if code == node.name:
+        lines = [] if replacing.is_removable(check, node) else ["pass"]
+    elif reads is not None and (code.isidentifier() or _fits_inline(moved, reads, code)):
+        return [removal, *(replacing.replacement(check, read, code) for read in reads)]
+    else:
+        lines = [f"{node.name} = {code}"]
+        if moved.first(Sink.NAME_READ):
+            lines.append(f'{node.name}.__name__ = "{node.name}"')
+    if use := moved.bound.delayed_to:
+        place = replacing.whole_span(check, use)
+        return [removal, InsertLines(place, tuple(lines))]
+    return [ReplaceStatement(span, tuple(lines), with_comments=True)]
+
+
+def _fits_inline(moved: MovedFunction, reads: list[ast.Name], code: str) -> bool:
+    """Whether the one use of a def, if any, can make the object itself, to the same effect."""
+    node, scope, module = moved.node, scope_of(moved.node), moved.check.module
+    if len(reads) > 1 or moved.defaults or moved.written or moved.first(Sink.NAME_READ):
+        return False
+    if not reads:
+        return True
+    read = reads[0]
+    if scope_of(read) is not scope or loops_around(read) != loops_around(node):
+        return False
+    start = module.span(read).start
+    line = module.text[module.line_start(start) : module.line_end(start)].rstrip()
+    limit = moved.check.settings.line_length or module.document.line_length
+    if len(line) - len(read.id) + len(code) > limit:
+        return False
+    made_at = moved.bound.delayed_to or node
+    variables = (capture.variable for capture in moved.bound.captures)
+    return not any(control_of(scope).following(made_at, v) for v in variables if v.scope is scope)
+
+
+def _drop_unused_imports(moved: MovedFunction) -> Iterator[Change]:
+    """An import that is repeated in the new function goes, if nothing else needs it."""
+    check = moved.check
+    for variable in moved.bound.imported:
+        statement = _lone_import(variable)
+        if not statement or not _is_inert(moved, statement):
+            continue
+        others = [read for read in variable.reads if not runs_inside(read, moved.node)]
+        if len(others) > _MOST_TURNS or not replacing.can_rename(check, statement.names[0], []):
+            continue
+        if others:  # they may be moving too: take turns, so that the last to go removes it
+            yield from (Wait(check.module.span(read)) for read in others)
+        elif _is_dispensable(moved, statement, variable):
+            yield ReplaceStatement(check.module.span(statement))
+
+
+def _lone_import(variable: Variable) -> ast.Import | ast.ImportFrom | None:
+    statement = parent(variable.bindings[0])
+    assert isinstance(statement, ast.Import | ast.ImportFrom)
+    return statement if len(statement.names) == 1 else None
+
+
+def _is_inert(moved: MovedFunction, statement: ast.Import | ast.ImportFrom) -> bool:
+    """Whether running the import later, or never, makes no difference."""
+    if isinstance(statement, ast.ImportFrom):
+        name = "" if statement.level else statement.module or ""
+    else:
+        name = statement.names[0].name
+    package = name.partition(".")[0]
+    is_standard = package in sys.stdlib_module_names and package not in _NOT_INERT
+    is_loaded = isinstance(statement, ast.Import) and name in imported_packages(
+        moved.check, moved.before
+    )
+    # `import os.path` may be what makes `os.path` work for other code.
+    return (is_standard and name == package) or is_loaded
+
+
+def _is_dispensable(moved: MovedFunction, statement: ast.stmt, variable: Variable) -> bool:
+    check, function = moved.check, variable.scope.node
+    if parent(statement) is not function or placement.reads_locals(check, variable.scope):
+        return False
+    start, end = check.module.span(statement)
+    line = check.module.text[check.module.line_start(start) : check.module.line_end(end)]
+    return "#" not in line and replacing.is_removable(check, statement)

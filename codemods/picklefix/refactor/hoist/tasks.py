@@ -1,0 +1,63 @@
+"""What a worker's task may not do: change what its parent goes on to read."""
+
+from __future__ import annotations
+
+import ast
+
+from picklefix.analysis.flow.model import Sink
+from picklefix.analysis.flow.search import PROVEN, start_at
+from picklefix.analysis.syntax.captures import Capture, outer_variables
+from picklefix.analysis.syntax.nodes import (
+    Closure,
+    Def,
+    defaults_of,
+    is_load,
+    last_name,
+    positional_parameters,
+)
+from picklefix.analysis.syntax.scopes import inner_scope, module_of, variable_of
+from picklefix.analysis.values.mutation import Mutation
+from picklefix.refactor.context import Check, NoFix
+from picklefix.refactor.hazards import hazard
+
+
+def require_unshared_task(check: Check, node: Closure) -> None:
+    """In a worker, a task changes copies: a loud error would become a silently wrong result."""
+    changes = [(capture.name, _change_of(check, capture)) for capture in outer_variables(node)]
+    changes += [
+        (parameter.arg, _change_through(check, parameter))
+        for parameter, default in defaults_of(node).items()
+        if isinstance(default, ast.Name | ast.Attribute | ast.Subscript)
+    ]
+    if not inner_scope(node).returns and (items := positional_parameters(node)[:1]):
+        changes.append((items[0].arg, _change_of_item(check, node, items[0])))
+    for name, change in changes:
+        if change and (run := hazard(check, [start_at(node)], [Sink.RUN], trusted=PROVEN)):
+            raise NoFix(
+                f"it changes `{name}` at {check.where(change)} and is {run.event.note}, "
+                "which would change a copy and lose the result",
+                "Return the result from the task, and collect it in the parent.",
+            )
+
+
+def _change_through(check: Check, parameter: ast.arg) -> ast.AST | None:
+    return Mutation(check.program).among(filter(is_load, variable_of(parameter).reads))
+
+
+def _change_of_item(check: Check, node: Closure, parameter: ast.arg) -> ast.AST | None:
+    """In `pool.map(task, rows)`, where the parent goes on to use `rows`."""
+    for run in check.program.flow.uses(start_at(node)).get(Sink.RUN, ()):
+        match run.node:
+            case ast.Call(args=[_, ast.Name() as items]) if "map" in last_name(run.node):
+                position = module_of(items).position
+                if any(position(read) > position(items) for read in variable_of(items).reads):
+                    return _change_through(check, parameter)
+    return None
+
+
+def _change_of(check: Check, capture: Capture) -> ast.AST | None:
+    for use in capture.uses:
+        if not is_load(use):
+            return use
+    is_code = all(isinstance(b, ast.alias | Def | ast.ClassDef) for b in capture.variable.bindings)
+    return None if is_code else Mutation(check.program).among(capture.uses)

@@ -1,0 +1,171 @@
+"""The imports that new code needs: reused, added at the top, or repeated inside it."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+
+from picklefix.analysis.project.imports import star_statements
+from picklefix.analysis.project.symbols import Class, Function, external_names
+from picklefix.analysis.syntax.captures import Capture, values_at_creation
+from picklefix.analysis.syntax.control import is_bound_at
+from picklefix.analysis.syntax.nodes import dotted, is_private, parent
+from picklefix.analysis.syntax.scopes import Variable, scope_of, variable_of
+from picklefix.model.plans import Import, Span
+from picklefix.refactor.context import Check, NoFix
+from picklefix.refactor.replacing import must_come_first
+
+_COMMENT_LINES = re.compile(r"(?:[ \t]*(?:#[^\n]*)?\r?\n)*")
+_BEFORE_A_BLANK_LINE = re.compile(r"(?s).*\S[^\n]*\n(?=[ \t]*\r?\n)")
+_PINNED_COMMENTS = re.compile(r"(?:#![^\n]*\n)?(?:#[^\n]*coding[:=][^\n]*\n)?")
+
+
+def repeated_imports(check: Check, node: ast.AST, capture: Capture) -> list[str] | None:
+    """For a name that only imports bind: the statements to repeat in the new function."""
+    variable = capture.variable
+    aliases = [binding for binding in variable.bindings if isinstance(binding, ast.alias)]
+    if not aliases:
+        return None
+    lines = list(dict.fromkeys(map(import_line, aliases)))
+    is_only_imported = len(aliases) == len(variable.bindings) and not is_private(capture.uses[0].id)
+    is_certain = variable.is_global or is_bound_at(node, variable)
+    if is_only_imported and is_certain and (len(lines) == 1 or _are_submodules(aliases)):
+        return lines
+    bindings = values_at_creation(node, variable)
+    values = (value for b in bindings for value in check.program.resolver.of_binding(b))
+    if all(isinstance(value, Function | Class) for value in values):
+        return None
+    raise NoFix(
+        f"`{capture.name}` comes from an import that is conditional or replaced, and a module "
+        "cannot be pickled",
+        "Move the function to module level and import inside it.",
+    )
+
+
+def _are_submodules(aliases: list[ast.alias]) -> bool:
+    """`import os.path` beside `import os`: both bind the package."""
+    is_plain = all(isinstance(parent(a), ast.Import) and not a.asname for a in aliases)
+    return is_plain and len({parent(parent(alias)) for alias in aliases}) == 1
+
+
+def import_line(alias: ast.alias) -> str:
+    statement = parent(alias)
+    if isinstance(statement, ast.ImportFrom):
+        return ast.unparse(ast.ImportFrom(statement.module, [alias], statement.level))
+    return ast.unparse(ast.Import([alias]))
+
+
+def imported_name(
+    check: Check, site: ast.AST, module: str, name: str, before: int
+) -> tuple[str, list[Import]]:
+    """How to spell `module.name` at the site, and the import that this takes, if any."""
+    spelled = spelling_of(check, site, f"{module}.{name}", before)
+    # A package need not expose its submodules as attributes, so at most the last name is added.
+    if spelled and spelled.count(".") < 2:
+        return spelled, []
+    header = _header(check, before)
+    is_unhidden = scope_of(site).lookup(name).is_global and not _has_unseen_star_import(check)
+    if is_unhidden and check.namer.is_free(name):
+        return name, [Import(header, module, name)]
+    alias = f"_{name}"
+    while not check.namer.is_unspelled(alias):
+        alias += "_"
+    return alias, [Import(header, module, name, alias)]
+
+
+def _has_unseen_star_import(check: Check) -> bool:
+    """It could bring any public name, and so replace one that is imported above it."""
+    statements = star_statements(check.module)
+    # What a framework exports under a standard name, it took from the standard library.
+    unknown = (s for s in statements if s.level or _package(s) not in check.program.known.packages)
+    return any(not check.program.imports.source_of(check.module, s) for s in unknown)
+
+
+def _package(statement: ast.ImportFrom) -> str:
+    return (statement.module or "").partition(".")[0]
+
+
+def spelling_of(check: Check, site: ast.AST, wanted: str, before: int) -> str | None:
+    """A way to spell a dotted name through an import that is unconditional, earlier and final."""
+    spellings = [
+        variable.name + wanted.removeprefix(imported)
+        for imported, variable, end in check.once("imports", lambda: list(_final_imports(check)))
+        if f"{wanted}.".startswith(f"{imported}.")
+        and end <= before
+        and scope_of(site).lookup(variable.name) is variable
+    ]
+    return min(spellings, key=len, default=None)
+
+
+def _final_imports(check: Check) -> Iterator[tuple[str, Variable, int]]:
+    """What each top-level import brings, its variable, and where the statement ends."""
+    program = check.program
+    for alias in _top_level_aliases(check):
+        variable, values = variable_of(alias), program.resolver.of_binding(alias)
+        rivals = [variable]
+        if check.module.star_imports:
+            rivals = program.imports.visible(check.module, variable.name)
+        bindings = [binding for rival in rivals for binding in rival.bindings]
+        only_imports = all(isinstance(binding, ast.alias) for binding in bindings)
+        if only_imports and all(program.resolver.of_binding(b) == values for b in bindings):
+            end = check.module.span(parent(alias)).end
+            names = (getattr(value, "name", "") for value in values)
+            yield from ((name, variable, end) for name in names if name)
+
+
+def imported_packages(check: Check, before: int) -> set[str]:
+    aliases = (a for a in _top_level_aliases(check) if check.module.span(parent(a)).end <= before)
+    values = (value for alias in aliases for value in check.program.resolver.of_binding(alias))
+    return {name.partition(".")[0] for name in external_names(tuple(values))}
+
+
+def _top_level_aliases(check: Check) -> list[ast.alias]:
+    def find() -> list[ast.alias]:
+        imports = (s for s in check.module.tree.body if isinstance(s, ast.Import | ast.ImportFrom))
+        return [alias for statement in imports for alias in statement.names if alias.name != "*"]
+
+    return check.once("top-level aliases", find)
+
+
+def _header(check: Check, before: int) -> Span:
+    """The whole lines of the docstring and imports that open the file or cell."""
+    module = check.module
+    start = end = module.document.cell_start(before)
+    first = module.position_of(start)
+    for statement in (s for s in module.tree.body if module.position(s) >= first):
+        if _sets_a_dunder(statement):
+            continue
+        is_import = isinstance(statement, ast.Import | ast.ImportFrom)
+        if not is_import and not must_come_first(statement):
+            break
+        own_end = module.span(statement).end
+        line_end = module.line_end(own_end)
+        if line_end > before:
+            break
+        ends_its_line = module.text[own_end:line_end].strip(" \t\r;")[:1] in ("", "#")
+        if (is_import and ends_its_line) or (must_come_first(statement) and end == start):
+            end = line_end + 1
+    if end == start and not module.document.is_notebook:
+        return Span(0, _end_of_opening_comments(module.text))
+    return Span(start, end)
+
+
+def _sets_a_dunder(statement: ast.stmt) -> bool:
+    if not isinstance(statement, ast.Assign):
+        return False
+    return (dotted(statement.targets[0]) or "").startswith("__")
+
+
+def _end_of_opening_comments(text: str) -> int:
+    """Below a shebang, a coding cookie and a licence; above a directive on the first statement."""
+    lines = _leading(_COMMENT_LINES, text)
+    if detached := _leading(_BEFORE_A_BLANK_LINE, lines):
+        return len(detached)
+    is_heading = "#" in lines and "lint-" not in lines
+    return len(lines if is_heading else _leading(_PINNED_COMMENTS, lines))
+
+
+def _leading(pattern: re.Pattern[str], text: str) -> str:
+    found = pattern.match(text)
+    return found[0] if found else ""

@@ -1,0 +1,1 @@
+"""Plans the move of a local class or namedtuple to module level."""

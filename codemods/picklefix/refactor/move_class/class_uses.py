@@ -1,0 +1,151 @@
+"""Where a class and its instances go, and which of those uses could tell that it has moved."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator, Sequence
+
+from picklefix.analysis.flow.model import HELD, INSTANCES, Point, Sink, State
+from picklefix.analysis.flow.search import PROVEN, start_at
+from picklefix.analysis.project.classes import methods_of, receiver_reads
+from picklefix.analysis.syntax.captures import runs_once
+from picklefix.analysis.syntax.nodes import ancestors, call_of, last_name, parent, receiving_call
+from picklefix.analysis.syntax.scopes import Scope, enclosing_method, inner_scope, scope_of
+from picklefix.analysis.values.mutation import Mutation
+from picklefix.refactor.context import Check, NoFix
+from picklefix.refactor.hazards import hazard
+
+_LISTS_ITS_GLOBALS = re.compile(r"globals\(\)\.(?:items|values)|getmembers\(\s*sys\.modules")
+_COMPARISONS = ("__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__")
+
+
+def made_from(check: Check, node: ast.ClassDef | ast.Call) -> list[State]:
+    """The class itself, and the instances that code makes of it by name."""
+    itself = start_at(node)
+    starts = [itself, itself._replace(path=INSTANCES)]
+    for read in check.program.flow.expressions_reached(itself):
+        member = parent(read)
+        if isinstance(member, ast.Attribute) and (made := _instance_from(check, node, member)):
+            starts.append(State(Point.EXPRESSION, made, HELD))
+    return starts
+
+
+def _instance_from(check: Check, node: ast.AST, member: ast.Attribute) -> ast.expr | None:
+    """`Point._make(...)`, `Colour.RED`, or the call of an alternative constructor."""
+    if not isinstance(node, ast.ClassDef) or member.attr == "_make":
+        return call_of(member) if member.attr == "_make" else None
+    cls, classes = inner_scope(node), check.program.classes
+    if method := classes.method(cls, member.attr):
+        builds = method.is_class_method and any(map(call_of, receiver_reads(method)))
+        return call_of(member) if builds else None
+    is_enum = any(name.startswith("enum.") for name in classes.lineage(cls).external)
+    return member if is_enum and member.attr in cls.variables else None
+
+
+def instances_of(check: Check, node: ast.ClassDef) -> list[State]:
+    """Also what the class's own methods do with `self`."""
+    return [*made_from(check, node), State(Point.EVERY_INSTANCE, inner_scope(node), HELD)]
+
+
+def class_expressions(check: Check, node: ast.AST) -> list[ast.expr]:
+    """Those that may evaluate to the class: its name, `type(instance)` and `instance.__class__`."""
+    reads = check.program.flow.expressions_reached(start_at(node))
+    users = (parent(instance) for instance in _instance_expressions(check, reads))
+    types = (user for user in users if last_name(user) in ("type", "__class__"))
+    return [*reads, *(user for user in types if isinstance(user, ast.expr))]
+
+
+def _instance_expressions(check: Check, reads: list[ast.expr]) -> list[ast.expr]:
+    calls = filter(None, map(call_of, reads))
+    return [use for call in calls for use in check.program.flow.expressions_reached(start_at(call))]
+
+
+def is_made_findable(check: Check, node: ast.ClassDef | ast.Call) -> bool:
+    """Whether the code already tells pickle where the class is, or how to do without it."""
+    if isinstance(node, ast.ClassDef) and "__qualname__" in inner_scope(node).variables:
+        return True
+    for read in check.program.flow.expressions_reached(start_at(node)):
+        above, call = parent(read), receiving_call(read)
+        if isinstance(above, ast.Attribute) and isinstance(above.ctx, ast.Store):
+            if above.attr in ("__qualname__", "__reduce__"):
+                return True
+        elif call and "copyreg.pickle" in check.program.names(call.func):
+            return True
+    return False
+
+
+def require_importable(check: Check, starts: Sequence[State]) -> None:
+    if check.module.document.is_notebook and hazard(check, starts, [Sink.SENT]):
+        raise NoFix(
+            "a spawned worker cannot import a class from a notebook",
+            "Move it to a module (a .py file) and import it from there.",
+        )
+
+
+def require_unshared_task(check: Check, cls: Scope, starts: Sequence[State]) -> None:
+    """In a worker, a task changes a copy: a loud error would become a silently wrong result."""
+    route = hazard(check, starts, [Sink.RUN], trusted=PROVEN)
+    if not route or last_name(route.event.node) == "Process":
+        return
+    entries = {"__call__", *(last_name(edge.node) for edge in route.edges if edge.node)}
+    for method in methods_of(cls):
+        if method.name not in entries:
+            continue
+        if change := Mutation(check.program).made_by(method):
+            raise NoFix(
+                f"it runs in a worker process, where {check.where(change)} would change a copy",
+                "Return the results from the task, and collect them in the parent.",
+            )
+
+
+def sharing_risks(check: Check, node: ast.ClassDef | ast.Call) -> Iterator[str]:
+    """What would notice that every call now uses one and the same class."""
+    if listing := check.module.search(_LISTS_ITS_GLOBALS):
+        yield f"`{listing[0]}` would find it among the module's names"
+    if runs_once(node):
+        return
+    if read := next(_reads_of_qualified_name(check, node), None):
+        yield f"its qualified name, which shows at {check.where(read)}, would lose `<locals>`"
+    if test := next(filter(_is_tested_against, class_expressions(check, node)), None):
+        yield f"the test at {check.where(test)} would also match what other calls made"
+    for key in check.program.flow.uses(start_at(node), PROVEN).get(Sink.HASHED, [])[:1]:
+        yield f"it is a key at {check.where(key.node)}, and all calls would give the same one"
+    if isinstance(node, ast.ClassDef) and _compares_by_class(check, inner_scope(node)):
+        instances = instances_of(check, node)[1:]
+        if route := hazard(check, instances, [Sink.COMPARED, Sink.HASHED], trusted=PROVEN):
+            where = check.where(route.event.node)
+            yield f"instances from different calls could be equal at {where}"
+
+
+def _reads_of_qualified_name(check: Check, node: ast.ClassDef | ast.Call) -> Iterator[ast.AST]:
+    """Directly, or in the `repr` of a dataclass. What is merely printed does not count."""
+    if not isinstance(node, ast.ClassDef):
+        return
+    reads = class_expressions(check, node)
+    yield from (read for read in reads if last_name(parent(read)) == "__qualname__")
+    if _is_dataclass(check, inner_scope(node)):
+        instances = _instance_expressions(check, reads)
+        yield from (use for use in instances if last_name(parent(use)) in ("repr", "str"))
+        # An instance may be part of whatever else the same function takes the `repr` of.
+        nearby = (n for n in ast.walk(scope_of(node).node) if isinstance(n, ast.Call))
+        yield from (call for call in nearby if last_name(call) == "repr")
+
+
+def _is_tested_against(read: ast.expr) -> bool:
+    method = enclosing_method(read)
+    if method and method.name in _COMPARISONS:
+        return False  # matters only where instances are compared
+    user = next(above for above in ancestors(read) if not isinstance(above, ast.Tuple | ast.BinOp))
+    if isinstance(user, ast.Call):
+        return last_name(user.func) in ("isinstance", "issubclass", "suppress", "raises", "id")
+    return isinstance(user, ast.ExceptHandler | ast.Compare | ast.MatchClass)
+
+
+def _compares_by_class(check: Check, cls: Scope) -> bool:
+    return _is_dataclass(check, cls) or bool(check.program.classes.method(cls, "__eq__"))
+
+
+def _is_dataclass(check: Check, cls: Scope) -> bool:
+    classes = check.program.classes
+    return classes.is_record(cls) and "typing.NamedTuple" not in classes.lineage(cls).external

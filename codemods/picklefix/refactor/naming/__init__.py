@@ -1,0 +1,1 @@
+"""Names for new definitions, parameters and variables."""

@@ -1,0 +1,129 @@
+"""What the code around a lambda calls it: the words for its new name."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+
+from picklefix.analysis.program import Program
+from picklefix.analysis.project.symbols import Class, Function
+from picklefix.analysis.syntax.arguments import parameters_for, slot_of
+from picklefix.analysis.syntax.nodes import (
+    Closure,
+    call_of,
+    defaults_of,
+    last_name,
+    parent,
+    receiving_call,
+    targets_of,
+    text_constant,
+)
+from picklefix.analysis.syntax.scopes import scope_of
+
+_VERB = re.compile(r"^(get|make|create|build)_(?=[a-z])")
+_LONGEST_KEY = 23
+_VAGUE_KEYWORDS = ("default", "default_factory", "function")
+_VAGUE_PARAMETERS = ("func", "function", "callable", "val", "value", "obj")
+_ADDERS = ("append", "add", "insert", "extend")
+_SCHEDULERS = ("LambdaLR", "MultiplicativeLR")
+_RUNNERS = re.compile(r"i?map|imap_unordered|starmap|submit|apply|(apply|map)_async")
+
+
+def without_verb(name: str) -> str:
+    return _VERB.sub("", name)
+
+
+def name_hint(program: Program, node: ast.Lambda) -> str:
+    """Empty if neither its surroundings nor its body give a hint."""
+    role = _destination(program, node)
+    if len(role) > 1:  # as `x = Lambda(...)(x)` does not
+        return role
+    if isinstance(node.body, ast.Name) and [node.body.id] == [p.arg for p in node.args.args]:
+        return "identity"
+    action = last_name(node.body) if isinstance(node.body, ast.Call) else ""
+    return role if not action or action.lstrip("_") == "partial" else action
+
+
+def _destination(program: Program, node: ast.AST) -> str:
+    """What the value of an expression is called where it goes."""
+    above = parent(node)
+    if isinstance(above, ast.keyword) and above.arg and above.arg not in _VAGUE_KEYWORDS:
+        return above.arg
+    if call := receiving_call(node):
+        return _as_argument(program, call, node)
+    if targets := targets_of(above):
+        return _target_name(targets[0])
+    match above:
+        case ast.arguments():
+            function = parent(above)
+            assert isinstance(function, Closure)
+            return next(f"default_{p.arg}" for p, d in defaults_of(function).items() if d is node)
+        case ast.Return():
+            scope = scope_of(above)
+            return without_verb(scope.name) if scope.owner_class or scope.is_local else ""
+        case ast.Lambda():
+            return f"{_destination(program, above)}_inner"
+        case ast.expr():
+            return _label(above, node) or _destination(program, above)
+    return ""
+
+
+def _label(container: ast.expr, node: ast.AST) -> str:
+    """`scale` in `{"scale": node}` and in `("scale", node)`."""
+    if isinstance(container, ast.Dict) and node in container.values:
+        key = text_constant(container.keys[container.values.index(node)]) or ""
+        return key if key.isascii() and len(key) <= _LONGEST_KEY else ""
+    first = text_constant(container.elts[0]) if isinstance(container, ast.Tuple) else None
+    return first if first and first.isidentifier() else ""
+
+
+def _target_name(target: ast.expr) -> str:
+    if isinstance(target, ast.Call) and isinstance(target.func, ast.Attribute):
+        target = target.func.value  # `self.hooks.setdefault(key, [])`
+    while isinstance(target, ast.Subscript):
+        if key := text_constant(target.slice):
+            return key
+        target = target.value
+    return last_name(target)
+
+
+def _as_argument(program: Program, call: ast.Call, node: ast.AST) -> str:
+    name = last_name(call)
+    if layer_name := next((text_constant(k.value) for k in call.keywords if k.arg == "name"), None):
+        return layer_name
+    if name == "defaultdict":
+        place = _destination(program, call)
+        return place if place.endswith("_default_inner") else f"{place}_default"
+    if name.endswith(("setattr", "__setattr__")) and len(call.args) > 1:
+        return text_constant(call.args[-2]) or ""
+    if name in _SCHEDULERS:
+        return "lr_lambda"
+    if _RUNNERS.fullmatch(name) and isinstance(call.func, ast.Attribute):
+        return "task"
+    if name in _ADDERS and isinstance(call.func, ast.Attribute):
+        return _target_name(call.func.value).removesuffix("s")
+    if name.startswith("register_") and name.endswith("hook"):
+        return name.removeprefix("register_")
+    for parameter in _parameter_names(program, call, node):
+        if parameter not in _VAGUE_PARAMETERS and len(parameter) > 2:
+            parameter = parameter.rpartition("_or_")[2]
+            label = text_constant(call.args[0]) if call.args else None
+            if not label and scope_of(call).kind == "module":  # no owner tells these apart
+                label = _destination(program, call)
+            return f"{label}_{parameter}" if label and label.isidentifier() else parameter
+    return _destination(program, call_of(call) or call)
+
+
+def _parameter_names(program: Program, call: ast.Call, node: ast.AST) -> Iterator[str]:
+    """Those that receive the argument, in the project's own functions and classes."""
+    for callee in program.values(call.func):
+        if isinstance(callee, Class):
+            scope, shift = program.classes.method(callee.scope, "__init__"), 1
+        elif isinstance(callee, Function):
+            scope, shift = callee.scope, int(callee.bound)
+        else:
+            continue
+        if scope and isinstance(function := scope.node, Closure):
+            parameters = parameters_for(function, slot_of(node, call).shifted(shift))
+            yield from (p.arg for p in parameters if p is not function.args.vararg)

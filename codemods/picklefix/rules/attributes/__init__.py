@@ -1,0 +1,1 @@
+"""Values in an object's state that cannot be pickled."""

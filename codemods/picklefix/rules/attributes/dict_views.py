@@ -1,0 +1,181 @@
+"""Plans `list(view)`, which is exact if the dict is final and the view is iterated or searched."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from picklefix.analysis.flow.aliases import Aliases
+from picklefix.analysis.flow.model import Sink
+from picklefix.analysis.flow.search import PROVEN, start_at
+from picklefix.analysis.project.symbols import is_uncertain
+from picklefix.analysis.syntax.captures import loops_around
+from picklefix.analysis.syntax.nodes import (
+    in_f_string,
+    is_within,
+    last_name,
+    parent,
+    receiving_call,
+)
+from picklefix.analysis.syntax.scopes import module_of, scope_of, variable_of
+from picklefix.analysis.values.mutation import Mutation
+from picklefix.model.findings import Fix
+from picklefix.model.plans import Wrap
+from picklefix.refactor.context import Check, NoFix
+
+_BY_HAND = "Store the dict and take the view where it is needed, for instance in a property."
+_NAMESPACES = ("__dict__", "vars", "globals", "locals")
+_VIEW_MEMBERS = ("isdisjoint", "mapping")
+# What treats every iterable alike.
+_ITERATING_PACKAGES = ("itertools.", "collections.", "math.", "multiprocessing.", "tqdm.")
+_ITERATING_CALLS = """
+    all any bool dict enumerate filter frozenset iter len list map max min reversed set sorted sum
+    tuple zip join extend update fromkeys setattr __init__
+"""
+
+
+def is_used_as_something_else(check: Check, view: ast.Call) -> bool:
+    """A tensor has `values()` and a table has `keys()`; no view can be indexed or has a shape."""
+    if not is_uncertain(check.program.references.origins(_mapping_of(view))):
+        return False
+    flow, start = check.program.flow, start_at(view)
+    reads = flow.uses(start, PROVEN).get(Sink.ATTRIBUTE_READ, ())
+    if any(read.note not in _VIEW_MEMBERS for read in reads):
+        return True
+    return any(map(_is_no_use_for_a_view, flow.expressions_reached(start)))
+
+
+def _is_no_use_for_a_view(use: ast.expr) -> bool:
+    match parent(use):
+        case ast.Subscript(value=indexed):
+            return indexed is use
+        case ast.BinOp(op=ast.Add() | ast.Mult() | ast.Div() | ast.MatMult() | ast.Pow()):
+            return True
+    return False
+
+
+def _mapping_of(view: ast.Call) -> ast.expr:
+    assert isinstance(view.func, ast.Attribute)
+    return view.func.value
+
+
+def plan_list(check: Check, view: ast.Call) -> Fix:
+    if in_f_string(view) or scope_of(view).lookup("list").bindings:
+        raise NoFix("`list` cannot be used here", _BY_HAND)
+    risks = list(_use_risks(check, view))
+    if not _is_pickled_at_once(check, view):
+        risks += _change_risks(check, _mapping_of(view))
+    change = Wrap(check.module.span(view), "list")
+    return Fix("Use a `list` of it.", "; ".join(dict.fromkeys(risks)), (change,))
+
+
+def _is_pickled_at_once(check: Check, view: ast.Call) -> bool:
+    return any(event.sink is Sink.PICKLED for event in check.program.flow.events_at(view))
+
+
+def _use_risks(check: Check, view: ast.Call) -> Iterator[str]:
+    for use in check.program.flow.expressions_reached(start_at(view)):
+        where, above = check.where(use), parent(use)
+        if _is_used_as_a_set(use):
+            raise NoFix(f"it is used as a set, not just iterated, at {where}", _BY_HAND)
+        sinks = {event.sink for event in check.program.flow.events_at(use)}
+        if Sink.FORMATTED in sinks or isinstance(above, ast.FormattedValue):
+            yield f"it prints differently at {where}"
+        elif (call := receiving_call(use)) and _may_tell_a_list(check, call, sinks):
+            yield f"`{last_name(call)}` at {where} may treat a list differently"
+
+
+def _is_used_as_a_set(use: ast.expr) -> bool:
+    match parent(use):
+        case ast.Compare(ops=[ast.In() | ast.NotIn()], left=left):
+            return left is use
+        case ast.Compare(ops=[ast.Is() | ast.IsNot()], comparators=[ast.Constant()]):
+            return False
+        case ast.Compare() | ast.BinOp() | ast.Attribute() | ast.Match():
+            return True
+        case ast.AugAssign(op=operator, target=target):
+            return target is use or not isinstance(operator, ast.Add)
+        case ast.Call(func=ast.Name("isinstance" | "type" | "hasattr")):
+            return True
+    return False
+
+
+def _may_tell_a_list(check: Check, call: ast.Call, sinks: set[Sink]) -> bool:
+    if not sinks.isdisjoint({Sink.PICKLED, Sink.SENT}):
+        return False
+    if last_name(call) in _ITERATING_CALLS.split():
+        return False
+    if libraries := check.program.names(call.func):
+        return not all(name.startswith(_ITERATING_PACKAGES) for name in libraries)
+    return Sink.UNKNOWN_CODE in sinks
+
+
+def _change_risks(check: Check, mapping: ast.expr) -> Iterator[str]:
+    """A view follows its dict, and a list does not."""
+    program, aliases = check.program, Aliases(check.program, mapping)
+    if any(last_name(node) in _NAMESPACES for node in aliases.route):
+        raise NoFix("it follows a namespace, which changes with every assignment", _BY_HAND)
+    later = _after_the_view(check, aliases)
+    change = Mutation(program, deep=False).among(later) or _filling(aliases, later)
+    if change := change or _change_of_containers(check, aliases):
+        raise NoFix(
+            f"the dict changes at {check.where(change)}, and a list would not follow it", _BY_HAND
+        )
+    for use in later:
+        if any(event.sink is Sink.UNKNOWN_CODE for event in program.flow.events_at(use)):
+            yield f"the call at {check.where(use)} may change the dict"
+
+
+def _filling(aliases: Aliases, uses: list[ast.expr]) -> ast.AST | None:
+    """Merely reading a `defaultdict` adds keys to it."""
+    if not any(last_name(maker) == "defaultdict" for maker in aliases.makers):
+        return None
+    return next((use for use in uses if isinstance(parent(use), ast.Subscript)), None)
+
+
+def _change_of_containers(check: Check, aliases: Aliases) -> ast.AST | None:
+    """For a dict such as `config["labels"]`, any change within `config` may be a change to it."""
+    containers = list(aliases.containers)
+    for container in containers:
+        whole = Aliases(check.program, container)
+        if change := Mutation(check.program).among(_after_the_view(check, whole)):
+            return change
+        containers += [outer for outer in whole.containers if outer not in containers]
+    return None
+
+
+def _after_the_view(check: Check, aliases: Aliases) -> list[ast.expr]:
+    return [use for use in aliases.expressions() if not _is_early(check, use, aliases)]
+
+
+def _is_early(check: Check, use: ast.expr, aliases: Aliases) -> bool:
+    """The scope that makes the dict may fill it before handing it on, also through a helper."""
+    if use in aliases.makers or _is_before_handover(use, aliases):
+        return True
+    helper = scope_of(use)
+    if helper.kind != "function" or not helper.name.startswith("_") or helper.is_generator:
+        return False
+    if helper.name.endswith("__") or helper.is_local:
+        return False
+    callers = check.program.references.callers(helper)
+    return bool(callers) and all(_is_before_handover(c.call, aliases) for c in callers)
+
+
+def _is_before_handover(use: ast.expr, aliases: Aliases) -> bool:
+    scope, module = scope_of(use), module_of(use)
+    if not any(scope_of(maker) is scope for maker in aliases.makers):
+        return False
+    handovers = [node for node in aliases.handovers if scope_of(node) is scope]
+    if scope.kind == "module":
+        # Code below a function that takes the view may run after that function has.
+        nearby = (node for node in aliases.route if module_of(node) is module)
+        handovers += [node for node in nearby if scope_of(node) is not scope]
+    elif not handovers or (scope.name != "__init__" and not _is_local_name(use)):
+        return False  # an earlier call may have taken a view of the same dict
+    if any(is_within(node, loop) for loop in loops_around(use) for node in handovers):
+        return False
+    return all(module.position(use) < module.position(node) for node in handovers)
+
+
+def _is_local_name(node: ast.expr) -> bool:
+    return isinstance(node, ast.Name) and variable_of(node).scope is scope_of(node)

@@ -1,0 +1,96 @@
+"""Tells a handle that an object keeps for good from one that it has only for a while."""
+
+from __future__ import annotations
+
+import ast
+
+from picklefix.analysis.flow.model import Event
+from picklefix.analysis.project.classes import methods_of, receiver_reads
+from picklefix.analysis.syntax.nodes import (
+    assigned_value,
+    block_of,
+    is_load,
+    is_within,
+    last_name,
+    parent,
+    statement_of,
+    text_constant,
+)
+from picklefix.analysis.syntax.scopes import Scope, scope_of
+from picklefix.refactor.context import Check
+
+_CONSTRUCTORS = ("__init__", "__post_init__")
+# What these store is either gone again soon, or is made on the far side of a pickle.
+_PASSING = ("__enter__", "__aenter__", "__getitem__", "__iter__", "__next__", "__setstate__")
+
+
+def is_cleared_again(check: Check, store: Event) -> bool:
+    """Whether the function that makes the store goes on to undo it."""
+    if not store.owner:
+        return False
+    for other in _clearings(check, store):
+        statement = statement_of(other)
+        if scope_of(other) is not scope_of(store.node):
+            continue
+        block = block_of(statement)
+        earlier = block[: block.index(statement)]
+        if block is getattr(parent(statement), "finalbody", None):
+            earlier = block_of(statement_of(parent(statement)))
+        if any(is_within(store.node, step) for step in earlier):
+            return True
+    return False
+
+
+def is_opened_on_demand(check: Check, store: Event) -> bool:
+    """Whether a new object lacks the handle, and its class is written to cope with that."""
+    method, cls = scope_of(store.node), store.owner
+    if method.name in _PASSING or "worker_init" in method.name:
+        return True
+    if not cls or not store.note or method in _run_by_constructors(check, cls):
+        return False
+    is_closed = any(scope_of(s).name not in _CONSTRUCTORS for s in _clearings(check, store))
+    return is_closed or _is_ever_tested(check, cls, store.note)
+
+
+def _clearings(check: Check, store: Event) -> list[ast.Attribute]:
+    """Each `self.x = None` and `del self.x`."""
+    stores = check.program.classes.stores(store.owner, store.note) if store.owner else []
+    return [
+        other
+        for other in stores
+        if isinstance(other.ctx, ast.Del) or isinstance(assigned_value(other), ast.Constant)
+    ]
+
+
+def _run_by_constructors(check: Check, cls: Scope) -> list[Scope]:
+    classes = check.program.classes
+    owners = classes.lineage(cls).classes
+    methods = [m for owner in owners for name in _CONSTRUCTORS for m in methods_of(owner, name)]
+    for method in methods:
+        for read in receiver_reads(method):
+            member = parent(read)
+            is_read = isinstance(member, ast.Attribute) and is_load(member)
+            if is_read and (used := classes.method(cls, last_name(member))) and used not in methods:
+                methods.append(used)
+    return methods
+
+
+def _is_ever_tested(check: Check, cls: Scope, name: str) -> bool:
+    for owner in check.program.classes.lineage(cls).classes:
+        reads = (read for method in methods_of(owner) for read in receiver_reads(method))
+        if any(_tests_for(parent(read), name) for read in reads):
+            return True
+    return False
+
+
+def _tests_for(node: ast.AST, name: str) -> bool:
+    """`hasattr(self, "x")`, `self.x is None`, `not self.x` and the like."""
+    if isinstance(node, ast.Call) and last_name(node) in ("hasattr", "getattr"):
+        return name in map(text_constant, node.args)
+    if not isinstance(node, ast.Attribute):
+        return False
+    above = parent(node)
+    if node.attr == "__dict__" and isinstance(above, ast.Compare):
+        return text_constant(above.left) == name
+    tests = ast.Compare | ast.UnaryOp | ast.BoolOp | ast.If | ast.IfExp
+    return node.attr == name and isinstance(above, tests)

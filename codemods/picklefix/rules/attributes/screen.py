@@ -1,0 +1,136 @@
+"""Text searches for the dict views, handles, generators and modules that may be stored."""
+
+from __future__ import annotations
+
+import ast
+import re
+import sys
+from collections.abc import Iterator
+
+from picklefix.analysis.syntax.nodes import dotted, last_name
+from picklefix.refactor.context import Check
+from picklefix.rules.text_search import DOTTED, calls_of, imported_names, line_before
+
+_VIEWS = ("keys", "values", "items")
+_VIEW_CALL = re.compile(rf"\.\s*(?:{'|'.join(_VIEWS)})\s*\(\s*\)")
+_CONSUMER = re.compile(
+    r"(?:\bin +|\*|\b(?:list|set|sorted|tuple|dict|len|iter|next|sum|min|max|enumerate|join)\()$"
+)
+_RECEIVER = re.compile(r"""(?:[\w.\[\]"']|\)\()*""")  # matched backwards
+_FACTORY = re.compile(r"default_factory\s*=\s*(?:\w+\.)*(\w+)")
+_READ_AT_ONCE = ("@", "with ", " in ", "json.load(")
+# Either form keeps a search from backtracking into every name.
+_NAME = r"\w++" if sys.version_info >= (3, 11) else r"(?=(\w+))\1"
+_STORE = re.compile(
+    rf"\.{_NAME}(?=[ =:]) *(?::[^=\n]*)?=(?!=)[\s\\]*(?=(?P<value>(?P<first>\w*)[^\n#]*))"
+)
+_ANNOTATED = re.compile(r"\s*(?!(?:else|try|finally|except)\b)\w+: (\w+)[\w.]*")
+_UNCALLED = re.compile(r"(?<![\w.])(\w+)\b(?:[\w.]*(?![\w.(\[])|[\w.]*import_module)")
+_BRACKET = re.compile(r"""[][(){}]|\bfor\b|"[^"\n]*"|'[^'\n]*'|#.*""")
+# A bracket that opens a value, unless it closes before any other bracket, string or `for`.
+_VALUE_BRACKET = re.compile(
+    r"""\((?<=[= ]\()(?:(?<==\()|(?<== \()|(?<=else \()|(?<=or \()|(?<=and \())
+    (?![^()"'\#f]*(?:f(?!or\b)[^()"'\#f]*)*\))""",
+    re.VERBOSE,
+)
+_ASSIGNS = re.compile(r"\.\w+ *(?::[^=\n]*)?= *\(?$")
+
+
+def offsets(check: Check) -> list[int]:
+    return [*_views(check), *_handles(check), *_modules(check), *_generators(check)]
+
+
+def _views(check: Check) -> Iterator[int]:
+    for view in _VIEW_CALL.finditer(check.module.code) if check.mentions(*_VIEWS) else ():
+        line = line_before(check, view.start())
+        receiver = _RECEIVER.match(line[::-1])
+        before = line[: len(line) - receiver.end()] if receiver else line
+        is_formatted = before.endswith("{") and check.module.code.startswith("}", view.end())
+        if not is_formatted and not _CONSUMER.search(before, max(len(before) - 24, 0)):
+            yield view.start()
+
+
+def _handles(check: Check) -> Iterator[int]:
+    makers = check.program.known.handles.last_words
+    for factory in (
+        _FACTORY.finditer(check.module.code) if check.mentions("default_factory") else ()
+    ):
+        if factory[1] in makers:
+            yield factory.start()
+    for start in calls_of(check, makers | {"import_module"}):
+        line = line_before(check, start)
+        before = line.rstrip(DOTTED)
+        if not before.endswith(_READ_AT_ONCE) and not _is_other_class(check, line[len(before) :]):
+            yield start
+
+
+def _is_other_class(check: Check, qualifier: str) -> bool:
+    """For the `Image.` of `Image.open`: an imported class that no table of handles names."""
+    name = qualifier.removesuffix(".").rpartition(".")[2]
+    return (
+        name.istitle()
+        and name in imported_names(check)
+        and name not in check.program.known.handles.words
+        and f"as {name}" not in check.module.code
+    )
+
+
+def _modules(check: Check) -> Iterator[int]:
+    text, names = check.module.code, _module_names(check)
+    for store in _STORE.finditer(text):
+        value = store["value"]
+        if value.startswith("("):
+            *_, (_, _, closing) = _tokens(text, store.end())
+            read = _UNCALLED.findall(text, store.end(), closing)
+        elif " else " in value or " or " in value or " and " in value:
+            read = _UNCALLED.findall(value)
+        elif store["first"] in names and _UNCALLED.match(value):
+            read = [store["first"]]
+        else:
+            continue
+        if not names.isdisjoint(read):
+            annotation = _ANNOTATED.fullmatch(line_before(check, store.start()))
+            if not annotation or annotation[1] not in names:
+                yield store.start()
+
+
+def _module_names(check: Check) -> frozenset[str]:
+    def compute() -> frozenset[str]:
+        names = (name for name in imported_names(check) if not (name.isupper() and "_" in name))
+        return frozenset(names) | {"import_module"}
+
+    return check.once("module names", compute)
+
+
+def may_be_module(check: Check, value: ast.expr) -> bool:
+    """The part of the definition of a stored module that the text can tell."""
+    name = dotted(value) or last_name(value)
+    return name.partition(".")[0] in _module_names(check)
+
+
+def _generators(check: Check) -> Iterator[int]:
+    text = check.module.code
+    for opening in _VALUE_BRACKET.finditer(text):
+        if any(token == "for" and depth == 1 for token, depth, _ in _tokens(text, opening.start())):
+            yield opening.start()
+    for start in calls_of(check, check.program.project.generator_names):
+        before = line_before(check, start).rstrip(DOTTED)
+        if _ASSIGNS.search(before) or (not before.strip() and _continues(check, start)):
+            yield start
+
+
+def _continues(check: Check, offset: int) -> bool:
+    """Whether the line may go on with the one above."""
+    start = offset - len(line_before(check, offset))
+    above = line_before(check, start - 1).rstrip() if start else "x"
+    return not above or "#" in above or above.endswith(("(", "\\"))
+
+
+def _tokens(text: str, opening: int) -> Iterator[tuple[str, int, int]]:
+    """The brackets and each `for` up to the matching bracket, with their depths and offsets."""
+    depth = 0
+    for token in _BRACKET.finditer(text, opening):
+        depth += (token[0] in "([{") - (token[0] in ")]}")
+        yield token[0], depth, token.start()
+        if depth <= 0:
+            return

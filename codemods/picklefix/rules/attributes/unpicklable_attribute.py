@@ -1,0 +1,159 @@
+"""A dict view, generator, module or handle in the state of an object that gets pickled."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from picklefix.analysis.flow.model import Event, Sink
+from picklefix.analysis.flow.search import PROVEN, start_at
+from picklefix.analysis.lazy.units import Unit
+from picklefix.analysis.syntax.arguments import argument
+from picklefix.analysis.syntax.nodes import last_name, parent, targets_of
+from picklefix.analysis.syntax.scopes import scope_of
+from picklefix.analysis.values.kinds import (
+    GENERATOR,
+    MODULE,
+    VIEW,
+    created_kind,
+    is_module,
+    is_view,
+)
+from picklefix.frameworks.schema import Effect
+from picklefix.model.findings import Fix
+from picklefix.refactor.context import Check, declined
+from picklefix.refactor.hazards import PICKLING, hazard
+from picklefix.rules.attributes import screen
+from picklefix.rules.attributes.dict_views import is_used_as_something_else, plan_list
+from picklefix.rules.attributes.lifetimes import is_cleared_again, is_opened_on_demand
+from picklefix.rules.attributes.stored_modules import plan_class_attribute
+from picklefix.rules.evidence import judge
+from picklefix.rules.rule import Candidate, Rule
+
+_ITERATIONS = ast.For | ast.comprehension | ast.Starred | ast.YieldFrom
+# A call right inside one of these is not kept.
+_USED_UP = _ITERATIONS | ast.withitem | ast.Expr | ast.Attribute | ast.Compare
+
+
+def find(check: Check, units: list[Unit]) -> Iterator[Candidate]:
+    for unit in units:
+        culprits = [*_created(check, unit), *_stored_values(check, unit)]
+        yield from filter(None, (_candidate(check, node, kind) for node, kind in culprits))
+
+
+def _created(check: Check, unit: Unit) -> Iterator[tuple[ast.expr, str]]:
+    """The calls that make a view, a handle or a generator."""
+    program = check.program
+    for call in unit.nodes(ast.Call):
+        if isinstance(parent(call), _USED_UP):
+            continue
+        if is_view(program, call):
+            yield call, VIEW
+        elif _may_make_a_handle(check, call) and (kind := created_kind(program, call)):
+            yield call, kind
+
+
+def _may_make_a_handle(check: Check, call: ast.Call) -> bool:
+    maker = argument(call, "default_factory") or call
+    return _is_stored(parent(call)) or last_name(maker) in check.program.known.handles.last_words
+
+
+def _stored_values(check: Check, unit: Unit) -> Iterator[tuple[ast.expr, str]]:
+    """The generator expressions that are assigned, and the modules assigned to attributes."""
+    statements: list[ast.Assign | ast.AnnAssign]
+    statements = [*unit.nodes(ast.Assign), *unit.nodes(ast.AnnAssign)]
+    seen = set()  # a function that stores a module in several branches has one problem
+    for statement in statements:
+        if not statement.value:
+            continue
+        place = scope_of(statement), last_name(targets_of(statement)[0])
+        for value in _alternatives(statement.value):
+            if isinstance(value, ast.GeneratorExp):
+                yield value, GENERATOR
+            elif (
+                (check.sighted or place not in seen)
+                and _is_stored(statement)
+                and _is_module(check, value)
+            ):
+                seen.add(place)
+                yield value, MODULE
+
+
+def _is_module(check: Check, value: ast.expr) -> bool:
+    return screen.may_be_module(check, value) and is_module(check.program, value)
+
+
+def _is_stored(statement: ast.AST) -> bool:
+    return any(isinstance(target, ast.Attribute) for target in targets_of(statement))
+
+
+def _alternatives(value: ast.expr) -> list[ast.expr]:
+    """The parts of `a if test else b`, `a or b` and `test and a` that can be the result."""
+    match value:
+        case ast.IfExp():
+            parts = [value.body, value.orelse]
+        case ast.BoolOp():
+            parts = value.values if isinstance(value.op, ast.Or) else value.values[-1:]
+        case _:
+            return [value]
+    return [alternative for part in parts for alternative in _alternatives(part)]
+
+
+def _candidate(check: Check, node: ast.expr, kind: str) -> Candidate | None:
+    start = start_at(node)
+    uses = check.program.flow.uses(start, PROVEN)
+    # Only a store counts: a framework's constructor would use an iterable up instead.
+    stores = [store for store in uses.get(Sink.STORED, ()) if _lasts(check, store, kind)]
+    if not stores and not (kind == VIEW and any(sink in uses for sink in PICKLING)):
+        return None
+    if kind == VIEW and isinstance(node, ast.Call) and is_used_as_something_else(check, node):
+        return None
+    verdict = judge(check, node, [start], ignoring=_harmless_sinks(check, node))
+    name = f"`{stores[0].note}`" if stores and stores[0].note else "This value"
+    message = f"{name} is {kind}, which cannot be pickled."
+    return verdict and Candidate(node, message, verdict, _plan(check, node, kind))
+
+
+def _lasts(check: Check, store: Event, kind: str) -> bool:
+    if check.sighted:
+        return True
+    if is_cleared_again(check, store):
+        return False
+    return kind == VIEW or not is_opened_on_demand(check, store)
+
+
+def _harmless_sinks(check: Check, node: ast.expr) -> list[Sink]:
+    """The queues and locks of multiprocessing can go to a process as it starts."""
+    makers = check.program.names(node.func) if isinstance(node, ast.Call) else []
+    if not any(map(check.program.known.inheritable.get, makers)):
+        return [Sink.RETURNED_TO_PUBLIC]
+    harmless = [Sink.RETURNED_TO_PUBLIC, Sink.KEPT, Sink.STORED_IN_PUBLIC]
+    task = hazard(check, [start_at(node)], [Sink.RUN], trusted=PROVEN)
+    is_pool_task = task and Effect.INHERITS not in task.event.effect
+    return harmless if is_pool_task else [*harmless, Sink.SENT]
+
+
+def _plan(check: Check, node: ast.expr, kind: str) -> Callable[[], Fix]:
+    if kind == VIEW and isinstance(node, ast.Call):
+        return partial(plan_list, check, node)
+    if kind == MODULE:
+        return partial(plan_class_attribute, check, node)
+    if kind == GENERATOR:
+        return declined(
+            "a list would be computed at once and could be iterated twice",
+            "Store a list if that is fine; else make the generator where it is used.",
+        )
+    return declined(
+        "dropping it from the pickle would lose state without a word",
+        "Open it on first use; or leave it out in `__getstate__` "
+        "and make it anew in `__setstate__`.",
+    )
+
+
+RULE = Rule(
+    "UnpicklableAttribute",
+    "A saved object keeps a dict view, generator, module, lock, file or connection.",
+    screen.offsets,
+    find,
+)

@@ -1,0 +1,1 @@
+"""Lambdas and local functions that get pickled."""

@@ -1,0 +1,134 @@
+"""A function in a Keras model's config that fails to save, or saves and does not load."""
+
+from __future__ import annotations
+
+import ast
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from picklefix.analysis.lazy.units import Unit
+from picklefix.analysis.project.symbols import Function, Instance, Value
+from picklefix.analysis.syntax.arguments import argument
+from picklefix.analysis.syntax.nodes import Closure, Def
+from picklefix.analysis.syntax.scopes import module_of
+from picklefix.frameworks import keras
+from picklefix.model.findings import Fix
+from picklefix.refactor.context import Check, declined
+from picklefix.rules.keras import screen
+from picklefix.rules.keras.callables import diagnose
+from picklefix.rules.keras.functions import plan_function
+from picklefix.rules.keras.problems import Problem, problem_of, unsaved_reason
+from picklefix.rules.keras.sites import (
+    LAMBDA,
+    Site,
+    callables_at,
+    is_rebuilt_on_load,
+    sites_in,
+    sites_reached,
+)
+from picklefix.rules.rule import Candidate, Rule, Verdict
+from picklefix.rules.text_search import imports_keras
+
+
+def find(check: Check, units: list[Unit]) -> Iterator[Candidate]:
+    if check.sighted or not screen.uses_keras(check):
+        return
+    given: dict[Closure, list[Site]] = defaultdict(list)
+    for site in _sites(check, units):
+        yield from _in_arguments(check, site)
+        for value in callables_at(check, site):
+            function = _function(value)
+            if function and module_of(function) is check.module:
+                given[function].append(site)
+            elif candidate := _at_site(check, site, value):
+                yield candidate
+    for function in _functions(units):
+        given[function] += _sites_abroad(check, function)
+    for function, sites in given.items():
+        if candidate := _at_function(check, function, sites):
+            yield candidate
+
+
+def _sites(check: Check, units: list[Unit]) -> list[Site]:
+    calls = (call for unit in units for call in unit.nodes(ast.Call))
+    sites = [site for call in calls for site in sites_in(check, call)]
+    return sorted(sites, key=lambda site: check.module.position(site.call))
+
+
+def _functions(units: list[Unit]) -> Iterator[Closure]:
+    for unit in units:
+        yield from unit.nodes(ast.Lambda)
+        yield from unit.functions()
+
+
+def _function(value: Value) -> Closure | None:
+    if isinstance(value, Function) and not value.bound and isinstance(value.scope.node, Closure):
+        return value.scope.node
+    return None
+
+
+def _sites_abroad(check: Check, function: Closure) -> list[Site]:
+    """Where other files give it to Keras, if its own file is the place to fix that."""
+    module = module_of(function)
+    if not imports_keras(module) or is_rebuilt_on_load(check, function):
+        return []
+    if isinstance(function, Def):
+        is_top_level = function in module.tree.body
+        if not is_top_level or not screen.is_passed_elsewhere(check, module, function.name):
+            return []
+    return [site for site in sites_reached(check, function) if module_of(site.call) is not module]
+
+
+def _at_function(check: Check, function: Closure, sites: list[Site]) -> Candidate | None:
+    for site in sites:
+        if problem := problem_of(check, function, site):
+            ordered = [site, *(other for other in sites if other is not site)]
+            plan = partial(plan_function, check, function, ordered)
+            return _candidate(function, site, problem, plan)
+    return None
+
+
+def _at_site(check: Check, site: Site, value: Value) -> Candidate | None:
+    if module_of(site.value) is not check.module:  # an item of a list that is made elsewhere
+        return None
+    if diagnosis := diagnose(check, site, value):
+        return _candidate(site.value, site, *diagnosis)
+    function = _function(value)
+    if not function or site in _sites_abroad(check, function):
+        return None
+    if not (problem := problem_of(check, function, site)):
+        return None
+    plan = declined(
+        f"it is defined at {check.where(function)}",
+        "Make it a module-level function there, with `@register_keras_serializable()`.",
+    )
+    return _candidate(site.value, site, problem, plan)
+
+
+def _in_arguments(check: Check, site: Site) -> Iterator[Candidate]:
+    given = argument(site.call, "arguments 3") if site.role == LAMBDA else None
+    for value in given.values if isinstance(given, ast.Dict) else ():
+        # Keras 3 can write a registered object, and the project's functions may be just that.
+        is_own = any(isinstance(v, Function | Instance) for v in check.program.values(value))
+        is_keras = any(map(keras.spelling_in, check.program.names(value)))
+        refusal = unsaved_reason(check, value, is_keras_2=site.is_keras_2)
+        if refusal and (site.is_keras_2 or not (is_own or is_keras)):
+            problem = Problem("a value in its `arguments=` does not survive")
+            yield _candidate(value, site, problem, declined(*refusal))
+
+
+def _candidate(node: ast.AST, site: Site, problem: Problem, plan: Callable[[], Fix]) -> Candidate:
+    role = "the function of a `Lambda` layer" if site.role == LAMBDA else f"its `{site.role}`"
+    verdict = Verdict(problem.evidence, [(site.call, f"written into the model's config as {role}")])
+    message = f"On {site.version}, a model with this function does not save and load"
+    return Candidate(node, f"{message}: {problem.reason}.", verdict, plan)
+
+
+RULE = Rule(
+    "UnloadableKerasFunction",
+    "A function in a Keras Lambda, activation or loss fails to save or to load.",
+    screen.offsets,
+    find,
+    outranks=("UnpicklableLambda", "UnpicklableLocalFunction", "LateBinding"),
+)

@@ -1,0 +1,1 @@
+"""Functions that look a name up later than their author thinks."""

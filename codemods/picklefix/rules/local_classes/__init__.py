@@ -1,0 +1,1 @@
+"""Classes that pickle cannot find by name."""

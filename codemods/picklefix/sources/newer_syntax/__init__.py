@@ -1,0 +1,1 @@
+"""Lets an older Python parse newer syntax, with the same offsets."""
