@@ -38,7 +38,7 @@ def test_bytes_outside_an_edit_survive(raw):
 def test_new_text_takes_the_declared_encoding():
     document = module(b"# coding: latin-1\n")
     assert document.edited([Edit(18, 18, "é")]).raw == b"# coding: latin-1\n\xe9"
-    with pytest.raises(SourceError, match="which latin-1 lacks"):
+    with pytest.raises(SourceError, match="which iso-8859-1 lacks"):
         document.edited([Edit(18, 18, "€")])
 
 
@@ -53,9 +53,9 @@ def test_an_edit_may_not_push_the_cookie_out_of_force():
         (b"a\r\n'\xe9'", "cannot be decoded as utf-8: byte 0xe9 on line 2"),
         (b"a\n\n\0", "NUL byte on line 3"),
         ("a".encode("utf-16"), "UTF-16"),
-        (b"# coding: klingon\n", "unknown encoding, klingon"),
+        (b"# coding: klingon\n", "unknown encoding: klingon"),
         (b"# coding: hex\n", "unknown encoding, hex"),
-        (b"\xef\xbb\xbf# coding: latin-1\n", "byte order mark but declares latin-1"),
+        (b"\xef\xbb\xbf# coding: latin-1\n", "cookie below a UTF-8 byte order mark"),
     ],
 )
 def test_undecodable_files(raw, message):

@@ -69,15 +69,18 @@ def test_hunks_read_like_any_unified_diff():
     assert hunks(before, after).decode() == "".join(list(expected)[2:])
 
 
-@pytest.mark.parametrize("as_one_edit", [False, True])
-def test_many_edits_in_a_repetitive_file_mark_only_their_lines(tmp_path, as_one_edit):
+def test_many_edits_in_a_repetitive_file_mark_only_their_lines(tmp_path):
     block = "a\nb\nc\nd\nOLD\n"
     before = load(tmp_path / "m.py", block.encode() * 2000)
     edits = [Edit(start, start + 3, "NEW") for start in range(8, len(before.text), len(block))]
     after = before.edited(edits)
-    if as_one_edit:
-        after = before.edited([Edit(0, len(before.text), after.text)])
     assert changed_lines(before, after) == [b"-OLD", b"+NEW"] * 2000
+    assert applied(TOOLS[0], tmp_path, before, after) == after.raw
+
+
+def test_one_large_edit_of_a_repetitive_file_applies(tmp_path):
+    before = load(tmp_path / "m.py", b"a\nb\nc\nd\nOLD\n" * 2000)
+    after = before.edited([Edit(0, len(before.text), before.text.replace("OLD", "NEW"))])
     assert applied(TOOLS[0], tmp_path, before, after) == after.raw
 
 

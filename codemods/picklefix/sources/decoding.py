@@ -4,17 +4,11 @@ from __future__ import annotations
 
 import codecs
 import re
+import tokenize
 from collections.abc import Iterator, Sequence
 
 from picklefix.model.plans import Edit
 from picklefix.sources.errors import SourceError
-
-# `tokenize.detect_encoding` does not know CR line ends, and insists on UTF-8 in the cookie's line.
-_COOKIE = re.compile(
-    rb"(?:[ \t\f]*(?:#[^\r\n]*)?(?:\r\n?|\n))??[ \t\f]*#[^\r\n]*?coding[:=][ \t]*([-\w.]+)"
-)
-# Python accepts any suffix on these, for the sake of Emacs's `utf-8-unix`.
-_EMACS_NAME = re.compile(r"(utf-8|latin-1|iso-8859-1)(-.*)?")
 
 
 def decode_source(raw: bytes) -> str:
@@ -41,7 +35,7 @@ def encode_edits(raw: bytes, edits: Sequence[Edit]) -> list[tuple[int, int, byte
     """The changes to `raw` that carry out `edits`, which are in order, on its text."""
     encoding = _declared_encoding(raw)
     bounds = (offset for edit in edits for offset in (edit.start, edit.end))
-    offsets = byte_offsets(raw, encoding, bounds)
+    offsets = _byte_offsets(raw, encoding, bounds)
     try:
         return [(next(offsets), next(offsets), edit.text.encode(encoding)) for edit in edits]
     except UnicodeEncodeError as error:
@@ -49,7 +43,7 @@ def encode_edits(raw: bytes, edits: Sequence[Edit]) -> list[tuple[int, int, byte
         raise SourceError(f"the rewrite needs {character}, which {encoding} lacks") from None
 
 
-def byte_offsets(raw: bytes, encoding: str, offsets: Iterator[int]) -> Iterator[int]:
+def _byte_offsets(raw: bytes, encoding: str, offsets: Iterator[int]) -> Iterator[int]:
     """Where each of the ascending `offsets` into the decoded text lies in `raw`."""
     position = len(codecs.BOM_UTF8) if raw.startswith(codecs.BOM_UTF8) else 0
     decoder = codecs.getincrementaldecoder(encoding)()
@@ -65,16 +59,16 @@ def byte_offsets(raw: bytes, encoding: str, offsets: Iterator[int]) -> Iterator[
 
 
 def _declared_encoding(raw: bytes) -> str:
-    has_bom = raw.startswith(codecs.BOM_UTF8)
-    cookie = _COOKIE.match(raw, len(codecs.BOM_UTF8) if has_bom else 0)
-    if not cookie:
-        return "utf-8"
-    encoding = cookie[1].decode().lower()
-    if common := _EMACS_NAME.fullmatch(encoding.replace("_", "-")):
-        encoding = common[1]
-    if has_bom and encoding not in ("utf-8", "utf8"):
-        raise SourceError(f"starts with a UTF-8 byte order mark but declares {encoding}")
-    return encoding
+    """What the coding cookie names, or UTF-8. The codec neither writes nor skips a BOM."""
+    # Unlike Python itself, `tokenize` knows no CR line ends and wants these lines in UTF-8.
+    head = re.split(rb"\r\n?|\n", raw, maxsplit=2)[:2]
+    lines = (line.decode(errors="replace").encode() + b"\n" for line in head)
+    try:
+        encoding, _ = tokenize.detect_encoding(lines.__next__)
+    except SyntaxError as error:
+        bom = " below a UTF-8 byte order mark" * raw.startswith(codecs.BOM_UTF8)
+        raise SourceError(f"has a bad coding cookie{bom} ({error})") from None
+    return encoding.removesuffix("-sig")
 
 
 def _line_of(raw: bytes, offset: int) -> int:

@@ -1,4 +1,7 @@
-"""Gitignore patterns, applied as git does: to one folder entry at a time, last match first."""
+"""Gitignore patterns, applied as git does: to one folder entry at a time, last match first.
+
+pathspec only translates each pattern. Its own matching lets `!src` bring back all that is in `src`.
+"""
 
 from __future__ import annotations
 
@@ -6,10 +9,10 @@ import os
 import re
 import warnings
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import lru_cache
+from pathlib import Path
 from typing import NamedTuple
-
-_GROUP_NAME = re.compile(r"\(\?P<\w+>")
 
 
 class _Pattern(NamedTuple):
@@ -19,68 +22,38 @@ class _Pattern(NamedTuple):
     by_name: bool  # it has no slash, and so applies to the bare name at any depth
 
 
-class _Group:
-    """Patterns, behind two joined expressions that clear most entries at once."""
-
-    def __init__(self, patterns: list[_Pattern]) -> None:
-        self._patterns = patterns[::-1]
-        self._any_name = _joined(p.regex for p in patterns if p.by_name)
-        self._any_path = _joined(p.regex for p in patterns if not p.by_name)
-
-    def verdict(self, relative: str, name: str) -> bool | None:
-        if self._any_name.match(name) or self._any_path.match(relative):
-            for pattern in self._patterns:
-                match = pattern.regex.match(name if pattern.by_name else relative)
-                # pathspec's only group marks a match of some parent folder, not of the entry.
-                if match and match.lastgroup is None:
-                    return pattern.ignores
-        return None
-
-
 class Ignores:
     """The patterns in force in one folder. Paths are absolute strings."""
 
-    def __init__(self, layers: tuple[tuple[int, _Group, _Group], ...] = ()) -> None:
+    def __init__(self, layers: tuple[tuple[str, list[_Pattern]], ...] = ()) -> None:
         self._layers = layers  # innermost first
 
     def extended(self, folder: str, lines: Iterable[str]) -> Ignores:
         """These patterns, overridden by `lines`, which are relative to `folder`."""
-        groups = _groups(tuple(lines))
-        if groups is None:
-            return self
-        return Ignores(((len(os.path.join(folder, "")), *groups), *self._layers))
+        patterns = [pattern for line in lines if (pattern := _compile(line))]
+        return Ignores(((os.path.join(folder, ""), patterns[::-1]), *self._layers))
 
     def with_file(self, folder: str, name: str) -> Ignores:
-        path = os.path.join(folder, name)
-        if not os.path.isfile(path):
-            return self
-        try:
-            with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
-                return self.extended(folder, file.read().split("\n"))
-        except OSError:
-            return self
+        with suppress(OSError):
+            if (path := Path(folder, name)).is_file():
+                text = path.read_text("utf-8-sig", "surrogateescape")
+                return self.extended(folder, text.split("\n"))
+        return self
 
     def match(self, path: str, name: str, *, is_folder: bool) -> bool:
         """Whether the entry itself is ignored. Its parents are the caller's business."""
-        for prefix, for_files, for_folders in self._layers:
-            group = for_folders if is_folder else for_files
-            verdict = group.verdict(path[prefix:].replace(os.sep, "/"), name)
-            if verdict is not None:
-                return verdict
+        for folder, patterns in self._layers:
+            relative = path.removeprefix(folder).replace(os.sep, "/")
+            for regex, ignores, folders_only, by_name in patterns:
+                if is_folder or not folders_only:
+                    match = regex.match(name if by_name else relative)
+                    # pathspec's only group marks a match of some parent folder, not of the entry.
+                    if match and match.lastgroup is None:
+                        return ignores
         return False
 
 
-@lru_cache(maxsize=64)
-def _groups(lines: tuple[str, ...]) -> tuple[_Group, _Group] | None:
-    """The patterns for files, and those for folders."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # `re` frowns on some valid patterns, such as `[[]`
-        patterns = [pattern for line in lines if (pattern := _compile(line))]
-        if not patterns:
-            return None
-        return _Group([p for p in patterns if not p.folders_only]), _Group(patterns)
-
-
+@lru_cache(maxsize=4096)
 def _compile(line: str) -> _Pattern | None:
     if not line.endswith("\\ "):
         line = line.rstrip(" ")
@@ -89,15 +62,10 @@ def _compile(line: str) -> _Pattern | None:
         return None
     from pathspec import GitIgnoreSpec
 
-    try:
+    # As in git, a malformed pattern matches nothing.
+    with suppress(ValueError, re.error), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # `re` frowns on some valid patterns, such as `[[]`
         (compiled,) = GitIgnoreSpec.from_lines(["/" + body.removeprefix("/")]).patterns
-    except (ValueError, re.error):
-        return None  # as in git, a malformed pattern matches nothing
-    regex = getattr(compiled, "regex", None)
-    if regex is None:
-        return None
-    return _Pattern(regex, not line.startswith("!"), line.endswith("/"), "/" not in body)
-
-
-def _joined(regexes: Iterable[re.Pattern[str]]) -> re.Pattern[str]:
-    return re.compile("|".join(_GROUP_NAME.sub("(?:", r.pattern) for r in regexes) or "(?!)")
+        if regex := getattr(compiled, "regex", None):
+            return _Pattern(regex, not line.startswith("!"), line.endswith("/"), "/" not in body)
+    return None

@@ -6,32 +6,59 @@ import os
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
+from difflib import Match, SequenceMatcher
 from itertools import accumulate
 from pathlib import Path
 
 from picklefix.model.findings import Rewrite
-from picklefix.sources.alignment import differing_lines
 from picklefix.sources.documents import Document
 from picklefix.sources.splices import Region
 
-_CONTEXT = 3
 _LINE = re.compile(rb"[^\n]*\n|[^\n]+")  # for both tools, a lone CR ends no line
 _NEEDS_QUOTING = re.compile(rb'[\x00-\x1f\x7f"\\]')
 
 
+class _RegionMatcher(SequenceMatcher[bytes]):
+    """Compares only the edited regions: on a whole file, difflib can take quadratic time."""
+
+    def __init__(self, before: Document, after: Document) -> None:
+        self.old, self.new = _LINE.findall(before.raw), _LINE.findall(after.raw)
+        self._regions = _line_regions(self.old, self.new, after.changed_bytes(before))
+        super().__init__(None, (), ())
+
+    def get_matching_blocks(self) -> list[Match]:
+        blocks = [Match(0, 0, 0)]
+
+        def add(i: int, j: int, size: int) -> None:
+            last = blocks[-1]
+            if (last.a + last.size, last.b + last.size) == (i, j):
+                blocks[-1] = last._replace(size=last.size + size)
+            elif size:
+                blocks.append(Match(i, j, size))
+
+        old_done = new_done = 0
+        for old_start, old_end, new_start, new_end in self._regions:
+            add(old_done, new_done, old_start - old_done)
+            inner = SequenceMatcher(None, self.old[old_start:old_end], self.new[new_start:new_end])
+            for i, j, size in inner.get_matching_blocks():
+                add(old_start + i, new_start + j, size)
+            old_done, new_done = old_end, new_end
+        add(old_done, new_done, len(self.old) - old_done)
+        return [*blocks, Match(len(self.old), len(self.new), 0)]
+
+
 def hunks(before: Document, after: Document) -> bytes:
     """The diff, without its file header, to a document that was edited from `before`."""
-    old, new = _LINE.findall(before.raw), _LINE.findall(after.raw)
-    groups: list[list[Region]] = []
-    for region in _line_regions(old, new, after.changed_bytes(before)):
-        for change in differing_lines(old, new, region):
-            if not groups or change.old_start - groups[-1][-1].old_end > 2 * _CONTEXT:
-                groups.append([change])
-            elif change.old_start == (last := groups[-1][-1]).old_end:
-                groups[-1][-1] = last._replace(old_end=change.old_end, new_end=change.new_end)
-            else:
-                groups[-1].append(change)
-    return b"".join(line for group in groups for line in _hunk(old, new, group))
+    matcher = _RegionMatcher(before, after)
+    lines = []
+    for group in matcher.get_grouped_opcodes():
+        (_, old_start, _, new_start, _), (_, _, old_end, _, new_end) = group[0], group[-1]
+        lines.append(b"@@ -%s +%s @@\n" % (_range(old_start, old_end), _range(new_start, new_end)))
+        for tag, i1, i2, j1, j2 in group:
+            lines += _marked(b" " if tag == "equal" else b"-", matcher.old[i1:i2])
+            if tag != "equal":
+                lines += _marked(b"+", matcher.new[j1:j2])
+    return b"".join(lines)
 
 
 def render(rewrites: Iterable[Rewrite], base: Path) -> bytes:
@@ -83,22 +110,6 @@ def _line_starts(lines: Sequence[bytes]) -> list[int]:
 
 def _is_in(ordered: Sequence[int], value: int) -> bool:
     return ordered[bisect_right(ordered, value) - 1] == value
-
-
-def _hunk(old: Sequence[bytes], new: Sequence[bytes], changes: Sequence[Region]) -> Iterator[bytes]:
-    first, last = changes[0], changes[-1]
-    above, below = min(_CONTEXT, first.old_start), min(_CONTEXT, len(old) - last.old_end)
-    yield b"@@ -%s +%s @@\n" % (
-        _range(first.old_start - above, last.old_end + below),
-        _range(first.new_start - above, last.new_end + below),
-    )
-    done = first.old_start - above
-    for change in changes:
-        yield from _marked(b" ", old[done : change.old_start])
-        yield from _marked(b"-", old[change.old_start : change.old_end])
-        yield from _marked(b"+", new[change.new_start : change.new_end])
-        done = change.old_end
-    yield from _marked(b" ", old[done : done + below])
 
 
 def _range(start: int, end: int) -> bytes:

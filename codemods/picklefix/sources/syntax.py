@@ -7,10 +7,8 @@ from collections.abc import Callable
 
 from picklefix.sources.documents import Document
 from picklefix.sources.errors import SourceError
-from picklefix.sources.nesting import MAX_NESTING, check_grammar, check_scopes
+from picklefix.sources.nesting import check_grammar, check_scopes
 from picklefix.sources.parsing import Lowered, lowered, require
-
-__all__ = ["MAX_NESTING", "Lowered", "lower", "validate", "verify"]
 
 
 def validate(document: Document) -> None:

@@ -10,7 +10,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from picklefix.model.plans import Edit
-from picklefix.sources.decoding import byte_offsets, decode
+from picklefix.sources.decoding import decode, encode_edits
 from picklefix.sources.errors import SourceError
 from picklefix.sources.lines import dominant_newline
 from picklefix.sources.notebooks.json_spans import json_edits
@@ -85,10 +85,7 @@ class Notebook:
             cell.number - 1: self._source_edits(cell, group)
             for cell, group in self._by_cell(placed)
         }
-        edits = list(json_edits(decode(self._raw, "utf-8"), by_index))
-        bounds = (offset for edit in edits for offset in (edit.start, edit.end))
-        offsets = byte_offsets(self._raw, "utf-8", bounds)
-        return [(next(offsets), next(offsets), edit.text.encode()) for edit in edits]
+        return encode_edits(self._raw, list(json_edits(decode(self._raw, "utf-8"), by_index)))
 
     def _by_cell(self, edits: Sequence[Edit]) -> Iterator[tuple[Cell, list[Edit]]]:
         for cell, group in groupby(edits, key=lambda edit: self.cell_at(edit.start)):
