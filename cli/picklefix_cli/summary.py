@@ -47,6 +47,8 @@ def notes(outcome: Outcome) -> Iterator[str]:
         yield "Unsafe fixes are used only with `--unsafe-fixes`."
     if report.hidden:
         yield f"`--all` would show {report.hidden} more, with weaker evidence."
+    if report.unfinished:
+        yield f"For {report.unfinished} of those the search was cut off, and may have missed more."
     if report.errors:
         yield f"{counted(len(report.errors), 'file')} could not be handled."
 

@@ -14,6 +14,7 @@ def render(outcome: Outcome) -> list[str]:
         "fixed": [_finding(finding) for finding in report.fixed],
         "errors": [{"path": relative(e.path), "message": e.message} for e in report.errors],
         "hidden": report.hidden,
+        "unfinished": report.unfinished,
         "files": report.files,
     }
     return json.dumps(document, indent=2).splitlines()

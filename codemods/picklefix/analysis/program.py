@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Hashable
-from typing import Any, TypeVar, cast
 
 from picklefix.analysis.flow.search import Flow
+from picklefix.analysis.limits import Answers
 from picklefix.analysis.project.classes import Classes
 from picklefix.analysis.project.files import Project
 from picklefix.analysis.project.imports import Imports
 from picklefix.analysis.project.references import References
 from picklefix.analysis.project.symbols import external_names
 from picklefix.analysis.syntax.scopes import Scope
+from picklefix.analysis.values.definitions import Definitions
 from picklefix.analysis.values.resolve import Resolver
 from picklefix.frameworks import Knowledge
-
-Result = TypeVar("Result")
+from picklefix.frameworks.schema import Effect
 
 
 class Program:
@@ -25,17 +24,12 @@ class Program:
         self.known = known
         self.imports = Imports(self)
         self.resolver = Resolver(self)
-        self.values = self.resolver.values
+        self.values = self.resolver.values_in_full
         self.classes = Classes(self)
         self.references = References(self)
+        self.definitions = Definitions(self)
         self.flow = Flow(self)
-        self._answers: dict[Hashable, Any] = {}
-
-    def once(self, key: Hashable, compute: Callable[[], Result]) -> Result:
-        """For a fact that many findings ask for."""
-        if key not in self._answers:
-            self._answers[key] = compute()
-        return cast(Result, self._answers[key])
+        self.once = Answers().once  # for a fact that many findings ask for
 
     def names(self, node: ast.AST) -> list[str]:
         """The names, as the framework tables spell them, that an expression may stand for."""
@@ -47,3 +41,8 @@ class Program:
     @property
     def is_machine_learning(self) -> bool:
         return self.project.imports_any(self.known.machine_learning)
+
+    def may_have(self, effects: Effect) -> bool:
+        """If not, no search is needed to tell that nothing is copied, say, or compiled."""
+        spellings, uses = self.known.spellings, self.project.uses_name
+        return self.once(effects, lambda: any(all(map(uses, w)) for w in spellings(effects)))

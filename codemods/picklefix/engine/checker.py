@@ -5,15 +5,18 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
+from picklefix.analysis.limits import RESOLVER_DEPTH, excuses, gathered
 from picklefix.analysis.syntax.modules import Module
 from picklefix.analysis.syntax.scopes import module_of, scope_of
+from picklefix.engine.sightings import Sighted
 from picklefix.engine.suppression import is_suppressed
 from picklefix.model.findings import STRONGEST_FIRST, Finding, Fix, Step
 from picklefix.refactor.context import Check, NoFix
 from picklefix.rules import EXTENSIONS, RULES
-from picklefix.rules.rule import Candidate, Extension, Rule
+from picklefix.rules.rule import Candidate, Extension, Rule, Verdict
 
 _OPENING_COMMENTS = re.compile(r"(?:[ \t]*(?:#[^\n]*)?\r?\n)*")
 _GENERATED = re.compile(
@@ -25,24 +28,34 @@ _GENERATED = re.compile(
 class Checked:
     findings: list[Finding] = field(default_factory=list)
     hidden: int = 0
+    unfinished: int = 0
     ends: dict[Finding, int] = field(default_factory=dict)  # where each culprit's code ends
 
 
-def check_file(check: Check, is_wanted: Callable[[int], bool] | None = None) -> Checked:
-    """`is_wanted` is asked with the offset of each site."""
+class _Judged(NamedTuple):
+    rule: str
+    candidate: Candidate
+    verdict: Verdict
+
+
+def check_file(
+    check: Check, is_wanted: Callable[[int], bool] | None = None, sighted: Sighted | None = None
+) -> Checked:
+    """`is_wanted` is asked with the offset of each site. `sighted` replaces the rules' evidence."""
     module, settings, result = check.module, check.settings, Checked()
     weakest = STRONGEST_FIRST.index(settings.min_evidence)
-    candidates = _candidates(check)
-    has_directives = bool(candidates) and "lint-" in module.text
-    for rule, candidate in candidates:
+    judged = _judged(check, sighted)
+    has_directives = bool(judged) and "lint-" in module.text
+    for rule, candidate, verdict in judged:
         if has_directives and is_suppressed(module, candidate.node, rule):
             continue
         if is_wanted and not is_wanted(module.span(candidate.node).start):
             continue
-        if STRONGEST_FIRST.index(candidate.verdict.evidence) > weakest:
+        if STRONGEST_FIRST.index(verdict.evidence) > weakest:
             result.hidden += 1
+            result.unfinished += bool(verdict.cut_offs)
         else:
-            finding = _finding(check, rule, candidate)
+            finding = _finding(check, rule, candidate, verdict)
             result.findings.append(finding)
             result.ends[finding] = module.span(candidate.node).end
     if module.error:
@@ -50,25 +63,31 @@ def check_file(check: Check, is_wanted: Callable[[int], bool] | None = None) -> 
     return result
 
 
-def _candidates(check: Check) -> list[tuple[str, Candidate]]:
+def _judged(check: Check, sighted: Sighted | None) -> list[_Judged]:
     module, settings = check.module, check.settings
-    by_site: dict[ast.AST, tuple[str, Candidate]] = {}
+    by_site: dict[ast.AST, _Judged] = {}
     finders: list[Rule | Extension] = [*RULES.values(), *EXTENSIONS]
     for rule in finders:
         name = rule.name
         if name in settings.ignore or (settings.select and name not in settings.select):
             continue
-        offsets = list(rule.screen(check)) if check.program.project.screen else None
+        offsets = list(rule.screen(check)) if check.program.project.screen and not sighted else None
         for candidate in rule.find(check, module.units(offsets)) if offsets != [] else ():
-            rival = by_site.get(candidate.node)
-            if not rival or rival[0] in RULES[name].outranks:
-                by_site[candidate.node] = name, candidate
-    return sorted(by_site.values(), key=lambda found: module.span(found[1].node))
+            node, verdict = candidate.node, candidate.verdict
+            if (rival := by_site.get(node)) and rival.rule not in RULES[name].outranks:
+                continue
+            if sighted:
+                found = sighted(name, node)
+            else:
+                found = verdict if isinstance(verdict, Verdict) else verdict()
+            if found:
+                by_site[node] = _Judged(name, candidate, found)
+    return sorted(by_site.values(), key=lambda found: module.span(found.candidate.node))
 
 
-def _finding(check: Check, rule: str, candidate: Candidate) -> Finding:
-    module, node, verdict = check.module, candidate.node, candidate.verdict
-    fix, advice = _plan(check, candidate)
+def _finding(check: Check, rule: str, candidate: Candidate, verdict: Verdict) -> Finding:
+    module, node = check.module, candidate.node
+    fix, advice = _plan(check, candidate, verdict)
     start, end = module.headline(node)
     code = getattr(node, "name", None) or ast.dump(node)
     ending = [scope_of(last).qualified_name + note for last, note in verdict.trail[-1:]]
@@ -87,16 +106,20 @@ def _finding(check: Check, rule: str, candidate: Candidate) -> Finding:
     )
 
 
-def _plan(check: Check, candidate: Candidate) -> tuple[Fix | None, str]:
+def _plan(check: Check, candidate: Candidate, verdict: Verdict) -> tuple[Fix | None, str]:
     module = check.module
     if check.once("generated", lambda: _is_generated(module)):
         return None, "The file is marked as generated. Change the code that it is generated from."
     if module.document.is_masked(*module.span(candidate.node)):
         return None, "It is part of a magic or a shell line. Move it to a line of its own."
     try:
-        return candidate.plan(), ""
+        planned = gathered(candidate.plan)
     except NoFix as refusal:
         return None, str(refusal)
+    fix, cut_offs = planned.seen, planned.cut_offs
+    cut_offs |= verdict.cut_offs if verdict.is_unchecked else set()
+    cut_offs |= {RESOLVER_DEPTH} if check.program.resolver.was_too_deep else set()
+    return replace(fix, risk=fix.risk or "; ".join(excuses(cut_offs))), ""
 
 
 def _is_generated(module: Module) -> bool:

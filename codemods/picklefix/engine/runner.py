@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
 
+from picklefix.analysis import limits
 from picklefix.engine.pool import Pool
 from picklefix.engine.session import Outcome, Task
 from picklefix.engine.workspace import ProjectState, Workspace
@@ -17,7 +18,6 @@ from picklefix.rules import RULES
 from picklefix.sources import discovery, documents
 from picklefix.sources.errors import SourceError
 
-_MOST_ROUNDS = 5
 # Parsing a file only to vouch for its syntax costs more than all the analysis of it.
 _BYTES_PARSED_WHOLE = 10_000_000
 
@@ -89,7 +89,7 @@ def _run_project(
         tasks = [replace(task, thorough=False) for task in tasks]
     changed: dict[str, bytes] = {}
     with Pool(state, [task.path for task in tasks]) as workers:
-        for _ in range(_MOST_ROUNDS):
+        for _ in range(limits.ROUNDS.most):
             edited = {}
             for task, outcome in zip(tasks, workers.outcomes(tasks, dict(changed)), strict=True):
                 edited.update({task.path: outcome.document.raw} if outcome.document else {})
@@ -122,6 +122,7 @@ def _report(results: list[tuple[Path, bytes, Outcome]]) -> Report:
             FileError(path, outcome.error) for path, _, outcome in results if outcome.error
         ),
         hidden=sum(outcome.hidden for _, _, outcome in good),
+        unfinished=sum(outcome.unfinished for _, _, outcome in good),
         files=len(results),
     )
 

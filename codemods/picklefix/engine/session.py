@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import ast
 import gc
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from picklefix.analysis import limits
 from picklefix.analysis.lazy.index import Table
 from picklefix.analysis.program import Program
 from picklefix.analysis.project.files import Project
@@ -23,8 +23,6 @@ from picklefix.sources import syntax
 from picklefix.sources.documents import Document
 from picklefix.sources.errors import SourceError
 from picklefix.sources.quick_syntax import looks_broken
-
-_MOST_PASSES = 60
 
 
 @dataclass(frozen=True)
@@ -42,6 +40,7 @@ class Outcome:
     findings: list[Finding] = field(default_factory=list)
     fixed: list[Finding] = field(default_factory=list)
     hidden: int = 0
+    unfinished: int = 0
     document: Document | None = None  # if it changed
     error: str = ""
 
@@ -94,7 +93,7 @@ class Session:
         if checked.findings and not is_validated:
             syntax.validate(module.document)
         if not task.rewrite:
-            return Outcome(checked.findings, hidden=checked.hidden)
+            return Outcome(checked.findings, hidden=checked.hidden, unfinished=checked.unfinished)
         try:
             return self._rewrite(task, document, checked)
         finally:
@@ -107,8 +106,8 @@ class Session:
         outcome, only, sighted = Outcome(), task.only, None
         first_seen = {} if task.document else {f._offset: f for f in checked.findings}
         if task.sightings is not None:  # lines move, so from here on the sites go by origin
-            only, sighted = frozenset(first_seen), lambda node: True
-        for _ in range(_MOST_PASSES):
+            only, sighted = frozenset(first_seen), sightings.anywhere(task.sightings)
+        for _ in range(limits.PASSES.most):
             edited, fixed = self._apply(document, checked)
             if not fixed:
                 break
@@ -118,6 +117,7 @@ class Session:
             self._project.show(task.path, module)
             checked = self._check(self._fresh_program(), module, document, only, sighted)
         outcome.findings, outcome.hidden = checked.findings, checked.hidden
+        outcome.unfinished = checked.unfinished
         return outcome
 
     def _check(
@@ -126,10 +126,11 @@ class Session:
         module: Module,
         document: Document,
         only: frozenset[int] | None,
-        sighted: Callable[[ast.AST], bool] | None,
+        sighted: sightings.Sighted | None,
     ) -> Checked:
-        check = Check(program, module, self._settings, self._versions, sighted)
-        return check_file(check, None if only is None else lambda at: document.origin(at) in only)
+        check = Check(program, module, self._settings, self._versions)
+        is_wanted = None if only is None else lambda at: document.origin(at) in only
+        return check_file(check, is_wanted, sighted)
 
     def _apply(self, document: Document, checked: Checked) -> tuple[Document, list[Finding]]:
         """One pass, innermost code first. Gives the new text and the findings that it fixed."""

@@ -8,9 +8,22 @@ from collections.abc import Callable, Collection
 from picklefix.analysis.syntax.modules import Module
 from picklefix.analysis.syntax.nodes import Closure, Def, statement_of
 from picklefix.model.findings import Sighting
+from picklefix.rules.rule import Verdict
+
+Sighted = Callable[[str, ast.AST], Verdict | None]  # the evidence for a rule at a node
 
 
-def matcher(module: Module, sightings: Collection[Sighting]) -> Callable[[ast.AST], bool]:
+def _verdict(node: ast.AST) -> Verdict:
+    return Verdict("certain", [(node, "failed to pickle when the program ran")])
+
+
+def anywhere(sightings: Collection[Sighting]) -> Sighted:
+    """For a text that was edited since, where the caller tells the sites apart."""
+    rules = {rule for sighting in sightings for rule in sighting.rules}
+    return lambda rule, node: _verdict(node) if rule in rules else None
+
+
+def matcher(module: Module, sightings: Collection[Sighting]) -> Sighted:
     """For the text that the program ran from."""
 
     def lines(node: ast.AST) -> range:
@@ -34,4 +47,8 @@ def matcher(module: Module, sightings: Collection[Sighting]) -> Callable[[ast.AS
             len(bodies) - 1
         )
 
-    return lambda node: any(s.line in lines(node) and encloses(node, s) for s in sightings)
+    def judge(rule: str, node: ast.AST) -> Verdict | None:
+        seen = (s for s in sightings if rule in s.rules and s.line in lines(node))
+        return _verdict(node) if any(encloses(node, sighting) for sighting in seen) else None
+
+    return judge

@@ -64,6 +64,7 @@ class Knowledge:
         ]
         self.has_user_calls = bool(user_calls)
         calls = [call for table in tables for call in table.calls]
+        self._all_calls = [*calls, *user_calls]
         self.user_calls = Patterns((call.names, call) for call in user_calls)
         self._calls = Patterns((call.names, call) for call in calls)
         self._saved = Patterns((table.saved_classes, True) for table in tables)
@@ -82,6 +83,17 @@ class Knowledge:
         self.modules = _words(table.modules for table in tables)
         self.streams = _words(table.streams for table in tables)
         self.fluent_methods = _words(table.fluent_methods for table in tables)
+        self.call_methods = _words(table.call_methods for table in tables)
+        self.part_methods = _words(table.part_methods for table in tables)
+        self.wrapped_attributes = _words(table.wrapped_attributes for table in tables)
+        self.mutating_methods = _words(table.mutating_methods for table in tables)
+        self.mutating_functions = _words(table.mutating_functions for table in tables)
+        self.implicit_callers = _words(table.implicit_callers for table in tables)
+        self.iterator_wrappers = _words(table.iterator_wrappers for table in tables)
+        self.sampled_classes = tuple(_words(table.sampled_classes for table in tables))
+        self.record_bases = _words(table.record_bases for table in tables)
+        self.data_types = _words(table.data_types for table in tables)
+        self.dict_makers = Patterns((table.dict_makers, True) for table in tables)
         self.records_arguments = _words(table.records_arguments for table in tables)
         self.pass_through = _words(
             c.names for c in calls if Effect.RETURNS in c.effect and c.on == "0"
@@ -109,6 +121,25 @@ class Knowledge:
             return [Call(name, Effect.KEEPS)]
         return self._calls.get(name)
 
+    def spellings(self, effects: Effect) -> set[frozenset[str]]:
+        """Code that makes a call with one of the effects has all the words of one of these sets."""
+        renamed = [(new, old) for old, new in self._aliases.items()]
+        renamed += [(v.result, v.name) for found in self.variants.values() for v in found]
+        spellings: set[frozenset[str]] = set()
+        for call in (call for call in self._all_calls if call.effect & effects):
+            names = call.names.split()
+            for _ in range(2):  # an alias of an alias: `torch.multiprocessing.get_context().Pool`
+                names += [
+                    old + name[len(new) :]
+                    for name in set(names)
+                    for new, old in renamed
+                    if f"{name}.".startswith((f"{new}.", f"{new}("))
+                ]
+            values = call.when.values if call.when else ()
+            needed = values if values and all(isinstance(v, str) for v in values) else [""]
+            spellings.update(_key_words(n) | _key_words(f"{v}") for n in names for v in needed)
+        return spellings
+
     def is_saved(self, name: str) -> bool:
         return _matches_class(self._saved, name) and not self.is_unpickled(name)
 
@@ -124,6 +155,12 @@ def _matches_class(patterns: Patterns[bool], name: str) -> bool:
     pattern = patterns.pattern(name)
     is_class = "(" not in name and name.rpartition(".")[2].lstrip("_")[:1].isupper()
     return pattern == name or (bool(pattern) and is_class)
+
+
+def _key_words(name: str) -> frozenset[str]:
+    """The package and the last name: those between may be skipped by a shorter import."""
+    words = [word for word in re.findall(r"\w+", name) if not word.startswith("__")]
+    return frozenset([*words[:1], *words[-1:]]) - {"builtins"}
 
 
 def _words(texts: Iterable[str]) -> frozenset[str]:

@@ -4,6 +4,7 @@ from picklefix.frameworks.schema import Call, Effect, Framework, Given, Variant
 
 TABLE = Framework(
     packages="joblib loky",
+    dict_makers="joblib.load",
     aliases={
         "joblib.externals.cloudpickle": "cloudpickle",  # in older releases
         "joblib.externals.loky": "loky",

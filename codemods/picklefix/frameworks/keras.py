@@ -66,6 +66,7 @@ def is_merge_function(name: str) -> bool:
 
 TABLE = Framework(
     packages="keras tf_keras",
+    call_methods="call",
     machine_learning=True,
     aliases={
         **dict.fromkeys(PRIVATE_SPELLINGS, "tf_keras"),

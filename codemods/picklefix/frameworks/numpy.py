@@ -4,6 +4,9 @@ from picklefix.frameworks.schema import Call, Effect, Framework, Given
 
 TABLE = Framework(
     packages="numpy",
+    mutating_methods="fill resize",
+    mutating_functions="copyto at fill_diagonal",
+    data_types="ndarray",
     calls=(
         Call("numpy.*"),
         Call(

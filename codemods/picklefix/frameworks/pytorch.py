@@ -29,6 +29,13 @@ TABLE = Framework(
         torch.utils.data.distributed.* torch.jit.ScriptModule
     """,
     fluent_methods="to cpu cuda eval train half float double bfloat16 requires_grad_ share_memory",
+    call_methods="forward",
+    part_methods="modules named_modules children",
+    wrapped_attributes="module",
+    mutating_methods="step backward zero_grad load_state_dict add_module register_module",
+    sampled_classes="Dataset",
+    data_types="Tensor Size dtype device",
+    dict_makers="torch.load",
     calls=(
         Call("torch.save", Effect.PICKLES | Effect.FINISHES, on="obj 0", unless=_BY_VALUE),
         Call("torch.save", Effect.BY_VALUE, on="obj 0", when=_BY_VALUE, unless=_DILL),

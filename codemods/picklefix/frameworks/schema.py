@@ -90,6 +90,17 @@ class Framework:
     saved_classes: str = ""
     unpickled_classes: str = ""  # saved in another way, or never: what they keep is no finding
     fluent_methods: str = ""  # method names that return their receiver
+    call_methods: str = ""  # method names that run when their object is called
+    part_methods: str = ""  # method names that give the parts of their receiver
+    wrapped_attributes: str = ""  # attribute names under which a wrapper keeps what it wraps
+    mutating_methods: str = ""  # method names that change their receiver
+    mutating_functions: str = ""  # function names that change their first argument
+    implicit_callers: str = ""  # names of decorators that call a function for its users
+    iterator_wrappers: str = ""  # names of calls that pass items on as they are asked for
+    sampled_classes: str = ""  # endings of class names whose items come back from workers
+    record_bases: str = ""  # classes whose subclasses declare fields by annotation
+    data_types: str = ""  # names of types whose values are no function and hold none
+    dict_makers: str = ""  # calls whose result is a dict, if it has `keys` at all
     records_arguments: str = ""  # method names that save the calling constructor's arguments
     handles: Mapping[str, str] = field(default_factory=dict)  # "a lock" -> the calls that make one
     modules: str = ""  # submodules that code gets with `from ... import` or as attributes

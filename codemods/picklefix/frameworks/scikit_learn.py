@@ -50,6 +50,7 @@ TABLE = Framework(
         {_META_ESTIMATORS} {_SEARCHES} {_PIPELINES}
     """,
     fluent_methods="fit partial_fit set_params set_output",
+    mutating_methods="fit partial_fit fit_transform",
     calls=(
         Call("sklearn.*"),
         Call("sklearn.base.clone", Effect.RETURNS | Effect.COPIES, on="estimator 0"),

@@ -108,6 +108,18 @@ TABLE = Framework(
             os.walk glob.iglob pathlib.Path().glob pathlib.Path().rglob pathlib.Path().iterdir
         """,
     },
+    mutating_methods="""
+        append appendleft extend extendleft insert add update setdefault pop popleft popitem remove
+        discard clear sort reverse rotate subtract difference_update intersection_update move_to_end
+        write writelines writerow writerows put put_nowait seed shuffle set
+        __setitem__ __setattr__ __delitem__
+    """,
+    mutating_functions="setattr delattr next heappush heappop insort shuffle setitem delitem",
+    implicit_callers="property cached_property contextmanager fixture",
+    iterator_wrappers="iter enumerate zip map filter cycle islice chain tqdm",
+    record_bases="typing.NamedTuple pydantic.BaseModel",
+    data_types="int float complex bool str bytes Path PathLike Number",
+    dict_makers="json.* yaml.* tomllib.* pickle.load pickle.loads typing.Mapping* typing.MutableM*",
     modules="os.path",
     streams="sys.stdin sys.stdout sys.stderr",
     stateful="random.Random itertools.count itertools.cycle builtins.iter",

@@ -84,6 +84,7 @@ class Report:
     hidden: int = 0  # findings with weaker evidence than was asked for
     files: int = 0
     patch: bytes = field(default=b"", repr=False)  # `fix_paths`: the rewrites, for `git apply`
+    unfinished: int = 0  # of the hidden: those whose search was cut off
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,10 @@ class Sighting:
     line: int  # of the `lambda`, `def`, `class` or first decorator; else of the attribute's store
     # For a function, a (line, UTF-8 column) inside its body: tells lambdas on one line apart.
     inside: tuple[int, int] | None = None
+    rules: tuple[str, ...] = (  # those that may cure it
+        *("UnpicklableAttribute", "UnpicklableLambda"),
+        *("UnpicklableLocalClass", "UnpicklableLocalFunction"),
+    )
 
 
 class UsageError(ValueError):

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NoReturn, TypeVar, cast
+from typing import NoReturn
 
+from picklefix.analysis.limits import Answer, Answers, gathered
 from picklefix.analysis.program import Program
 from picklefix.analysis.project.versions import Versions
 from picklefix.analysis.syntax.modules import Module
@@ -15,8 +16,6 @@ from picklefix.analysis.syntax.scopes import module_of
 from picklefix.model.findings import Fix
 from picklefix.model.settings import Settings
 from picklefix.refactor.naming.namer import Namer
-
-Result = TypeVar("Result")
 
 
 class NoFix(Exception):
@@ -40,10 +39,10 @@ class Check:
     module: Module
     settings: Settings
     versions: Versions
-    # With `trace`: whether a node is one of the culprits that were seen. Nothing else counts then.
-    sighted: Callable[[ast.AST], bool] | None = None
-    _planned: dict[ast.AST, Fix | NoFix | None] = field(default_factory=dict)
-    _answers: dict[Hashable, Any] = field(default_factory=dict)
+    _planned: dict[ast.AST, Answer[Fix] | NoFix | None] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.once = Answers().once  # for a fact that each of a file's many findings asks for
 
     @cached_property
     def namer(self) -> Namer:
@@ -56,23 +55,17 @@ class Check:
     def mentions(self, *words: str) -> bool:
         return bool(self.mentioned(frozenset(words)))
 
-    def once(self, key: Hashable, compute: Callable[[], Result]) -> Result:
-        """For facts about a file or function that each of its many findings asks for."""
-        if key not in self._answers:
-            self._answers[key] = compute()
-        return cast(Result, self._answers[key])
-
     def plan_once(self, node: ast.AST, plan: Callable[[], Fix]) -> Fix:
         """A fix may depend on that of a function or class which it captures."""
         if node not in self._planned:
             self._planned[node] = None
             try:
-                self._planned[node] = plan()
+                self._planned[node] = gathered(plan)
             except NoFix as refusal:
                 self._planned[node] = refusal
         result = self._planned[node]
-        if isinstance(result, Fix):
-            return result
+        if isinstance(result, Answer):
+            return result.in_full()
         raise result or NoFix(
             "it is part of a cycle of local definitions", "Move them out together."
         )

@@ -5,30 +5,30 @@ from __future__ import annotations
 import ast
 from collections.abc import Sequence
 
+from picklefix.analysis.flow.effects import ON_ANY_HOLDER
 from picklefix.analysis.flow.model import Sink, State, Trust
 from picklefix.analysis.flow.search import PROVEN, SUSPECTED, Route, start_at
 from picklefix.refactor.context import Check
 
 PICKLING = (Sink.PICKLED, Sink.SENT)
-
-
 BY_VALUE = (Sink.BY_VALUE, Sink.BY_VALUE_WITHOUT_GLOBALS)
+# These come from the tables alone, so a project that makes no such call needs no search.
+_CAUSES = {sink: effect for effect, (sink, _) in ON_ANY_HOLDER.items() if sink is not Sink.PICKLED}
 
 
 def hazard(
     check: Check,
     starts: Sequence[State],
     sinks: Sequence[Sink],
-    *words: str,
+    *,
     trusted: frozenset[Trust] = SUSPECTED,
 ) -> Route | None:
-    """A route to one of the sinks, which only a project that has one of `words` can have."""
-    project = check.program.project
-    if words and project.screen and not any(map(project.uses_name, words)):
+    """A route to one of the sinks. If that is unknown, the fix that is being planned is unsafe."""
+    if all(sink in _CAUSES and not check.program.may_have(_CAUSES[sink]) for sink in sinks):
         return None
-    return check.program.flow.find(starts, sinks, trusted)
+    return check.program.flow.find(starts, sinks, trusted).in_full()
 
 
 def sent_route(check: Check, node: ast.AST) -> Route | None:
     """How the function gets to a worker process, if it does."""
-    return check.program.flow.find([start_at(node)], [Sink.SENT], PROVEN)
+    return hazard(check, [start_at(node)], [Sink.SENT], trusted=PROVEN)

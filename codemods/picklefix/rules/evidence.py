@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 
 from picklefix.analysis.flow.model import Event, Point, Sink, State, Trust
 from picklefix.analysis.flow.search import PROVEN, Route, start_at
+from picklefix.analysis.limits import Answer, excuses
 from picklefix.analysis.syntax.decorators import (
     is_decorator_part,
     looks_like_method,
@@ -34,43 +35,45 @@ def judge(
     ignoring: Collection[Sink] = (),
 ) -> Verdict | None:
     """The strongest evidence on any route from `starts`."""
-    if check.sighted:
-        seen = Verdict("certain", [(node, "failed to pickle when the program ran")])
-        return seen if check.sighted(node) else None
 
-    def find(sinks: Sequence[Sink], *more: Trust) -> Route | None:
-        wanted = (sink for sink in sinks if sink not in ignoring)
+    def find(sinks: Sequence[Sink], *more: Trust) -> Answer[Route | None]:
+        wanted = [sink for sink in sinks if sink not in ignoring]
         return check.program.flow.find(starts, wanted, trusted.union(more))
 
     evidence, route = _strongest(check, node, starts[0], find)
     if route and route.event.sink not in PICKLING and _goes_by_value(check, starts):
-        evidence, route = "certain", find(PICKLING)
-    return verdict_of(evidence, route) if route else None
+        evidence, route = "certain", find(PICKLING).seen
+    if not route:
+        stopped = find([Sink.ESCAPES]).cut_offs
+        notes = [(node, f"not checked: {excuse}") for excuse in excuses(stopped)]
+        return Verdict("possible", notes, cut_offs=stopped, is_unchecked=True) if stopped else None
+    verdict = verdict_of(evidence, route)
+    return verdict if evidence == "certain" else verdict._replace(cut_offs=find(PICKLING).cut_offs)
 
 
 def _strongest(
-    check: Check, node: ast.AST, start: State, find: Callable[..., Route | None]
+    check: Check, node: ast.AST, start: State, find: Callable[..., Answer[Route | None]]
 ) -> tuple[Evidence, Route | None]:
-    if route := find(PICKLING + _KEEPING):
+    if route := find(PICKLING + _KEEPING).seen:
         return "certain", route
-    escape = find([Sink.ESCAPES])
-    if escape and (route := find([Sink.PICKLED], Trust.SIBLING)):
+    escape = find([Sink.ESCAPES]).seen
+    if escape and (route := find([Sink.PICKLED], Trust.SIBLING).seen):
         return "certain", route
-    uses = check.program.flow.uses(start) if escape else {}
+    uses = check.program.flow.uses(start).seen if escape else {}
     if not escape or any(sink in uses for sink in _NOT_DATA):
         return "possible", None
     if isinstance(node, Closure) and is_decorator_part(node):
         return "possible", None
-    if check.program.is_machine_learning and (route := find(_PUBLIC)):
+    if check.program.is_machine_learning and (route := find(_PUBLIC).seen):
         return "likely", route
-    if Sink.TOO_WIDESPREAD in uses or _poses_as_definition(node, uses):
+    if _poses_as_definition(node, uses):
         return "possible", None
     return "possible", None if _is_signature_stub(node, uses, escape) else escape
 
 
 def _poses_as_definition(node: ast.AST, uses: Mapping[Sink, list[Event]]) -> bool:
     """Unseen code will take it for a def or a method, and may bind or inspect it."""
-    is_dressed_up = any(is_dunder(event.note) for event in uses.get(Sink.ATTRIBUTE_SET, ()))
+    is_dressed_up = any(is_dunder(event.attribute) for event in uses.get(Sink.ATTRIBUTE_SET, ()))
     is_method = isinstance(node, Closure) and looks_like_method(node)
     return Sink.PUBLISHED in uses or is_dressed_up or is_method
 
@@ -91,15 +94,21 @@ def judge_function(check: Check, node: Closure) -> Verdict | None:
         start = start_at(node)
         trusted = PROVEN - {Trust.DECORATED} if takes_wrapped_name(node) else PROVEN
         verdict = judge(check, node, [start], trusted=trusted)
-        is_for_keras = verdict and Sink.CONFIGURES_KERAS in check.program.flow.uses(start)
+        is_for_keras = verdict and Sink.CONFIGURES_KERAS in check.program.flow.uses(start).seen
         return None if is_for_keras else verdict
 
     return check.once((node, "verdict"), compute)
 
 
+def judge_sent(check: Check, starts: Sequence[State]) -> Verdict | None:
+    """For what pickles well, and only a spawned worker cannot find."""
+    route = hazard(check, starts, [Sink.SENT], trusted=PROVEN)
+    return route and verdict_of("certain", route)
+
+
 def _goes_by_value(check: Check, starts: Sequence[State]) -> bool:
     """Code that cloudpickle or dill saves needs no hoist, and would lose by one."""
-    return bool(hazard(check, starts, BY_VALUE, "dill", "cloudpickle", trusted=PROVEN))
+    return bool(hazard(check, starts, BY_VALUE, trusted=PROVEN))
 
 
 def verdict_of(evidence: Evidence, route: Route) -> Verdict:

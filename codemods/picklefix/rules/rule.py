@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from picklefix.analysis.lazy.units import Unit
+from picklefix.analysis.limits import Limit
 from picklefix.analysis.syntax.scopes import Scope
 from picklefix.model.findings import Evidence, Fix
 from picklefix.refactor.context import Check
@@ -23,12 +24,15 @@ class Verdict(NamedTuple):
     evidence: Evidence
     trail: Sequence[tuple[ast.AST, str]] = ()
     holder: Scope | None = None
+    cut_offs: frozenset[Limit] = frozenset()  # what may have hidden stronger evidence
+    is_unchecked: bool = False  # there is no evidence but that the search was cut off
 
 
 class Candidate(NamedTuple):
     node: ast.AST
     message: str
-    verdict: Verdict
+    # A function is not called for a culprit that `trace` saw fail; None from it: no finding.
+    verdict: Verdict | Callable[[], Verdict | None]
     plan: Callable[[], Fix]  # called only for findings that are shown; may raise NoFix
 
 

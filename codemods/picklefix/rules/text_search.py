@@ -18,7 +18,7 @@ _LAMBDA = re.compile(r"lambda\b(?<!\wlambda)")
 _SORT_KEY = re.compile(r"""(?<![\w.])(sorted|min|max)\((?:[^()"'#]|\([^()"'#]*\))*, key=$""")
 _DEF = re.compile(r"([ \t]*)def (\w+)\(")
 _IMPORTED = re.compile(r"import[ \t]+(\([^)]*\)|[^\n\\]*(?:\\\r?\n?[^\n\\]*)*)")
-_KERAS_IMPORT = re.compile(r"\n(?:import|from) (?:[\w, ]*, *)?(?:tf_keras|keras|tensorflow)\b")
+_KERAS_IMPORT = re.compile(r"(?m)^(?:import|from) +(?:[\w, ]*, *)?(?:tf_keras|keras|tensorflow)\b")
 _WORD = re.compile(r"\w+")
 
 
@@ -55,7 +55,7 @@ def lambdas(check: Check) -> list[int]:
 
 
 def _is_sort_key(check: Check, offset: int) -> bool:
-    call = None if check.sighted else _SORT_KEY.search(line_before(check, offset))
+    call = _SORT_KEY.search(line_before(check, offset))
     if not call or call[1] in imported_names(check):
         return False
     # Only a name that is never more than called is sure to be the builtin.
@@ -78,8 +78,7 @@ def escaping_functions(check: Check) -> list[int]:
 
     A def that captures one of those is in the same unit, and so has it checked too.
     """
-    found = nested_definitions(check, "def")
-    return found if check.sighted else [at for at in found if not _is_only_called(check, at)]
+    return [at for at in nested_definitions(check, "def") if not _is_only_called(check, at)]
 
 
 def _is_only_called(check: Check, offset: int) -> bool:
@@ -133,5 +132,4 @@ def _call_or_alias(name: str) -> re.Pattern[str]:
 
 def imports_keras(module: Module) -> bool:
     """Whether a function could be registered in this file."""
-    first_line = f"\n{module.text[: module.line_end(0)]}"
-    return bool(module.search(_KERAS_IMPORT) or _KERAS_IMPORT.match(first_line))
+    return bool(module.search(_KERAS_IMPORT))

@@ -25,6 +25,7 @@ from picklefix.analysis.flow.model import (
     push,
     shortened,
 )
+from picklefix.analysis.flow.narrowing import trust_in
 from picklefix.analysis.flow.reflection import of_builtin, of_metaclass
 from picklefix.analysis.project.symbols import (
     Class,
@@ -39,7 +40,7 @@ from picklefix.analysis.project.symbols import (
 )
 from picklefix.analysis.syntax.arguments import Slot, parameters_for, slot_of
 from picklefix.analysis.syntax.nodes import Closure, all_parameters, last_name, parent
-from picklefix.analysis.syntax.scopes import Scope
+from picklefix.analysis.syntax.scopes import Scope, methods_of
 
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
@@ -64,6 +65,20 @@ def passed(program: Program, node: ast.expr, value: State) -> Moves:
     if isinstance(call, ast.Call) and (found := _unpacked(node, slot_of(node, call), value)):
         yield from of_metaclass(call, *found)
         yield from _Argument(program, call, *found).moves()
+
+
+def from_by_name(program: Program, value: State) -> Moves:
+    """Into every method of that name; with a class, into those that override its own."""
+    call, slot, name, owner = value.subject
+    if owner:
+        family = program.references.family(owner).in_full()
+        heirs = (cls for cls in family[1:] if owner in program.classes.lineage(cls).members)
+        methods = [method for heir in heirs for method in methods_of(heir, name)]
+    else:
+        methods = program.references.methods_named(name).in_full()
+    for method in methods:
+        argument = _Argument(program, call, slot, value)
+        yield from argument.enter_function(method, int(bool(method.receiver)))
 
 
 def _unpacked(node: ast.expr, slot: Slot, value: State) -> tuple[Slot, State] | None:
@@ -103,7 +118,7 @@ class _Argument(NamedTuple):
         found = program.values(function)
         if isinstance(function, ast.Attribute) and function.attr in program.known.called_methods:
             # The table may know the method once the callers reveal the receiver's type.
-            origins = program.references.origins(function.value)
+            origins = program.definitions.origins(function.value).seen
             for receiver in (origin for origin in origins if isinstance(origin, External)):
                 found += program.resolver.member(receiver, function.attr)
         return tuple(dict.fromkeys(map(self._as_configured, found)))
@@ -119,7 +134,9 @@ class _Argument(NamedTuple):
         """Whether there is code to read, or a table that says what the call does."""
         classes = self.program.classes
         match callee:
-            case Class(cls) if not self._constructor(cls) and not classes.is_record(cls):
+            case Class(cls) if not self.program.classes.summary(
+                cls
+            ).constructor and not classes.is_record(cls):
                 return any(self._is_known(External(base)) for base in classes.lineage(cls).external)
             case Instance(cls):
                 return self._call_method(cls) is not None
@@ -129,13 +146,9 @@ class _Argument(NamedTuple):
                 return bool(self.program.known.calls(_constructed(name) or name))
         return isinstance(callee, Function | Class)
 
-    def _constructor(self, cls: Scope) -> Scope | None:
-        classes = self.program.classes
-        return classes.method(cls, "__init__") or classes.method(cls, "__new__")
-
     def _call_method(self, cls: Scope) -> Scope | None:
-        classes = self.program.classes
-        return classes.method(cls, "__call__") or classes.method(cls, "forward")
+        names = ("__call__", *sorted(self.program.known.call_methods))
+        return next(filter(None, (self.program.classes.method(cls, name) for name in names)), None)
 
     def _targets(self, partial: ast.Call) -> list[Value]:
         found = self.program.values(partial.args[0]) if partial.args else ()
@@ -148,12 +161,12 @@ class _Argument(NamedTuple):
         program, call, slot, value = self
         match callee:
             case Function():
-                yield from self._enter_function(callee.scope, int(callee.bound))
+                yield from self.enter_function(callee.scope, int(callee.bound))
                 yield from self._overrides(callee)
             case Class():
                 yield from self._construct(callee.scope)
             case Instance() if method := self._call_method(callee.scope):
-                yield from self._enter_function(method, 1)
+                yield from self.enter_function(method, 1)
             case Partial(made):
                 for target in self._targets(made):
                     yield from self._shifted(len(made.args) - 1)._enter(target)
@@ -165,7 +178,7 @@ class _Argument(NamedTuple):
                 yield from of_builtin(program, call, name, slot, value)
                 yield from effects.of_call(program, call, name, slot, value)
 
-    def _enter_function(self, scope: Scope, shift: int, trust: Trust = Trust.EXACT) -> Moves:
+    def enter_function(self, scope: Scope, shift: int) -> Moves:
         function, slot, value = scope.node, self.slot.shifted(shift), self.value
         assert isinstance(function, Closure)
         # Within recursive code the chains of calls are too many to tell apart.
@@ -178,26 +191,28 @@ class _Argument(NamedTuple):
                 given = _as_parameter(function, parameter, slot, value)
                 given = given.with_path(shortened(given.path)) if recursive else given
                 note = f"passed to `{scope.qualified_name}` as `{parameter.arg}`"
+                trust = trust_in(self.program, parameter.annotation, value)
                 yield given.to(Point.BINDING, parameter, note, where=self.call, trust=trust)
 
     def _overrides(self, callee: Function) -> Moves:
         owner, name = callee.scope.owner_class, callee.scope.name
-        if not owner or not callee.bound or name.startswith("__") or self.value.is_holder:
-            return
-        for method in self.program.references.methods_named(name):
-            cls = method.owner_class
-            if cls and cls is not owner and owner in self.program.classes.lineage(cls).members:
-                yield from self._enter_function(method, 1, Trust.GUESSED)
+        if owner and callee.bound and not name.startswith("__") and not self.value.is_holder:
+            yield self.value.to(Point.BY_NAME, (*self[1:3], name, owner), trust=Trust.GUESSED)
 
     def _construct(self, cls: Scope) -> Moves:
         program, call, slot, value = self
-        if constructor := self._constructor(cls):
-            yield from self._enter_function(constructor, 1)
+        if constructor := self.program.classes.summary(cls).constructor:
+            yield from self.enter_function(constructor, 1)
         elif program.classes.is_record(cls):
-            names = (last_name(field.target) for field in program.classes.fields(cls))
-            for name in (name for n, name in enumerate(names) if slot.matches(f"{name} {n}")):
+            for position, field in enumerate(program.classes.fields(cls)):
+                name = last_name(field.target)
+                if not slot.matches(f"{name} {position}"):
+                    continue
+                if trust_in(program, field.annotation, value) is Trust.GUESSED:
+                    yield value.held.to(Point.EXPRESSION, call, trust=Trust.GUESSED)
+                    continue
                 yield from stored_on_instance(program, cls, name, call, value)
-                if value.holds and program.classes.saves(cls, name):
+                if value.holds and program.classes.summary(cls).saves(name):
                     yield value.held.to(Point.EXPRESSION, call)
         else:
             for base in program.classes.lineage(cls).external:
@@ -237,7 +252,9 @@ class _Argument(NamedTuple):
         program, call, slot, value = self
         function = call.func
         if not isinstance(function, ast.Attribute):
-            for callee in () if value.is_holder else program.references.origins(function):
+            for callee in (
+                () if value.is_holder else program.definitions.origins(function).in_full()
+            ):
                 yield from self._enter(callee) if isinstance(callee, Function | Class) else ()
             yield from self._escape()
         elif program.known.calls(f"?.{function.attr}"):
@@ -248,14 +265,12 @@ class _Argument(NamedTuple):
             yield from self._by_method_name(function.attr)
 
     def _by_method_name(self, name: str) -> Moves:
-        is_compound = "_" in name.strip("_")
-        is_worth_it = "_" in name or not self.value.is_holder
-        methods = self.program.references.methods_named(name) if is_worth_it else []
         # A compound name that one class defines hardly belongs to anything else.
-        trust = Trust.EXACT if len(methods) == 1 and is_compound else Trust.GUESSED
-        for method in methods:
-            yield from self._enter_function(method, int(bool(method.receiver)), trust)
-        if trust is Trust.GUESSED:
+        methods = self.program.references.methods_named(name).seen if "_" in name.strip("_") else []
+        if len(methods) == 1:
+            yield from self.enter_function(methods[0], int(bool(methods[0].receiver)))
+        else:
+            yield self.value.to(Point.BY_NAME, (*self[1:3], name, None), trust=Trust.GUESSED)
             yield from self._escape()
 
     def _escape(self) -> Moves:

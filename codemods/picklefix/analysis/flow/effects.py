@@ -25,7 +25,7 @@ from picklefix.frameworks.schema import Call, Effect
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
 
-_ON_ANY_HOLDER = {
+ON_ANY_HOLDER = {
     Effect.PICKLES: (Sink.PICKLED, "pickled by `{}`"),
     Effect.SENDS: (Sink.SENT, "pickled for a worker process by `{}`"),
     Effect.RUNS: (Sink.RUN, "run in a worker process by `{}`"),
@@ -88,7 +88,7 @@ def _effects(program: Program, call: ast.Call, name: str, slot: Slot, shift: int
 
 
 def _events(call: ast.Call, label: str, effect: Effect, value: State) -> Moves:
-    for flag, (sink, note) in _ON_ANY_HOLDER.items():
+    for flag, (sink, note) in ON_ANY_HOLDER.items():
         if flag in effect:
             yield Event(sink, call, note.format(label), effect)
     if value.is_bare or (not value.is_holder and effect & _ALSO_ON_ITEMS):
@@ -148,7 +148,7 @@ def _mapped(slot: Slot, value: State) -> State | None:
     if value.inside("entry"):
         return value
     pair = value.inside("item")
-    second = pair and pair.inside("item", 1)
+    second = pair and pair.inside("item", key=1)
     return second and second.within(ENTRY)
 
 

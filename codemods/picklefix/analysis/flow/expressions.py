@@ -79,7 +79,7 @@ def _hashed(value: State) -> Moves:
 
 def _reordered(value: State) -> State | None:
     """A container whose items may have moved, so that their keys are no longer known."""
-    inner = value.inside("item entry")
+    inner = value.inside("item", "entry")
     return inner and inner.within(Selector(value.path[0].kind))
 
 
@@ -89,7 +89,9 @@ def _subscripted(subscript: ast.Subscript, value: State) -> Moves:
     elif is_load(subscript):
         is_slice = isinstance(subscript.slice, ast.Slice)
         part = (
-            _reordered(value) if is_slice else value.inside("item entry", key_of(subscript.slice))
+            _reordered(value)
+            if is_slice
+            else value.inside("item", "entry", key=key_of(subscript.slice))
         )
         if part:
             yield part.to(Point.EXPRESSION, subscript)

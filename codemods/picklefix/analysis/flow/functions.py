@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from typing import TYPE_CHECKING
 
+from picklefix.analysis import limits
 from picklefix.analysis.flow.instances import stored_on_instance
 from picklefix.analysis.flow.model import (
     RESULT,
@@ -14,21 +15,20 @@ from picklefix.analysis.flow.model import (
     Point,
     Sink,
     State,
+    Trust,
     frame_of,
+    is_sealed,
     shortened,
 )
+from picklefix.analysis.limits import reached
 from picklefix.analysis.project.classes import PROPERTIES
-from picklefix.analysis.project.references import WIDELY_USED
 from picklefix.analysis.project.symbols import Function
 from picklefix.analysis.syntax.arguments import Slot, parameters_for
 from picklefix.analysis.syntax.nodes import Closure, Def, decorator_names
-from picklefix.analysis.syntax.scopes import Scope, inner_scope
+from picklefix.analysis.syntax.scopes import Scope, inner_scope, variable_of
 
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
-
-_CALLED_BY_FRAMEWORKS = ("call", "forward")
-_IMPLICIT_CALLERS = {*PROPERTIES, "fixture", "contextmanager"}
 
 
 def from_definition(program: Program, value: State) -> Moves:
@@ -66,6 +66,8 @@ def from_return(program: Program, value: State) -> Moves:
     if frame := frame_of(value.context, function):
         if frame.call:
             yield value.with_context(value.context[:-1]).to(Point.EXPRESSION, frame.call, note)
+        elif is_sealed(value.context):
+            yield value.with_context(()).to(Point.RETURN, function, trust=Trust.GUESSED)
     elif function.kind == "function" and not function.name.endswith("__"):
         yield from _to_every_caller(program, function, value, note)
     elif function.owner_class and value.holds:
@@ -81,12 +83,13 @@ def _from_special_method(program: Program, method: Scope, cls: Scope) -> Moves:
 
 
 def _is_dataset(program: Program, cls: Scope) -> bool:
-    return (program.classes.saved_kind(cls) or "").endswith("Dataset")
+    return (program.classes.saved_kind(cls) or "").endswith(program.known.sampled_classes)
 
 
 def _to_every_caller(program: Program, function: Scope, value: State, note: str) -> Moves:
     if _is_common_decorator(program, function):
         yield Event(Sink.DECORATES, function.node, "its result")
+        reached(limits.IMPORTERS)
         return
     if program.references.is_recursive(function):
         value = value.with_path(shortened(value.path))
@@ -99,17 +102,18 @@ def _to_every_caller(program: Program, function: Scope, value: State, note: str)
 
 def _is_common_decorator(program: Program, function: Scope) -> bool:
     """Following one to each of its hundreds of uses would mean parsing the whole project."""
-    if function.is_local or program.references.spread(function.name) <= WIDELY_USED:
-        return False
-    return program.project.uses_as_decorator(function.name)
+    is_wide = isinstance(function.node, Def) and program.imports.is_widely_used(
+        variable_of(function.node)
+    )
+    return is_wide and program.project.uses_name(function.name, r"@[\w.]*%s")
 
 
 def _is_public(program: Program, function: Scope) -> bool:
     """Whether users call it themselves, and are free to keep what it returns."""
-    if function.is_local or function.is_generator or function.name in _CALLED_BY_FRAMEWORKS:
+    if function.is_local or function.is_generator or function.name in program.known.call_methods:
         return False
     if any(scope.name.startswith(("_", "<", "test_")) for scope in function.chain()):
         return False
     decorators = getattr(function.node, "decorator_list", ())
     transformed = any(program.known.is_unpickled(n) for d in decorators for n in program.names(d))
-    return not transformed and not decorator_names(function.node) & _IMPLICIT_CALLERS
+    return not transformed and not decorator_names(function.node) & program.known.implicit_callers

@@ -30,8 +30,6 @@ from picklefix.analysis.project.symbols import (
     external_names,
 )
 from picklefix.analysis.syntax.arguments import argument_for
-from picklefix.analysis.syntax.control import reaching_bindings
-from picklefix.analysis.syntax.modules import Module
 from picklefix.analysis.syntax.nodes import (
     assigned_value,
     dotted,
@@ -40,6 +38,7 @@ from picklefix.analysis.syntax.nodes import (
     is_dunder,
     is_load,
     last_name,
+    loop_of,
     parent,
 )
 from picklefix.analysis.syntax.scopes import (
@@ -54,7 +53,6 @@ if TYPE_CHECKING:
     from picklefix.analysis.program import Program
 
 _CLASS_NAMES = ("cls", "klass", "__class__", "type")
-_SUBMODULES = ("modules", "named_modules", "children")
 
 
 def from_inserted(program: Program, value: State) -> Moves:
@@ -64,9 +62,7 @@ def from_inserted(program: Program, value: State) -> Moves:
         return
     match node:
         case ast.Name():
-            bindings = reaching_bindings(node) or _global_bindings(
-                program, module_of(node), node.id
-            )
+            bindings = program.definitions.of(node).in_full()
             yield from (value.to(Point.INSERTED_AT_BINDING, binding) for binding in bindings)
         case ast.Attribute():
             yield from set_attribute(program, node.value, node.attr, node, value)
@@ -74,13 +70,11 @@ def from_inserted(program: Program, value: State) -> Moves:
             yield from set_attribute(program, node.args[0], getattr_name(node), node, value)
         case ast.Subscript(mapping) | ast.Call(ast.Attribute(mapping, "setdefault" | "get")):
             yield value.within(ENTRY).to(Point.INSERTED, mapping)
-        case ast.IfExp():
-            yield from (value.to(Point.INSERTED, part) for part in (node.body, node.orelse))
-        case ast.BoolOp():
-            yield from (value.to(Point.INSERTED, part) for part in node.values)
+        case ast.IfExp() | ast.BoolOp():
+            yield from (value.to(Point.INSERTED, p) for p in program.definitions.of(node).in_full())
         case ast.Call() if last_name(node) in ("globals", "locals"):
             yield Event(Sink.PATCHES, node)
-        case ast.Call(ast.Attribute(whole, name)) if name in _SUBMODULES:
+        case ast.Call(ast.Attribute(whole, name)) if name in program.known.part_methods:
             yield value.held.to(Point.INSERTED, whole, trust=Trust.GUESSED)
 
 
@@ -91,25 +85,17 @@ def _own_method(program: Program, node: ast.expr) -> Scope | None:
     return method_received_by(node)
 
 
-def _global_bindings(program: Program, module: Module | None, name: str | None) -> list[ast.AST]:
-    variables = program.imports.visible(module, name) if module and name else []
-    return [binding for variable in variables for binding in variable.bindings]
-
-
 def from_inserted_at_binding(program: Program, value: State) -> Moves:
     binding = value.subject
     yield value.to(Point.BINDING, binding)
-    above = parent(binding)
-    loop = parent(above) if isinstance(above, ast.Tuple) else above
     if isinstance(binding, ast.arg):
         yield from _into_argument(program, binding, value)
-    elif isinstance(above, ast.ImportFrom):
-        source = program.imports.source_of(module_of(binding), above)
-        for original in _global_bindings(program, source, binding.name):
+    elif isinstance(binding, ast.alias):
+        for original in program.definitions.of(binding).in_full():
             yield value.with_context(()).to(Point.INSERTED_AT_BINDING, original)
     elif assigned := assigned_value(binding):
         yield value.to(Point.INSERTED, assigned)
-    elif isinstance(loop, ast.For | ast.comprehension):
+    elif loop := loop_of(binding):
         yield value.within(ITEM).to(Point.INSERTED, loop.iter)
 
 
@@ -118,7 +104,7 @@ def _into_argument(program: Program, parameter: ast.arg, value: State) -> Moves:
     if not frame:
         if value.holds:
             yield Event(Sink.ESCAPES, parameter, f"put into `{parameter.arg}`")
-        for given in program.references.passed_for(parameter):
+        for given in program.references.passed_for(parameter).in_full():
             yield value.with_context(()).to(Point.INSERTED, given)
     elif frame.call:
         passed = argument_for(frame.call, parameter, function_of(parameter), frame.shift)
@@ -152,7 +138,7 @@ def set_attribute(
     if not any(
         program.known.is_unpickled(made.removesuffix("()")) for made in external_names(owners)
     ):
-        yield from _stored_on_unknown(receiver, name, node, value, label)
+        yield from _stored_on_unknown(program, receiver, name, node, value, label)
     for read in module_of(node).attributes_named(name) if name and value.is_bare else ():
         if is_load(read):
             yield value.with_context(()).to(Point.EXPRESSION, read, trust=Trust.GUESSED)
@@ -204,7 +190,7 @@ def _stored_on_other(
                 yield value.to(Point.FIELD, (owner.scope, name))
         case ProjectModule():
             patched = Sink.PATCHES
-            for binding in _global_bindings(program, program.project.source_of(owner.place), name):
+            for binding in program.definitions.stores(owner, name or ""):
                 yield value.to(Point.INSERTED_AT_BINDING, binding)
         case External() if not owner.name.endswith("()"):
             is_class = owner.name.rpartition(".")[2][:1].isupper()
@@ -222,7 +208,7 @@ def _is_foreign_object(owner: Value) -> bool:
 
 
 def _stored_on_unknown(
-    receiver: ast.expr, name: str | None, node: ast.AST, value: State, label: str
+    program: Program, receiver: ast.expr, name: str | None, node: ast.AST, value: State, label: str
 ) -> Moves:
     note = f"stored in `{label}`"
     if value.holds:
@@ -234,5 +220,5 @@ def _stored_on_unknown(
     yield Event(Sink.STORED, node)
     if last_name(receiver) in _CLASS_NAMES or is_dunder(name):
         yield Event(Sink.CLASS_ATTRIBUTE, node)
-    elif name in ("forward", None):
+    elif name is None or name in program.known.call_methods:
         yield Event(Sink.PATCHES, node)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
+from picklefix.analysis import limits
 from picklefix.analysis.flow.model import (
     HELD,
     INSTANCES,
@@ -22,22 +23,20 @@ from picklefix.analysis.flow.model import (
     instances,
 )
 from picklefix.analysis.lazy.mentions import may_annotate
+from picklefix.analysis.limits import reached
 from picklefix.analysis.project.annotations import annotated_values
-from picklefix.analysis.project.classes import methods_of
-from picklefix.analysis.project.references import WIDELY_USED
+from picklefix.analysis.project.class_summary import SAVING_HOOKS
 from picklefix.analysis.project.symbols import Class, Instance
 from picklefix.analysis.syntax.nodes import accessed_object, all_parameters, dotted, is_load, parent
-from picklefix.analysis.syntax.scopes import Scope, scope_of, variable_of
+from picklefix.analysis.syntax.scopes import Scope, methods_of, scope_of, variable_of
 
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
 
-_STATE_METHODS = ("__getstate__", "__reduce__", "__reduce_ex__")
-
 
 def is_pickled_with(program: Program, cls: Scope, name: str | None) -> bool:
     classes = program.classes
-    return not classes.is_unpickled(cls) and (name is None or classes.saves(cls, name))
+    return not classes.is_unpickled(cls) and (name is None or classes.summary(cls).saves(name))
 
 
 def stored_on_instance(
@@ -55,7 +54,7 @@ def stored_on_instance(
     if name:
         yield value.with_context(()).to(Point.FIELD, (cls, name), note, where=node)
     if value.holds and not value.is_holder:
-        yield Event(Sink.STORED, node, name or "", owner=cls)
+        yield Event(Sink.STORED, node, owner=cls, attribute=name or "")
     if not value.holds or not is_pickled_with(program, cls, name):
         return
     yield Event(Sink.ESCAPES, node, note, owner=cls)
@@ -93,11 +92,15 @@ def from_field(program: Program, value: State) -> Moves:
     cls, name = value.subject
     # Any `x.copy()` or `x.expand()` would seem to give a holder that such a method returns.
     may_guess = not (value.is_holder and value.inside("result"))
-    for use in program.references.accesses(cls, name):
+    accesses = program.references.accesses(cls, name)
+    if value.is_bare and accesses.cut_offs:
+        yield Event(Sink.CALLED, cls.node, "in files that were not read")
+        accesses = program.references.function_accesses(cls, name)
+    for use in accesses.in_full():
         if not is_load(use.access) and not isinstance(parent(use.access), ast.AugAssign):
             continue
         note = f"read as `{dotted(accessed_object(use.access)) or '...'}.{name}`"
-        if program.references.confirms(use, cls):
+        if program.definitions.confirms(use, cls).seen:
             yield value.to(Point.EXPRESSION, use.access, note)
         elif may_guess:
             yield value.to(Point.EXPRESSION, use.access, note, trust=Trust.GUESSED)
@@ -105,7 +108,7 @@ def from_field(program: Program, value: State) -> Moves:
 
 def from_every_instance(program: Program, holder: State) -> Moves:
     yield instances(Point.SOME_INSTANCE, holder.subject)
-    for read in program.references.class_reads(holder.subject):
+    for read in program.references.name_reads(holder.subject.node).in_full():
         above = parent(read)
         is_generic = isinstance(above, ast.Subscript) and above.value is read
         yield holder.with_path(INSTANCES).to(Point.EXPRESSION, above if is_generic else read)
@@ -117,7 +120,7 @@ def from_some_instance(program: Program, holder: State) -> Moves:
         note = f"kept by `{cls.name}`, a `{kind}`: a kind of object that people save"
         yield Event(Sink.KEPT, cls.node, note, owner=cls)
     for method in methods_of(cls):
-        if method.receiver and method.name not in _STATE_METHODS:
+        if method.receiver and method.name not in SAVING_HOOKS:
             path = INSTANCES if method.is_class_method else HELD
             yield Edge(State(Point.BINDING, method.receiver, path, (Frame(method),)))
     yield from (instances(Point.SOME_INSTANCE, base) for base in program.classes.bases(cls))
@@ -128,8 +131,10 @@ def from_some_instance(program: Program, holder: State) -> Moves:
 
 
 def _parameters_annotated(program: Program, cls: Scope) -> Iterator[ast.arg]:
-    if not variable_of(cls.node).is_global or program.references.spread(cls.name) > WIDELY_USED:
+    if not variable_of(cls.node).is_global:
         return
+    if program.imports.is_widely_used(variable_of(cls.node)):
+        return reached(limits.IMPORTERS)
     project, test = program.project, partial(may_annotate, cls.name)
     modules = dict.fromkeys([cls.module, *project.modules(project.paths_mentioning(cls.name))])
     units = [unit for module in modules for unit in module.units_passing(cls.name, test)]

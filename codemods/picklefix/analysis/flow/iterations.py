@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from typing import TYPE_CHECKING
 
+from picklefix.analysis import limits
 from picklefix.analysis.flow.model import Edge, Event, Point, Sink, State
 from picklefix.analysis.syntax.control import control_of, is_bound_at, reaching_bindings
 from picklefix.analysis.syntax.nodes import (
@@ -20,23 +21,21 @@ from picklefix.analysis.syntax.scopes import Variable, scope_of, variable_of
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
 
-_MOST_STATES = 200
 _STAYS = (Point.EXPRESSION, Point.TARGET, Point.BINDING)
 _OUTLIVES = (Sink.ESCAPES, Sink.HOOKED, Sink.UNKNOWN_CODE, Sink.COPIED, Sink.RUN)
-_LAZY = ("iter", "enumerate", "zip", "map", "filter", "cycle", "islice", "chain", "tqdm")
 
 
 def ends_with_iteration(program: Program, node: Closure, variable: Variable, loop: ast.AST) -> bool:
     """As a scheduler or a loader does that each turn of a sweep makes for itself."""
     states, reads = [State(Point.DEFINITION, node)], []
     for state in states:
-        if len(states) > _MOST_STATES or not _is_contained(program, state):
+        if len(states) > limits.LOOP_STATES.most or not _is_contained(program, state):
             return False
         if state.point is Point.EXPRESSION and isinstance(read := state.subject, ast.Name):
             reads += [read] if variable_of(read).scope is variable.scope else []
-        if state.point is Point.EXPRESSION and _is_iterated_at_once(state.subject):
+        if state.point is Point.EXPRESSION and _is_iterated_at_once(program, state.subject):
             continue
-        for move in program.flow.moves(state):
+        for move in program.flow.moves(state).in_full():
             if isinstance(move, Event) and move.sink in _OUTLIVES:
                 return False
             if isinstance(move, Edge) and move.state not in states:
@@ -62,12 +61,16 @@ def _is_contained(program: Program, state: State) -> bool:
         return call_of(parent(use)) is not None and state.is_holder
     call = receiving_call(use)
     if call and not state.is_holder:  # a library that no table says keeps it may still do so
-        return any(isinstance(move, Edge) for move in program.flow.moves(state))
-    return not call or last_name(call) not in _LAZY or _is_iterated_at_once(use)
+        return any(isinstance(move, Edge) for move in program.flow.moves(state).seen)
+    return (
+        not call
+        or last_name(call) not in program.known.iterator_wrappers
+        or _is_iterated_at_once(program, use)
+    )
 
 
-def _is_iterated_at_once(use: ast.AST) -> bool:
-    while (call := receiving_call(use)) and last_name(call) in _LAZY:
+def _is_iterated_at_once(program: Program, use: ast.AST) -> bool:
+    while (call := receiving_call(use)) and last_name(call) in program.known.iterator_wrappers:
         use = call
     return isinstance(above := parent(use), ast.For) and above.iter is use
 

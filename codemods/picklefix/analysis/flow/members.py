@@ -33,7 +33,6 @@ _SEARCH = ("remove", "discard", "index", "count")
 CONTAINER_METHODS = (*_ADD_ONE, *_ADD_MANY, *_TAKE_ONE, *_SEARCH)
 _NAMES = ("__name__", "__qualname__")
 _HARMLESS_DUNDERS = ("__call__", "__dict__")
-_SAME_CONTENTS = ("__dict__", "module")  # the second unwraps a `DataParallel`
 _CONSTRUCTOR_PREFIXES = ("from_", "load", "create", "build", "make")
 
 
@@ -55,25 +54,25 @@ def attribute_of(program: Program, access: Access, name: str, value: State) -> M
         yield from _on_holder(program, access, name, value)
     elif call and value.path[0].kind != "attribute":
         yield from _container_method(call, name, value)
-    elif value.path[0].key == name and (part := value.inside("attribute entry")):
+    elif value.path[0].key == name and (part := value.inside("attribute", "entry")):
         yield part.to(Point.EXPRESSION, access)
 
 
 def _on_the_value(access: ast.expr, name: str) -> Event:
     if not is_load(access):
-        return Event(Sink.ATTRIBUTE_SET, access, name)
+        return Event(Sink.ATTRIBUTE_SET, access, attribute=name)
     if name in _NAMES:
-        return Event(Sink.NAME_READ, access, name)
+        return Event(Sink.NAME_READ, access, attribute=name)
     if name == "__get__":
         return Event(Sink.BOUND, access)
     is_special = name.startswith("__") and name not in _HARMLESS_DUNDERS
-    return Event(Sink.INSPECTED if is_special else Sink.ATTRIBUTE_READ, access, name)
+    return Event(Sink.INSPECTED if is_special else Sink.ATTRIBUTE_READ, access, attribute=name)
 
 
 def _on_holder(program: Program, access: Access, name: str, holder: State) -> Moves:
     if name == "__class__":
         yield Event(Sink.TYPE_READ, access)
-    elif name in _SAME_CONTENTS:
+    elif name == "__dict__" or name in program.known.wrapped_attributes:
         yield holder.to(Point.EXPRESSION, access)
     elif call := call_of(access):
         if _returns_its_receiver(program, access, name):
@@ -107,7 +106,7 @@ def _container_method(call: ast.Call, name: str, container: State) -> Moves:
     result = None
     if name in _TAKE_ONE:
         key = key_of(call.args[0]) if call.args else ...
-        result = container.inside("item entry", ... if isinstance(key, int) else key)
+        result = container.inside("item", "entry", key=... if isinstance(key, int) else key)
     elif name == "copy":
         result = container
     elif name in ("values", "items") and (entry := container.inside("entry")):

@@ -1,20 +1,29 @@
-"""The graph that the flow is searched in."""
+"""The graph that the flow is searched in.
+
+A state says where the value is (a program point), what is around it (an access path), and by which
+calls it came there (a call string). After `steps = {"act": f}`, the value `f` is at the binding of
+`steps`, under the path `(entry "act",)`. An edge leads to the next state, and an event is a sink:
+something is done with the value, or with an object that holds it.
+"""
 
 from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
 from enum import IntEnum, auto
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
+from picklefix.analysis import limits
 from picklefix.analysis.syntax.scopes import Scope
 from picklefix.frameworks.schema import Effect
+
+SelectorKind = Literal["item", "entry", "attribute", "held", "result", "lost"]
 
 
 class Selector(NamedTuple):
     """One wrapping around the followed value."""
 
-    kind: str  # "item", "entry", "attribute", "held" or "result"
+    kind: SelectorKind
     key: object = ...  # the index, key or name, where it is known
 
 
@@ -24,11 +33,9 @@ AccessPath = tuple[Selector, ...]
 ITEM = Selector("item")  # what iterating gives
 ENTRY = Selector("entry")  # a mapping's value
 RESULT = Selector("result")  # what calling gives
-HELD: AccessPath = (
-    Selector("held"),
-)  # somewhere in an object; reads are found from the attribute's name
+# Somewhere in an object. The way out of it again is found from the attribute's name.
+HELD: AccessPath = (Selector("held"),)
 INSTANCES: AccessPath = (RESULT, *HELD)
-_LONGEST_PATH = 5
 _LOST: AccessPath = (Selector("lost"), RESULT)  # too deep in factories to follow
 
 
@@ -44,9 +51,9 @@ def is_lost(path: AccessPath) -> bool:
 def wrap(selector: Selector, path: AccessPath) -> AccessPath:
     if is_lost(path):
         return path
-    if len(path) < (_LONGEST_PATH if HELD[0] not in path else _LONGEST_PATH - 1):
+    if len(path) + (HELD[0] in path) < limits.ACCESS_PATH.most:
         return (selector, *path)
-    return (selector, *HELD) if holds(path) else _LOST
+    return (selector, *HELD) if holds(path) and HELD[0] in path else _LOST
 
 
 def shortened(path: AccessPath) -> AccessPath:
@@ -54,15 +61,6 @@ def shortened(path: AccessPath) -> AccessPath:
     if len(path) > 1:
         return HELD if path[1:] == HELD and holds(path) else _LOST
     return (ITEM,) if path and path[0].kind == "item" else path
-
-
-def unwrap(path: AccessPath, kinds: str, key: object = ...) -> AccessPath | None:
-    """What is left of the path inside its outer selector, if that selector can be the given one."""
-    if not path or path[0].kind not in kinds or (path[0].kind == "item" and isinstance(key, str)):
-        return None
-    # A holder under a computed key would match every named option of a `**kwargs`.
-    vague = path[0].key is ... and not (isinstance(key, str) and HELD[0] in path)
-    return path[1:] if key is ... or vague or path[0].key == key else None
 
 
 def key_of(node: ast.AST | None) -> object:
@@ -78,18 +76,23 @@ class Frame(NamedTuple):
 
 
 CallString = tuple[Frame, ...]
-_DEEPEST_CONTEXT = 3
 _SEALED = Frame(None)
 
 
 def push(context: CallString, frame: Frame, path: AccessPath) -> CallString:
-    """The calls that are remembered. A value that outlives them returns to every caller.
+    """The call string inside one more call. From a forgotten call, a value returns to every caller.
 
-    A holder does not: its own caller has it anyway, and the others would swamp the search.
+    A holder remembers one call, and for it that return is only a guess: after `log(model)`, the
+    caller has the model anyway, and the results of all other calls of `log` are seldom models.
     """
     if HELD[0] in path:
         return (_SEALED, frame) if context else (frame,)
-    return (*context[1 - _DEEPEST_CONTEXT :], frame)
+    return (*context, frame)[-limits.CALL_STRING.most :]
+
+
+def is_sealed(context: CallString) -> bool:
+    """Whether a holder has returned from the one call that it remembered."""
+    return context == (_SEALED,)
 
 
 def frame_of(context: CallString, function: Scope) -> Frame | None:
@@ -108,6 +111,7 @@ class Point(IntEnum):
     INSERTED = auto()  # it was put into the object that an expression refers to
     INSERTED_AT_BINDING = auto()  # the same, for the object that a binding refers to
     FIELD = auto()  # an attribute has it; the subject is a class and a name
+    BY_NAME = auto()  # it is passed to a method that is known only by its name
     EVERY_INSTANCE = auto()  # every instance of a class and of its subclasses holds it
     SOME_INSTANCE = auto()  # an instance holds it: whatever the class does to its instances counts
 
@@ -151,10 +155,15 @@ class State(NamedTuple):
     def within(self, selector: Selector) -> State:
         return self.with_path(wrap(selector, self.path))
 
-    def inside(self, kinds: str, key: object = ...) -> State | None:
+    def inside(self, *kinds: SelectorKind, key: object = ...) -> State | None:
         """Without the outer selector, if that can be of one of these kinds and have this key."""
-        inner = unwrap(self.path, kinds, key)
-        return None if inner is None else self.with_path(inner)
+        if not self.path or (outer := self.path[0]).kind not in kinds:
+            return None
+        if outer.kind == "item" and isinstance(key, str):
+            return None
+        # A holder under a computed key would match every named option of a `**kwargs`.
+        vague = outer.key is ... and not (isinstance(key, str) and self.is_holder)
+        return self.with_path(self.path[1:]) if vague or key in (..., outer.key) else None
 
     def to(
         self,
@@ -212,15 +221,15 @@ class Sink(IntEnum):
     ATTRIBUTE_READ = auto()
     ATTRIBUTE_SET = auto()
     ATTRIBUTES_SAVED = auto()  # unless it is a function
-    TOO_WIDESPREAD = auto()  # not all of its uses were seen; it has no events
 
 
 class Event(NamedTuple):
     sink: Sink
     node: ast.AST
-    note: str = ""
+    note: str = ""  # for the trail
     effect: Effect = Effect.NOTHING  # of the call, for events that come from a table
     owner: Scope | None = None  # the class whose instance keeps the value
+    attribute: str = ""  # the name that is read, set or stored under
 
 
 Moves = Iterator[Edge | Event]

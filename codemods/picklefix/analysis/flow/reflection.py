@@ -54,7 +54,7 @@ def _setattr(program: Program, call: ast.Call, slot: Slot, value: State) -> Move
         receiver = objects[0] if objects else getattr(call.func, "value", call.func)
         yield from set_attribute(program, receiver, text_constant(key), call, value)
     elif slot.position == 0 and value.is_bare:
-        yield Event(Sink.ATTRIBUTE_SET, call, text_constant(key) or "")
+        yield Event(Sink.ATTRIBUTE_SET, call, attribute=text_constant(key) or "")
 
 
 def _tells_functions_apart(program: Program, types: ast.expr) -> bool:

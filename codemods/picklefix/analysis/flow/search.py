@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import ast
-from collections import defaultdict, deque
-from collections.abc import Callable, Container, Iterable
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from picklefix.analysis.flow import expressions, functions, insertions, instances, variables
+from picklefix.analysis import limits
+from picklefix.analysis.flow import calls, expressions, functions, insertions, instances, variables
 from picklefix.analysis.flow.model import Edge, Event, Moves, Point, Sink, State, Trust, is_lost
+from picklefix.analysis.limits import Answer, Answers, Limit, gathered
 from picklefix.analysis.syntax.nodes import Closure
 
 if TYPE_CHECKING:
@@ -23,15 +27,14 @@ _MOVES: dict[Point, Callable[[Program, State], Moves]] = {
     Point.INSERTED: insertions.from_inserted,
     Point.INSERTED_AT_BINDING: insertions.from_inserted_at_binding,
     Point.FIELD: instances.from_field,
+    Point.BY_NAME: calls.from_by_name,
     Point.EVERY_INSTANCE: instances.from_every_instance,
     Point.SOME_INSTANCE: instances.from_some_instance,
 }
 PROVEN = frozenset({Trust.EXACT, Trust.DECORATED})
 SUSPECTED = PROVEN | {Trust.GUESSED}
-_MANY_EDGES = 16
-_MOST_HOLDERS = 2_500  # places of objects around the value; routes beyond this are spurious
-_CUT_OFFS_BEFORE_WIDENING = 16
-_MOST_INDIRECT_USES = 5_000  # in containers, and again through other calls
+_RECENT_SEARCHES = 64  # kept to be resumed; the questions about one culprit come together
+Uses = dict[Sink, list[Event]]
 
 
 class Route(NamedTuple):
@@ -44,35 +47,89 @@ def start_at(node: ast.AST) -> State:
     return State(Point.DEFINITION if is_definition else Point.EXPRESSION, node)
 
 
-class _Budget:
-    """The value's own first visit to a place is free, so that no chain of calls is too long."""
+class _Node:
+    """A state as one object, so that a search need not hash its path and its calls again."""
 
-    def __init__(self, states: int) -> None:
-        self._left = states
-        self._visited: set[object] = set()
+    __slots__ = ("cut_offs", "edges", "events", "is_expanded", "state")
 
-    def covers(self, state: State) -> bool:
-        if state.path or (state.context and state.subject in self._visited):
-            self._left -= 1
-        else:
-            self._visited.add(state.subject)
-        return self._left >= 0
+    def __init__(self, state: State) -> None:
+        self.state = state
+        self.is_expanded = False
+        self.edges: Sequence[tuple[_Node, Trust, ast.AST | None, str]] = ()
+        self.events: Sequence[Event] = ()
+        self.cut_offs: Collection[Limit] = ()
 
 
-class _DeadEnds:
-    """The states from which none of some sinks can be reached. Only a whole search finds them."""
+class _Search:
+    """Breadth first from one culprit, and no further than the questions so far have needed."""
 
-    def __init__(self) -> None:
-        self.states: set[State] = set()
-        self.cut_offs = 0
-        self._widening = 1
+    def __init__(
+        self,
+        expand: Callable[[_Node], _Node],
+        starts: Iterable[_Node],
+        trusted: frozenset[Trust],
+        *,
+        holders: bool,
+    ) -> None:
+        self._came_from: dict[_Node, _Node | None] = dict.fromkeys(starts)
+        self._trusted = trusted
+        self._first: dict[Sink, tuple[_Node, Event]] = {}  # in the order of discovery
+        self._cut_offs: set[Limit] = set()
+        self._visited: list[_Node] = []
+        self._pending = self._visit(expand, holders)
 
-    def next_budget(self) -> int:
-        """Wider now and then, or every culprit in a large dead end would run to the bound."""
-        if self.cut_offs < _CUT_OFFS_BEFORE_WIDENING * self._widening:
-            return _MOST_HOLDERS
-        self._widening *= 2
-        return _MOST_HOLDERS * self._widening
+    def _visit(self, expand: Callable[[_Node], _Node], holders: bool) -> Iterator[None]:
+        """Pauses at each kind of sink that is new."""
+        came_from, trusted, first = self._came_from, self._trusted, self._first
+        limit = limits.HOLDERS if holders else limits.INDIRECT_USES
+        queue, left, places = list(came_from), limit.most, set()
+        for node in queue:
+            if not node.is_expanded:
+                expand(node)
+            # A dead end is free, and so is the value's own first visit to a place: no number of
+            # harmless uses, and no chain of calls, is too long.
+            if node.edges:
+                _, place, path, context = node.state
+                if not (path or (context and place in places)):
+                    places.add(place)
+                elif (left := left - 1) < 0:
+                    self._cut_offs.add(limit)
+                    return
+            self._visited.append(node)
+            if node.cut_offs:
+                self._cut_offs.update(node.cut_offs)
+            for after, trust, _, _ in node.edges:
+                if after in came_from or trust not in trusted:
+                    continue
+                if holders or not after.state.is_holder:
+                    came_from[after] = node
+                    queue.append(after)
+            for event in node.events:
+                if event.sink not in first:
+                    first[event.sink] = node, event
+                    yield
+
+    def route_to(self, sinks: Collection[Sink]) -> Answer[Route | None]:
+        for _ in chain([None], self._pending):
+            for sink, (node, event) in self._first.items():
+                if sink in sinks:
+                    return Answer(Route(self._edges_to(node), event))
+        return Answer(None, frozenset(self._cut_offs))
+
+    def nodes(self) -> list[_Node]:
+        """All of them, nearest first."""
+        deque(self._pending, maxlen=0)
+        return Answer(self._visited, frozenset(self._cut_offs)).in_full()
+
+    def _edges_to(self, node: _Node) -> tuple[Edge, ...]:
+        edges = []
+        while before := self._came_from[node]:
+            _, trust, where, note = next(
+                edge for edge in before.edges if edge[0] is node and edge[1] in self._trusted
+            )
+            edges.append(Edge(node.state, where, note, trust))
+            node = before
+        return tuple(reversed(edges))
 
 
 class Flow:
@@ -80,125 +137,79 @@ class Flow:
 
     def __init__(self, program: Program) -> None:
         self._program = program
-        self._expanded: dict[State, tuple[list[Edge], list[Event]]] = {}
-        self._uses: dict[tuple[State, frozenset[Trust]], dict[Sink, list[Event]]] = {}
-        self._live: dict[State, list[Edge]] = {}
-        self._dead_ends: dict[Any, _DeadEnds] = defaultdict(_DeadEnds)
+        self._nodes: dict[State, _Node] = {}
+        self._answers = Answers()
+        self._search = lru_cache(_RECENT_SEARCHES)(self._start)
 
-    def _expand(self, state: State) -> tuple[list[Edge], list[Event]]:
-        found = self._expanded.get(state)
-        if found is None:
-            moves = [] if is_lost(state.path) else [*_MOVES[state.point](self._program, state)]
-            edges = [step for step in moves if isinstance(step, Edge)]
-            found = self._expanded[state] = edges, [s for s in moves if isinstance(s, Event)]
-        return found
+    def _node(self, state: State) -> _Node:
+        node = self._nodes.get(state)
+        if node is None:
+            node = self._nodes[state] = _Node(state)
+        return node
 
-    def _edges(self, state: State) -> list[Edge]:
-        """Most reads of `self` lead nowhere. Dropping them once spares every later search."""
-        edges = self._expand(state)[0]
-        if len(edges) > _MANY_EDGES:
-            if state not in self._live:
-                self._live[state] = [edge for edge in edges if any(self._expand(edge.state))]
-            return self._live[state]
-        return edges
+    def _expand(self, node: _Node) -> _Node:
+        state = node.state
+        if not node.is_expanded:
+            if is_lost(state.path):
+                node.cut_offs = [limits.ACCESS_PATH]
+            else:
+                moves = gathered(lambda: [*_MOVES[state.point](self._program, state)])
+                edges = (move for move in moves.seen if isinstance(move, Edge))
+                node.edges = tuple((self._node(e.state), e.trust, e.node, e.note) for e in edges)
+                node.events = tuple(move for move in moves.seen if isinstance(move, Event))
+                node.cut_offs = moves.cut_offs
+            node.is_expanded = True
+        return node
+
+    def _start(
+        self, starts: tuple[State, ...], trusted: frozenset[Trust], holders: bool
+    ) -> _Search:
+        return _Search(self._expand, map(self._node, starts), trusted, holders=holders)
 
     def find(
-        self, starts: Iterable[State], sinks: Iterable[Sink], trusted: frozenset[Trust] = PROVEN
-    ) -> Route | None:
-        """The shortest route to one of the sinks."""
-        origins, wanted = list(starts), frozenset(sinks)
-        dead_ends = self._dead_ends[wanted, trusted]
-        route = self._search(origins, wanted, trusted, dead_ends)
-        # Earlier searches save time, but must not let this one get further than it would alone.
-        if route and (dead_ends.states or dead_ends.cut_offs):
-            return self._search(origins, wanted, trusted, _DeadEnds())
-        return route
+        self, starts: Iterable[State], sinks: Collection[Sink], trusted: frozenset[Trust] = PROVEN
+    ) -> Answer[Route | None]:
+        """The shortest route to one of the sinks, for the value or for anything that holds it."""
+        return self._search(tuple(starts), trusted, True).route_to(sinks)
 
-    def _search(
-        self,
-        starts: list[State],
-        wanted: Container[Sink],
-        trusted: Container[Trust],
-        dead_ends: _DeadEnds,
-    ) -> Route | None:
-        came_by: dict[State, tuple[State, Edge] | None] = dict.fromkeys(starts)
-        pending, budget = deque(came_by), _Budget(dead_ends.next_budget())
-        while pending:
-            state = pending.popleft()
-            if not budget.covers(state):
-                dead_ends.cut_offs += 1
-                return None
-            for event in self._expand(state)[1]:
-                if event.sink in wanted:
-                    return Route(_trail(state, came_by), event)
-            for edge in self._edges(state):
-                after = edge.state
-                if edge.trust in trusted and after not in came_by and after not in dead_ends.states:
-                    came_by[after] = state, edge
-                    pending.append(after)
-        dead_ends.states.update(came_by)
-        return None
+    def moves(self, state: State) -> Answer[list[Edge | Event]]:
+        node = self._expand(self._node(state))
+        edges = (Edge(after.state, where, note, trust) for after, trust, where, note in node.edges)
+        return Answer([*edges, *node.events], frozenset(node.cut_offs))
 
-    def moves(self, state: State) -> list[Edge | Event]:
-        edges, events = self._expand(state)
-        return [*edges, *events]
-
-    def events_at(self, node: ast.AST) -> list[Event]:
+    def events_at(self, node: ast.AST) -> Sequence[Event]:
         """What the code right around an expression does with it."""
-        return self._expand(State(Point.EXPRESSION, node))[1]
+        return self._expand(self._node(State(Point.EXPRESSION, node))).events
 
-    def uses(self, start: State, trusted: frozenset[Trust] = SUSPECTED) -> dict[Sink, list[Event]]:
+    def uses(self, start: State, trusted: frozenset[Trust] = SUSPECTED) -> Answer[Uses]:
         """What is done with the value itself, as opposed to the objects that hold it."""
-        if (start, trusted) not in self._uses:
-            found = self._uses[start, trusted] = {}
-            states, is_complete = self._direct_states(start, trusted, self._edges)
-            for state in states:
-                for event in self._expand(state)[1]:
+
+        def compute() -> Uses:
+            found: Uses = {}
+            for node in self._search((start,), trusted, False).nodes():
+                for event in node.events:
                     found.setdefault(event.sink, []).append(event)
-            if not is_complete:
-                found[Sink.TOO_WIDESPREAD] = []
-        return self._uses[start, trusted]
+            return found
 
-    def expressions_reached(self, start: State) -> list[ast.expr]:
+        return self._answers.get((start, trusted), compute)
+
+    def expressions_reached(self, start: State) -> Answer[list[ast.expr]]:
         """Those that may evaluate to the value itself."""
-        states, _ = self._direct_states(start, SUSPECTED, self._all_edges)
-        return [
-            state.subject for state in states if state.point is Point.EXPRESSION and not state.path
-        ]
+        return self._reached(start, Point.EXPRESSION, SUSPECTED)
 
-    def uses_elsewhere(self, node: ast.expr) -> list[ast.expr]:
+    def bindings_reached(self, start: State) -> Answer[list[ast.AST]]:
+        return self._reached(start, Point.BINDING, PROVEN)
+
+    def _reached(self, start: State, point: Point, trusted: frozenset[Trust]) -> Answer[list[Any]]:
+        def compute() -> list[Any]:
+            states = (node.state for node in self._search((start,), trusted, False).nodes())
+            return [state.subject for state in states if state.point is point and state.is_bare]
+
+        return gathered(compute)
+
+    def uses_elsewhere(self, node: ast.expr) -> Answer[list[ast.expr]]:
         """The other expressions that have the value, if it is returned or stored from here."""
-        start = start_at(node)
-        leaves = not self.uses(start).keys().isdisjoint({Sink.ESCAPES, Sink.STORED})
-        return self.expressions_reached(start)[1:] if leaves else []
-
-    def bindings_reached(self, start: State) -> list[ast.AST]:
-        states, _ = self._direct_states(start, PROVEN, self._all_edges)
-        return [
-            state.subject for state in states if state.point is Point.BINDING and not state.path
-        ]
-
-    def _all_edges(self, state: State) -> list[Edge]:
-        return self._expand(state)[0]
-
-    def _direct_states(
-        self, start: State, trusted: frozenset[Trust], edges: Callable[[State], list[Edge]]
-    ) -> tuple[list[State], bool]:
-        """Nearest first, and whether they are all."""
-        seen, states, budget = {start}, [start], _Budget(_MOST_INDIRECT_USES)
-        for done, state in enumerate(states):
-            if not budget.covers(state):
-                return states[:done], False
-            for edge in edges(state):
-                if edge.trust in trusted and edge.state not in seen and not edge.state.is_holder:
-                    seen.add(edge.state)
-                    states.append(edge.state)
-        return states, True
-
-
-def _trail(end: State, came_by: dict[State, tuple[State, Edge] | None]) -> tuple[Edge, ...]:
-    edges = []
-    while step := came_by[end]:
-        end, edge = step
-        edges.append(edge)
-    return tuple(reversed(edges))
+        uses = self.uses(start_at(node))
+        leaves = not uses.seen.keys().isdisjoint({Sink.ESCAPES, Sink.STORED})
+        found = self.expressions_reached(start_at(node)).seen[1:] if leaves else []
+        return Answer(found, uses.cut_offs)

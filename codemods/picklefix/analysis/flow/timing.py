@@ -28,9 +28,6 @@ if TYPE_CHECKING:
     from picklefix.analysis.program import Program
 
 
-_PASS_ITEMS_ON = ("enumerate", "zip", "tqdm")
-
-
 class Timing(Enum):
     """How a variable's value at creation relates to its value when the closure is called."""
 
@@ -80,17 +77,17 @@ def _is_finished_with(program: Program, use: ast.AST, variable: Variable) -> boo
     """Whether the call around `use` is done with the function before the variable can change."""
     return any(
         Effect.FINISHES in event.effect
-        or (event.sink is Sink.RUN and _is_drained(event.node, variable))
+        or (event.sink is Sink.RUN and _is_drained(program, event.node, variable))
         or (event.sink is Sink.CALLED and not event.note)
         for event in program.flow.events_at(use)
     )
 
 
-def _is_drained(results: ast.AST, variable: Variable) -> bool:
+def _is_drained(program: Program, results: ast.AST, variable: Variable) -> bool:
     """`list(executor.map(...))`, `executor.submit(...).result()`, or a loop over the results."""
     match above := parent(results):
-        case ast.Call() if last_name(above) in _PASS_ITEMS_ON:
-            return _is_drained(above, variable)
+        case ast.Call() if last_name(above) in program.known.iterator_wrappers:
+            return _is_drained(program, above, variable)
         case ast.Call(func=ast.Name("list" | "tuple" | "sorted" | "sum" | "dict" | "set")):
             return True
         case ast.Attribute(attr="result" | "get"):

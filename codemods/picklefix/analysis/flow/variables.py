@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 from picklefix.analysis.flow.effects import of_item_assignment
 from picklefix.analysis.flow.instances import stored_on_instance
 from picklefix.analysis.flow.model import ENTRY, ITEM, Event, Moves, Point, Sink, State, instances
+from picklefix.analysis.flow.narrowing import possible_reads, trust_in
 from picklefix.analysis.project.classes import is_field
 from picklefix.analysis.project.symbols import literals
-from picklefix.analysis.syntax.guards import reads_of_a_function
 from picklefix.analysis.syntax.nodes import (
     assigned_value,
     is_dunder,
@@ -26,11 +26,13 @@ if TYPE_CHECKING:
 
 
 def from_target(program: Program, value: State) -> Moves:
-    match target := value.subject:
+    target = value.subject
+    trust = trust_in(program, getattr(parent(target), "annotation", None), value)
+    match target:
         case ast.Name():
-            yield value.to(Point.BINDING, target)
+            yield value.to(Point.BINDING, target, trust=trust)
         case ast.Attribute():
-            yield value.to(Point.INSERTED, target)
+            yield value.to(Point.INSERTED, target, trust=trust)
         case ast.Subscript():
             yield from _item_assignment(program, target, value)
         case ast.Tuple() | ast.List():
@@ -51,7 +53,7 @@ def _item_assignment(program: Program, target: ast.Subscript, value: State) -> M
 def _unpacked(targets: list[ast.expr], value: State) -> Moves:
     has_star = any(isinstance(target, ast.Starred) for target in targets)
     for index, target in enumerate(targets):
-        item = value.inside("item", ... if has_star else index)
+        item = value.inside("item", key=... if has_star else index)
         if item and isinstance(target, ast.Starred):
             yield item.within(ITEM).to(Point.TARGET, target.value)
         elif item:
@@ -61,16 +63,14 @@ def _unpacked(targets: list[ast.expr], value: State) -> Moves:
 def from_binding(program: Program, value: State) -> Moves:
     binding = value.subject
     variable = variable_of(binding)
-    is_bare_parameter = value.is_bare and isinstance(binding, ast.arg)
     if variable.scope.kind == "class":
         yield from _class_variable(program, binding, value)
     elif variable.is_global:
         value = value.with_context(())
         yield from _global(binding, value)
-    elif is_bare_parameter:
+    elif value.is_bare and isinstance(binding, ast.arg):
         yield from _recorded(program, binding)
-    reads = program.references.reads(binding)
-    for read in reads_of_a_function(reads) if is_bare_parameter else reads:
+    for read in possible_reads(program, program.references.reads(binding), value):
         yield value.to(Point.EXPRESSION, read)
         yield from () if variable.is_global else _captured(read, variable.scope, value)
 

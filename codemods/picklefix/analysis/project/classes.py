@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from picklefix.analysis.lazy.mentions import may_store
 from picklefix.analysis.project.annotations import alternatives, annotated_values
+from picklefix.analysis.project.class_summary import ClassSummary
 from picklefix.analysis.project.symbols import (
     UNKNOWN,
     Class,
@@ -18,19 +19,9 @@ from picklefix.analysis.project.symbols import (
     Super,
     Value,
     external_names,
-    literals,
 )
-from picklefix.analysis.syntax.nodes import (
-    Def,
-    assigned_value,
-    decorator_names,
-    is_load,
-    last_name,
-    parent,
-    text_constant,
-    walk_body,
-)
-from picklefix.analysis.syntax.scopes import Scope, inner_scope, scope_of, variable_of
+from picklefix.analysis.syntax.nodes import Def, decorator_names, last_name
+from picklefix.analysis.syntax.scopes import Scope, inner_scope, scope_of
 
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
@@ -38,8 +29,6 @@ if TYPE_CHECKING:
 PROPERTIES = {"property", "cached_property"}
 _EMPTY_BASES = {"builtins.object", "abc.ABC", "typing.Generic", "typing.Protocol"}
 _RECORD_DECORATORS = {"dataclass", "define", "frozen", "attrs", "s"}
-_RECORD_BASES = {"typing.NamedTuple", "pydantic.BaseModel"}
-_STATE_METHODS = ("__reduce_ex__", "__reduce__", "__getstate__")
 
 
 @dataclass(frozen=True)
@@ -47,18 +36,6 @@ class Lineage:
     classes: tuple[Scope, ...]  # the project's, in the order of lookup, the class itself first
     members: frozenset[Scope]
     external: tuple[str, ...]
-
-
-def methods_of(cls: Scope, name: str | None = None) -> list[Scope]:
-    """With a name, the other methods need not be parsed."""
-    if name is None:
-        return [child for child in cls.children if child.owner_class]
-    bindings = cls.variables[name].bindings if name in cls.variables else []
-    return [inner_scope(binding) for binding in bindings if isinstance(binding, Def)]
-
-
-def receiver_reads(method: Scope) -> list[ast.Name]:
-    return variable_of(method.receiver).reads if method.receiver else []
 
 
 def _defines(cls: Scope, name: str) -> bool:
@@ -74,7 +51,7 @@ class Classes:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._lineages: dict[Scope, Lineage] = {}
-        self._stores: dict[Scope, dict[str, list[ast.Attribute]]] = {}
+        self._summaries: dict[Scope, ClassSummary] = {}
         self._definitions: dict[tuple[Scope, str], tuple[Scope, ...]] = {}
         self._named_stores: dict[tuple[Scope, str], list[ast.Attribute]] = {}
 
@@ -83,7 +60,7 @@ class Classes:
             self._lineages[cls] = Lineage((cls,), frozenset([cls]), ())  # against cycles
             order, external = [cls], []
             for base in definition_of(cls).bases:
-                values = self._program.values(base)
+                values = self._program.resolver.values(base)
                 external += external_names(values)
                 for value in values:
                     if isinstance(value, Class) and value.scope is not cls:
@@ -95,9 +72,16 @@ class Classes:
             self._lineages[cls] = Lineage(tuple(order), frozenset(order), names)
         return self._lineages[cls]
 
+    def summary(self, cls: Scope) -> ClassSummary:
+        if cls not in self._summaries:
+            self._summaries[cls] = ClassSummary(self._program, cls)
+        return self._summaries[cls]
+
     def bases(self, cls: Scope) -> list[Scope]:
         values = (
-            value for base in definition_of(cls).bases for value in self._program.values(base)
+            value
+            for base in definition_of(cls).bases
+            for value in self._program.resolver.values(base)
         )
         return [value.scope for value in values if isinstance(value, Class)]
 
@@ -114,16 +98,6 @@ class Classes:
     def is_unpickled(self, cls: Scope) -> bool:
         return any(map(self._program.known.is_unpickled, self.lineage(cls).external))
 
-    def own_stores(self, cls: Scope) -> dict[str, list[ast.Attribute]]:
-        """Each `self.name = ...` in the class's own methods."""
-        if cls not in self._stores:
-            found = self._stores[cls] = {}
-            for read in (read for method in methods_of(cls) for read in receiver_reads(method)):
-                target = parent(read)
-                if isinstance(target, ast.Attribute) and not is_load(target):
-                    found.setdefault(target.attr, []).append(target)
-        return self._stores[cls]
-
     def stores(self, cls: Scope, name: str) -> list[ast.Attribute]:
         return [store for c in self.lineage(cls).classes for store in self._own_stores_of(c, name)]
 
@@ -134,20 +108,20 @@ class Classes:
             self._named_stores[cls, name] = sorted(targets, key=cls.module.position)
         return self._named_stores[cls, name]
 
-    def _definers(self, cls: Scope, name: str) -> tuple[Scope, ...]:
+    def definers(self, cls: Scope, name: str) -> tuple[Scope, ...]:
         """The classes of the lineage that define a name, in order."""
         if (cls, name) not in self._definitions:
             classes = self.lineage(cls).classes
             # With one line of descent the base's answer serves, which keeps long chains linear.
             single = len(classes) > 1 and len(self.lineage(classes[1]).classes) == len(classes) - 1
             own = [c for c in (classes[:1] if single else classes) if _defines(c, name)]
-            inherited = self._definers(classes[1], name) if single else ()
+            inherited = self.definers(classes[1], name) if single else ()
             self._definitions[cls, name] = (*own, *inherited) if own else inherited
         return self._definitions[cls, name]
 
     def owner_of(self, cls: Scope, name: str, skip: int = 0) -> Scope | None:
         """`skip`: look past the class itself, as `super()` does."""
-        return next((c for c in self._definers(cls, name) if not (skip and c is cls)), None)
+        return next((c for c in self.definers(cls, name) if not (skip and c is cls)), None)
 
     def method(self, cls: Scope, name: str, skip: int = 0) -> Scope | None:
         owner = self.owner_of(cls, name, skip)
@@ -187,7 +161,9 @@ class Classes:
                 self._program.resolver, annotation, scope_of(value.scope.node)
             )
             yield from (
-                v for returned in value.scope.returns for v in self._program.values(returned)
+                v
+                for returned in value.scope.returns
+                for v in self._program.resolver.values(returned)
             )
         else:
             static = "staticmethod" in decorator_names(value.scope.node)
@@ -198,7 +174,7 @@ class Classes:
         """Whether annotated class variables are fields of the instance, as in a dataclass."""
         lineage = self.lineage(cls)
         decorated = any(decorator_names(c.node) & _RECORD_DECORATORS for c in lineage.classes)
-        return decorated or not _RECORD_BASES.isdisjoint(lineage.external)
+        return decorated or not self._program.known.record_bases.isdisjoint(lineage.external)
 
     def fields(self, cls: Scope) -> list[ast.AnnAssign]:
         return list(
@@ -210,45 +186,6 @@ class Classes:
             }.values()
         )
 
-    def saves(self, cls: Scope, attribute: str) -> bool:
-        """Whether the attribute is in the pickled state."""
-        owners = ((owner, name) for name in _STATE_METHODS for owner in self._definers(cls, name))
-        for method in filter(None, (self.method(owner, name) for owner, name in owners)):
-            assert isinstance(method.node, Def)
-            nodes = list(walk_body(method.node))
-            if not any(
-                last_name(node) in ("__dict__", "vars", "__slots__", "super") for node in nodes
-            ):
-                return any(getattr(node, "attr", None) == attribute for node in nodes)
-            if self._filters_out(nodes, attribute):
-                return False
-        return True
-
-    def _filters_out(self, nodes: list[ast.AST], attribute: str) -> bool:
-        """Whether a method that copies the instance's dictionary singles the attribute out."""
-        for node in nodes:
-            if isinstance(node, ast.Attribute) and node.attr == attribute and not is_load(node):
-                return True
-            if isinstance(node, ast.Call) and last_name(node) in ("callable", "isfunction"):
-                return True
-            if isinstance(node, ast.Call) and last_name(node) in ("startswith", "endswith"):
-                affixes = tuple(filter(None, map(text_constant, ast.walk(node))))
-                if getattr(attribute, last_name(node))(affixes):
-                    return True
-            is_name = isinstance(node, ast.Name | ast.Attribute) and hasattr(node, "scope")
-            lists = literals(self._program.values(node)) if is_name else []
-            texts = [text_constant(n) or "" for part in [node, *lists] for n in _constants(part)]
-            if any(text == attribute or text.endswith(f"__{attribute[2:]}") for text in texts):
-                return True
-        return False
-
-    def attribute_values(self, cls: Scope) -> Iterator[tuple[str, ast.expr]]:
-        """What the methods of the class and its bases store in its pickled state."""
-        for owner in self.lineage(cls).classes:
-            for name, stores in self.own_stores(owner).items():
-                values = [value for store in stores if (value := assigned_value(store))]
-                yield from ((name, value) for value in values if self.saves(cls, name))
-
 
 def is_field(statement: ast.AnnAssign) -> bool:
     members = (
@@ -256,7 +193,3 @@ def is_field(statement: ast.AnnAssign) -> bool:
         for m in alternatives(statement.annotation)
     )
     return not any(last_name(member) in ("ClassVar", "KW_ONLY") for member in members)
-
-
-def _constants(node: ast.AST) -> list[ast.expr | ast.AST]:
-    return list(node.elts) if isinstance(node, ast.List | ast.Tuple | ast.Set) else [node]

@@ -47,8 +47,7 @@ class Project:
         self._mentioned: dict[frozenset[str], dict[str, list[str]]] = {}
         self._indexed = dict(self.contents)
         self._edited: dict[str, WordIndex] = {}
-        self._matched: dict[tuple[bytes, str], bool] = {}
-        self._decorators: dict[str, bool] = {}
+        self._matched: dict[tuple[str, str, str], bool] = {}
         self._imported: dict[frozenset[str], bool] = {}
         self._folders: set[str] = set()
         for path in self._paths:
@@ -91,7 +90,6 @@ class Project:
             self.contents[path] = raw
             self._modules.pop(path, None)
             self._matched.clear()
-            self._decorators.clear()
             self._edited[path] = WordIndex([_searchable(path, raw)])
         return bool(changed)
 
@@ -131,37 +129,27 @@ class Project:
             found[os.path.basename(place).rpartition(".")[2]].append(path)
         return found
 
-    def paths_defining(self, function: str) -> list[str]:
-        return list(self.paths_matching(function, rb"def +%s\b"))
-
-    def any_mention_matches(self, word: str, template: bytes) -> bool:
-        return next(self.paths_matching(word, template), None) is not None
-
-    def paths_matching(self, word: str, template: bytes) -> Iterator[str]:
-        """`template` is a regular expression with `%s` for the word."""
-        pattern = template.replace(b"%s", re.escape(word.encode()))
+    def paths_matching(self, word: str, template: str = "%s") -> Iterator[str]:
+        """Where code matches, as opposed to a comment. `%s` stands for the word."""
         for path in self.paths_mentioning(word):
-            if (pattern, path) not in self._matched:
-                self._matched[pattern, path] = bool(re.search(pattern, self.contents[path]))
-            if self._matched[pattern, path]:
+            if self.matches(path, word, template):
                 yield path
 
-    def uses_name(self, word: str) -> bool:
-        """As more than the start of a string, such as that of a requirement."""
-        return self.any_mention_matches(word, rb"""%s(?<!["']%s)""")
+    def matches(self, path: str, word: str, template: str = "%s") -> bool:
+        key = path, word, template
+        if key not in self._matched:
+            module = self.module(path)
+            self._matched[key] = bool(module and module.has_in_code(word, template))
+        return self._matched[key]
 
-    def uses_as_decorator(self, word: str) -> bool:
-        if word not in self._decorators:
-            pattern = re.compile(rb"@[\w.]*%s\b" % re.escape(word.encode()))
-            texts = (self.contents[path] for path in self.paths_mentioning(word))
-            self._decorators[word] = any(_matches_at(b"@", pattern, raw) for raw in texts)
-        return self._decorators[word]
+    def uses_name(self, word: str, template: str = r"""(?<!["'])%s""") -> bool:
+        """By default, as more than the start of a string, such as that of a requirement."""
+        return any(self.paths_matching(word, template))
 
     def imports_any(self, packages: frozenset[str]) -> bool:
         if packages not in self._imported:
-            names = "|".join(sorted(packages)).encode()
-            statement = re.compile(rb"(?:from|import(?: [\w., ]+,)?) +(?:%s)\b" % names).search
-            self._imported[packages] = any(statement(raw) for raw in self.contents.values())
+            statement = r"(?:from|import(?: [\w., ]+,)?) +%s"
+            self._imported[packages] = any(self.uses_name(name, statement) for name in packages)
         return self._imported[packages]
 
     def star_importing(self, place: str) -> list[str]:
@@ -263,15 +251,6 @@ class Project:
 
     def modules(self, paths: Iterable[str]) -> list[Module]:
         return [module for path in paths if (module := self.module(path))]
-
-
-def _matches_at(mark: bytes, pattern: re.Pattern[bytes], raw: bytes) -> bool:
-    """`find` reaches a rare byte many times faster than a regular expression does."""
-    start = -1
-    while (start := raw.find(mark, start + 1)) >= 0:
-        if pattern.match(raw, start):
-            return True
-    return False
 
 
 def _functions_around(raw: bytes, offset: int) -> Iterator[str]:

@@ -5,10 +5,13 @@ from __future__ import annotations
 import ast
 import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
+from picklefix.analysis import limits
 from picklefix.analysis.lazy.units import Unit
+from picklefix.analysis.limits import exceeds
 from picklefix.analysis.project.symbols import ProjectModule
 from picklefix.analysis.syntax.control import foreign_bindings, reads_reached
 from picklefix.analysis.syntax.modules import Module
@@ -23,6 +26,9 @@ from picklefix.analysis.syntax.scopes import Variable, variable_of
 
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
+
+
+Chooser = Callable[[str], bool]  # of files, by their paths
 
 
 def star_statements(module: Module) -> list[ast.ImportFrom]:
@@ -49,7 +55,8 @@ class Imports:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._project = program.project
-        self._reads: dict[tuple[Variable, frozenset[str] | None], list[ast.expr]] = {}
+        self._reads: dict[tuple[Variable, Chooser | None], list[ast.expr]] = {}
+        self._wide: dict[Variable, bool] = {}
         self._imported: dict[Unit, dict[str, list[tuple[ast.ImportFrom, ast.alias]]]] = {}
         self._neighbourhoods: dict[Module, set[str]] = {}
 
@@ -70,6 +77,10 @@ class Imports:
             modules += [m for m in self.star_sources(current, name) if m not in modules]
         return [variable for m in modules if (variable := m.scope.declare(name)).bindings]
 
+    def bindings(self, module: Module | None, name: str | None) -> list[ast.AST]:
+        variables = self.visible(module, name) if module and name else []
+        return [binding for variable in variables for binding in variable.bindings]
+
     def _neighbours(self, module: Module) -> set[str]:
         """The files that could import the module, judged by their text."""
         if module not in self._neighbourhoods:
@@ -88,42 +99,52 @@ class Imports:
             if any(self.source_of(other, s) is module for s in star_statements(other))
         ]
 
-    def references(self, variable: Variable, among: frozenset[str] | None = None) -> list[ast.expr]:
-        """Every expression, in any other file or in those `among`, that reads a global."""
+    def references(self, variable: Variable, among: Chooser | None = None) -> list[ast.expr]:
+        """Every expression that reads a global: in any other file, or in those chosen."""
         if (variable, among) not in self._reads:
-            self._reads[variable, among] = self._find_reads(variable, among)
+            found = (read for _, reads in self._importers(variable, among) for read in reads())
+            self._reads[variable, among] = list(dict.fromkeys(found))
         return self._reads[variable, among]
 
-    def _find_reads(self, variable: Variable, among: frozenset[str] | None) -> list[ast.expr]:
-        reads: list[ast.expr] = []
-        exporters = [(variable.scope.module, variable.name)]
+    def is_widely_used(self, variable: Variable) -> bool:
+        """Whether more files import a global than can all be read."""
+        if variable not in self._wide:
+            importers: set[Module] = set()
+            found = (m for m, _ in self._importers(variable) if m not in importers)
+            is_common = exceeds(self._project.paths_mentioning(variable.name), limits.IMPORTERS)
+            self._wide[variable] = is_common and exceeds(
+                map(importers.add, found), limits.IMPORTERS
+            )
+        return self._wide[variable]
+
+    def _importers(
+        self, variable: Variable, among: Chooser | None = None
+    ) -> Iterator[tuple[Module, Callable[[], Iterable[ast.expr]]]]:
+        """Each import of a global, with a way to get its reads: those take more parsing."""
+        exporters = [(variable.scope.module, variable.name)] if variable.is_global else []
         for module, name in exporters:
             passed_on = []
             for other in self.star_importers(module) if exports(module, name) else ():
-                reads += other.scope.declare(name).reads
+                if self._project.matches(str(other.path), name):
+                    yield other, partial(getattr, other.scope.declare(name), "reads")
                 passed_on.append((other, name))
             for other in self._possible_importers(module, name, among):
                 for alias in self._aliases(other, module, name):
-                    reads += reads_reached(alias)
+                    yield other, partial(reads_reached, alias)
                     local = variable_of(alias)
                     passed_on += [(other, local.name)] if local.is_global else []
-                reads += self._through_module(other, module, name)
+                if accesses := list(self._through_module(other, module, name)):
+                    yield other, accesses.copy
             exporters += [exporter for exporter in passed_on if exporter not in exporters]
-        return list(dict.fromkeys(reads))
 
     def _possible_importers(
-        self, module: Module, name: str, among: frozenset[str] | None
-    ) -> list[Module]:
-        project, neighbours = self._project, self._neighbours(module)
-        paths = project.paths_mentioning(name)
-        if among is not None:
-            # A package matters only for passing the name on to one of those files.
-            passed = b"" if among.intersection(paths) else f"{name} as ".encode()
-            packages = (path for path in paths if path.endswith("__init__.py"))
-            among = among.union(path for path in packages if passed in project.contents[path])
-        return project.modules(
-            p for p in paths if p in neighbours and (among is None or p in among)
-        )
+        self, module: Module, name: str, among: Chooser | None = None
+    ) -> Iterator[Module]:
+        neighbours = self._neighbours(module)
+        for path in self._project.paths_mentioning(name):
+            # A package matters for passing the name on.
+            if path in neighbours and (not among or path.endswith("__init__.py") or among(path)):
+                yield from self._project.modules([path])
 
     def _aliases(self, importer: Module, exporter: Module, name: str) -> Iterator[ast.alias]:
         for unit in importer.units_importing(name):
@@ -139,7 +160,7 @@ class Imports:
     def _through_module(self, importer: Module, exporter: Module, name: str) -> Iterator[ast.expr]:
         wanted = ProjectModule(self._project.place_of(exporter))
         for access in importer.attributes_named(name):
-            if is_load(access) and wanted in self._program.values(accessed_object(access)):
+            if is_load(access) and wanted in self._program.resolver.values(accessed_object(access)):
                 yield access
 
     def changes_after_import(self, variable: Variable) -> bool:
@@ -151,7 +172,7 @@ class Imports:
         module = variable.scope.module
         wanted = ProjectModule(self._project.place_of(module))
         return any(
-            not is_load(access) and wanted in self._program.values(accessed_object(access))
-            for other in self._possible_importers(module, variable.name, None)
+            not is_load(access) and wanted in self._program.resolver.values(accessed_object(access))
+            for other in self._possible_importers(module, variable.name)
             for access in other.attributes_named(variable.name)
         )

@@ -31,7 +31,7 @@ class Receivers:
         self._uncertain: set[int] = set()
         self._on_class: dict[Scope, list[int]] = defaultdict(list)
         for number, access in enumerate(self._accesses):
-            values = program.values(accessed_object(access))
+            values = program.resolver.values(accessed_object(access))
             for owner in (v.scope for v in values if isinstance(v, Instance | Class | Super)):
                 self._on_class[owner].append(number)
             if is_uncertain(values):

@@ -5,21 +5,22 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import chain, islice
 from typing import TYPE_CHECKING, NamedTuple
 
+from picklefix.analysis import limits
+from picklefix.analysis.limits import Answer, Answers, exceeds, reached
 from picklefix.analysis.project.classes import definition_of
 from picklefix.analysis.project.receivers import AttributeUse, Receivers
-from picklefix.analysis.project.symbols import Function, Instance, Parameter, Value, Values
+from picklefix.analysis.project.symbols import Function
 from picklefix.analysis.syntax.arguments import argument, argument_for
-from picklefix.analysis.syntax.control import reaching_bindings, reads_reached
+from picklefix.analysis.syntax.control import reads_reached
 from picklefix.analysis.syntax.modules import Module
 from picklefix.analysis.syntax.nodes import (
+    Access,
     Closure,
     Def,
-    accessed_object,
-    assigned_value,
     call_of,
-    defaults_of,
     function_of,
     is_load,
     parent,
@@ -28,17 +29,15 @@ from picklefix.analysis.syntax.nodes import (
     targets_of,
 )
 from picklefix.analysis.syntax.recursion import find_recursion
-from picklefix.analysis.syntax.scopes import Scope, inner_scope, scope_of, variable_of
+from picklefix.analysis.syntax.scopes import Scope, inner_scope, module_of, scope_of, variable_of
+from picklefix.frameworks.schema import Effect
 
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
 
-# A name in more files than this says nothing about an object of unknown type.
-DISTINCTIVE = 12
-# A parameter of a function that more files than this mention is not traced back to callers.
-WIDELY_USED = 40
-_MOST_SOURCES = 40
-_PICKLING_WORDS = ("pickle", "joblib", "multiprocessing", "futures", "DataLoader", "deepcopy")
+_ANY_ACCESS = r"""\.\s*%s"""
+_OUTSIDE_ACCESS = r"""(?:(?<!\bself)\.\s*|attr\((?!self,).*["'])%s(?<!\bself\.%s)"""
+_RARE_EFFECTS = Effect.PICKLES | Effect.SENDS | Effect.COPIES
 
 
 class Caller(NamedTuple):
@@ -50,92 +49,152 @@ class References:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._project = program.project
-        self._accesses: dict[tuple[Scope, str], list[AttributeUse]] = {}
+        self._answers = Answers()
         self._receivers: dict[tuple[Module, str], Receivers] = {}
-        self._callers: dict[Scope, list[Caller]] = {}
-        self._reads: dict[ast.AST, list[ast.expr]] = {}
-        self._origins: dict[tuple[ast.arg, int], Values] = {}
         self._recursive: dict[Scope, bool] = {}
-        self._methods: dict[str, list[Scope]] = {}
 
     def reads(self, binding: ast.AST) -> list[ast.expr]:
         """The expressions, in any file, that may read what a binding gives its variable."""
-        if binding not in self._reads:
-            variable = variable_of(binding)
-            elsewhere = self._program.imports.references(variable) if variable.is_global else []
-            self._reads[binding] = [*reads_reached(binding), *elsewhere]
-        return self._reads[binding]
+        return [*reads_reached(binding), *self._program.imports.references(variable_of(binding))]
 
-    def class_reads(self, cls: Scope) -> list[ast.expr]:
-        """For a class that is used all over a project: only in files that pickle or copy."""
-        variable = variable_of(cls.node)
-        if variable.is_global and self.spread(cls.name) > WIDELY_USED:
-            elsewhere = self._program.imports.references(variable, self._pickling_paths)
-            return [*reads_reached(cls.node), *elsewhere]
-        if cls.parent and cls.parent.kind == "class":
-            return self.reads(cls.node) + [u.access for u in self.accesses(cls.parent, cls.name)]
-        return self.reads(cls.node)
+    def name_reads(self, definition: ast.AST) -> Answer[list[ast.expr]]:
+        """As `reads`, for a def or class, which may be used all over a project."""
+        return self._answers.get(definition, lambda: self._name_reads(definition))
+
+    def _name_reads(self, definition: ast.AST) -> list[ast.expr]:
+        variable, imports = variable_of(definition), self._program.imports
+        if imports.is_widely_used(variable):
+            reached(limits.IMPORTERS)
+            return [*reads_reached(definition), *imports.references(variable, self._may_pickle)]
+        is_nested = variable.scope.kind == "class" and isinstance(definition, ast.ClassDef)
+        uses = self.accesses(variable.scope, variable.name).in_full() if is_nested else []
+        return self.reads(definition) + [use.access for use in uses]
+
+    def _may_pickle(self, path: str) -> bool:
+        """Whether the file spells a call that pickles or copies."""
+        return any(
+            path in mentioning and all(self._project.matches(path, word) for word in words)
+            for words, mentioning in self._pickling_words.items()
+        )
 
     @cached_property
-    def _pickling_paths(self) -> frozenset[str]:
+    def _pickling_words(self) -> dict[frozenset[str], set[str]]:
         mentioning = self._project.paths_mentioning
-        paths = {path for word in _PICKLING_WORDS for path in mentioning(word)}
-        saving = (p for p in mentioning("save") if b"torch.save(" in self._project.contents[p])
-        return frozenset(paths.union(saving))
+        return {
+            words: paths
+            for words in self._program.known.spellings(_RARE_EFFECTS)
+            if (paths := set.intersection(*(set(mentioning(word)) for word in words)))
+        }
 
-    def subclasses(self, cls: Scope) -> list[Scope]:
-        users = (
-            parent(r) if isinstance(parent(r), ast.Subscript) else r for r in self.class_reads(cls)
+    def subclasses(self, cls: Scope) -> Answer[list[Scope]]:
+        """The direct ones."""
+
+        def compute() -> Iterator[Scope]:
+            for read in self.name_reads(cls.node).in_full():
+                base = parent(read) if isinstance(parent(read), ast.Subscript) else read
+                if base in getattr(parent(base), "bases", ()):
+                    yield inner_scope(parent(base))
+
+        return self._answers.get((cls, "subclasses"), lambda: list(compute()))
+
+    def family(self, cls: Scope) -> Answer[list[Scope]]:
+        """The class, all that inherit from it, and all that any of those inherits from."""
+
+        def compute() -> list[Scope]:
+            heirs, seen = [cls], {cls}
+            for heir in heirs:
+                heirs += [other for other in self.subclasses(heir).in_full() if other not in seen]
+                seen.update(heirs[len(seen) :])
+            bases = (base for heir in heirs for base in self._program.classes.bases(heir))
+            others = [self._program.classes.lineage(b).classes for b in bases if b not in seen]
+            return list(dict.fromkeys(chain(heirs, *others)))
+
+        return self._answers.get((cls, "family"), compute)
+
+    def accesses(self, cls: Scope, name: str) -> Answer[list[AttributeUse]]:
+        """Reads and writes of `.name` that may be on the class or on one of its instances."""
+
+        def compute() -> list[AttributeUse]:
+            near = (self._receivers_in(module, name) for module in self._modules_near(cls, name))
+            return [use for each in near for use in each.uses_on(cls)]
+
+        return self._answers.get((cls, name, "accesses"), compute)
+
+    def function_accesses(self, cls: Scope, name: str) -> Answer[list[AttributeUse]]:
+        """As `accesses`, but complete more often: it may leave out those that are only called."""
+
+        def compute() -> list[AttributeUse]:
+            paths = self._project.paths_matching(name, _OUTSIDE_ACCESS + r"(?! *\()")
+            passing = list(islice(paths, limits.FUNCTION_USERS.most + 1))
+            if len(passing) > limits.FUNCTION_USERS.most:
+                reached(limits.FUNCTION_USERS)
+                return near.seen
+            self.family(cls).in_full()
+            found = (self._receivers_in(module, name) for module in self._project.modules(passing))
+            return [*dict.fromkeys(chain(near.seen, *(each.uses_on(cls) for each in found)))]
+
+        near = self.accesses(cls, name)
+        return self._answers.get((cls, name, "passed on"), compute) if near.cut_offs else near
+
+    def namesakes(self, access: ast.Attribute) -> Answer[list[Access]]:
+        """With an object of unknown type, any attribute of that name may be the same one."""
+
+        def compute() -> list[Access]:
+            paths = self._project.paths_mentioning(access.attr)
+            if self._is_common(access.attr, _ANY_ACCESS):
+                reached(limits.ATTRIBUTE_USERS)
+                paths = [str(module_of(access).path)]
+            return [
+                a for m in self._project.modules(paths) for a in m.attributes_named(access.attr)
+            ]
+
+        return self._answers.get((module_of(access), access.attr), compute)
+
+    def _is_common(self, name: str, template: str) -> bool:
+        project, limit = self._project, limits.ATTRIBUTE_USERS
+        return self._answers.once(
+            (name, template),
+            lambda: (
+                exceeds(project.paths_mentioning(name), limit)
+                and exceeds(project.paths_matching(name, template), limit)
+            ),
         )
-        return [
-            inner_scope(above)
-            for user in users
-            if isinstance(above := parent(user), ast.ClassDef) and user in above.bases
-        ]
-
-    def spread(self, name: str) -> int:
-        return len(self._project.paths_mentioning(name))
 
     def _modules_near(self, cls: Scope, name: str) -> list[Module]:
         """Where `.name` may be used on an instance of the class."""
         paths = self._project.paths_mentioning(name)
-        if len(paths) > DISTINCTIVE:
-            family = {str(c.module.path) for c in self._program.classes.lineage(cls).classes}
-            if self.spread(cls.name) <= WIDELY_USED or len(paths) <= WIDELY_USED:
-                family.update(self._project.paths_mentioning(cls.name))
-            paths = [path for path in paths if path in family]
-        return self._project.modules(paths)
-
-    def accesses(self, cls: Scope, name: str) -> list[AttributeUse]:
-        """Reads and writes of `.name` that may be on the class or on one of its instances."""
-        if (cls, name) not in self._accesses:
-            near = (self._receivers_in(module, name) for module in self._modules_near(cls, name))
-            self._accesses[cls, name] = [use for each in near for use in each.uses_on(cls)]
-        return self._accesses[cls, name]
+        if not self._is_common(name, _ANY_ACCESS):
+            return self._project.modules(paths)
+        # On `self`, only the family can mean this attribute.
+        near = {str(relative.module.path) for relative in self.family(cls).in_full()}
+        if self._is_common(name, _OUTSIDE_ACCESS):
+            reached(limits.ATTRIBUTE_USERS)
+            near.update(str(module_of(read).path) for read in self.name_reads(cls.node).seen)
+        else:
+            near.update(self._project.paths_matching(name, _OUTSIDE_ACCESS))
+        return self._project.modules(path for path in paths if path in near)
 
     def _receivers_in(self, module: Module, name: str) -> Receivers:
         if (module, name) not in self._receivers:
             self._receivers[module, name] = Receivers(self._program, module, name)
         return self._receivers[module, name]
 
-    def confirms(self, use: AttributeUse, cls: Scope) -> bool:
-        """Whether the receiver is of the class's family; for a parameter, going by callers."""
-        values = () if use.exact else self.origins(accessed_object(use.access))
-        related = self._program.classes.related
-        return use.exact or any(isinstance(v, Instance) and related(v.scope, cls) for v in values)
-
-    def methods_named(self, name: str) -> list[Scope]:
+    def methods_named(self, name: str) -> Answer[list[Scope]]:
         """The project's methods with a distinctive name; none for a common one."""
-        if name not in self._methods:
-            paths = self._project.paths_defining(name) if self.spread(name) <= WIDELY_USED else []
-            self._methods[name] = [
+
+        def compute() -> list[Scope]:
+            if exceeds(self._project.paths_matching(name, r"\sdef +%s"), limits.NAMESAKES):
+                reached(limits.NAMESAKES)
+                return []
+            return [
                 scope
-                for module in self._project.modules(paths if len(paths) <= 3 else [])
+                for module in self._project.modules(self._project.paths_matching(name, "def +%s"))
                 for unit in module.units_mentioning(name)
                 for node in unit.functions()
                 if node.name == name and (scope := inner_scope(node)).owner_class
             ]
-        return self._methods[name]
+
+        return self._answers.get(name, compute)
 
     def is_recursive(self, function: Scope) -> bool:
         """Whether a function or method can reach itself through others of its file or class."""
@@ -146,112 +205,80 @@ class References:
     def is_called(self, function: Scope) -> bool:
         """For a method, a call on an object of any type counts."""
         if function.owner_class:
-            return self._project.any_mention_matches(function.name, rb"\.%s\(")
-        return bool(self.callers(function))
+            return self._project.uses_name(function.name, r"\.\s*%s\s*\(")
+        callers = self.callers(function)
+        return bool(callers.seen or callers.cut_offs)
 
-    def callers(self, function: Scope) -> list[Caller]:
-        if function not in self._callers:
-            self._callers[function] = list(dict.fromkeys(self._find_callers(function)))
-        return self._callers[function]
+    def callers(self, function: Scope) -> Answer[list[Caller]]:
+        return self._answers.get(
+            (function, "callers"), lambda: list(dict.fromkeys(self._find_callers(function)))
+        )
 
     def _find_callers(self, function: Scope) -> Iterator[Caller]:
         cls, node = function.owner_class, function.node
         if cls and function.name == "__init__":
             yield from self._constructions(cls, set())
         elif cls:
-            unique = self.methods_named(function.name) == [function]
-            for use in self.accesses(cls, function.name):
-                if is_load(use.access) and (call := call_of(use.access)):
+            for use in self.accesses(cls, function.name).in_full():
+                call = call_of(use.access) if is_load(use.access) else None
+                if call and (use.exact or self.methods_named(function.name).seen == [function]):
                     callees = self._program.values(use.access)
                     shifts = [int(v.bound) for v in callees if isinstance(v, Function)]
-                    if use.exact or unique:
-                        yield Caller(call, shifts[0] if shifts else int(bool(function.receiver)))
+                    yield Caller(call, shifts[0] if shifts else int(bool(function.receiver)))
         else:
             names = [t for t in targets_of(parent(node)) if isinstance(t, ast.Name)]
             bindings: list[ast.AST] = [node] if isinstance(node, Def) else [*names]
-            reads = (read for binding in bindings for read in self.reads(binding))
+            reads = (read for binding in bindings for read in self.name_reads(binding).in_full())
             yield from (Caller(call, 0) for read in reads if (call := call_of(read)))
 
     def _constructions(self, cls: Scope, seen: set[Scope]) -> Iterator[Caller]:
         seen.add(cls)
-        for read in self.class_reads(cls):
+        for read in self.name_reads(cls.node).in_full():
             above = parent(read)
             if call := call_of(read):
                 yield Caller(call, 1)
             elif getattr(above, "attr", None) == "__init__" and (call := call_of(above)):
                 yield Caller(call, 0)
-        for subclass in self.subclasses(cls):
+        for subclass in self.subclasses(cls).in_full():
             if "__init__" in subclass.variables:
                 yield from (Caller(call, 1) for call in super_init_calls(definition_of(subclass)))
             elif subclass not in seen:
                 yield from self._constructions(subclass, seen)
 
-    def passed_for(self, parameter: ast.arg) -> list[ast.expr]:
+    def passed_for(self, parameter: ast.arg) -> Answer[list[ast.expr]]:
         """The arguments that the project's calls give a parameter."""
-        scope = scope_of(parameter)
-        owner = scope.owner_class if scope.name == "__init__" else None
-        if self.spread((owner or scope).name) > WIDELY_USED:
-            return []
-        function: Closure = function_of(parameter)
-        given = (argument_for(c.call, parameter, function, c.shift) for c in self.callers(scope))
-        return [*filter(None, given), *self._given_at_start(parameter, function)]
+        function = function_of(parameter)
+
+        def compute() -> list[ast.expr]:
+            callers = self.callers(scope_of(parameter)).in_full()
+            given = (argument_for(c.call, parameter, function, c.shift) for c in callers)
+            return [*filter(None, given), *self._given_at_start(parameter, function)]
+
+        return self._answers.get((parameter, "passed"), compute)
 
     def _given_at_start(self, parameter: ast.arg, function: Closure) -> Iterator[ast.expr]:
         """By `Process(target=function, args=(...))`, and likewise by a thread."""
         if not isinstance(function, Def) or inner_scope(function).owner_class:
             return
-        for read in self.reads(function):
+        for read in self.name_reads(function).in_full():
             call = receiving_call(read)
             if call and argument(call, "target") is read:
                 values = getattr(argument(call, "args"), "elts", [])
                 pairs = zip(positional_parameters(function), values, strict=False)
                 yield from (value for each, value in pairs if each is parameter)
 
-    def sources(self, node: ast.AST) -> list[ast.AST]:
-        """The expression, and those that give it its value: assigned, passed, or as a default."""
-        found = [node]
-        for each in found:
-            if len(found) > _MOST_SOURCES:
-                break
-            found += [source for source in self._direct_sources(each) if source not in found]
-        return found
-
-    def _direct_sources(self, node: ast.AST) -> Iterator[ast.expr]:
-        if isinstance(node, ast.IfExp):
-            yield from (node.body, node.orelse)
-        elif isinstance(node, ast.BoolOp):
-            yield from node.values
-        for binding in reaching_bindings(node) if isinstance(node, ast.Name) else ():
-            if isinstance(binding, ast.arg):
-                yield from filter(None, [defaults_of(function_of(binding)).get(binding)])
-                yield from self.passed_for(binding)
-            elif value := assigned_value(binding):
-                yield value
-
-    def _decorated_by(self, decorator: Scope) -> Iterator[Value]:
+    def decorated_by(self, decorator: Scope) -> Answer[list[ast.AST]]:
         """The definitions under `@decorator`, or under `@factory(...)` if it is local to one."""
-        outermost = [*decorator.chain()][-1]
-        if not isinstance(outermost.node, Def) or self.spread(outermost.name) > WIDELY_USED:
-            return
-        for read in self.reads(outermost.node):
-            applied = call_of(read) or read
-            is_applied = applied in getattr(parent(applied), "decorator_list", ())
-            if is_applied and Function(decorator) in self._program.values(applied):
-                yield from self._program.resolver.of_binding(parent(applied))
 
-    def origins(self, node: ast.AST, depth: int = 3) -> Values:
-        """Like `values`, and for a parameter also what callers pass."""
-        found: list[Value] = []
-        for value in self._program.values(node):
-            found.append(value)
-            if isinstance(value, Parameter) and depth:
-                key = value.node, depth
-                if key not in self._origins:
-                    passed = self.passed_for(value.node)
-                    given = (v for p in passed for v in self.origins(p, depth - 1))
-                    self._origins[key] = (*given, *self._decorated_by(scope_of(value.node)))
-                found += self._origins[key]
-        return tuple(dict.fromkeys(found))
+        def compute() -> Iterator[ast.AST]:
+            outermost = [*decorator.chain()][-1].node
+            for read in self.name_reads(outermost).in_full() if isinstance(outermost, Def) else ():
+                applied = call_of(read) or read
+                is_applied = applied in getattr(parent(applied), "decorator_list", ())
+                if is_applied and Function(decorator) in self._program.values(applied):
+                    yield parent(applied)
+
+        return self._answers.get((decorator, "decorated"), lambda: list(compute()))
 
 
 def super_init_calls(node: ast.AST) -> Iterator[ast.Call]:

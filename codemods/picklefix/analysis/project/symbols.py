@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass
 
+from picklefix.analysis.limits import Limit
 from picklefix.analysis.syntax.scopes import Scope
 
 
@@ -62,7 +63,7 @@ class Parameter:
 
 @dataclass(frozen=True)
 class Unknown:
-    pass
+    cut_off: Limit | None = None  # if it is unknown only because the search stopped
 
 
 Value = (
@@ -91,3 +92,11 @@ def literals(values: Values) -> list[ast.AST]:
 
 def is_uncertain(values: Values) -> bool:
     return not values or any(isinstance(value, Parameter | Unknown) for value in values)
+
+
+def functions_of(values: Values) -> list[Scope]:
+    return [value.scope for value in values if isinstance(value, Function)]
+
+
+def instance_classes(values: Values) -> list[Scope]:
+    return [value.scope for value in values if isinstance(value, Instance)]

@@ -36,6 +36,8 @@ from picklefix.sources.prose import without_prose
 Parsed = TypeVar("Parsed", bound=ast.Module | Definition)
 Test = Callable[[str, int, int], object]  # of the text between two offsets
 
+# The start of a line, up to its comment or into its one-line docstring.
+_PROSE_BEFORE = re.compile(r"""(?:[^"'#]|"[^"]*"|'[^']*')*#|\s*"{3}[^"]*\Z""")
 _LONE_CR = re.compile(r"\r(?!\n)")
 
 
@@ -242,10 +244,30 @@ class Module:
         return self._accesses[name]
 
     def search(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
-        """Remembered, since each of the file's findings may ask."""
+        """The first match that ends in code. Remembered: each of the file's findings may ask."""
         if pattern not in self._matches:
-            self._matches[pattern] = pattern.search(self.text)
+            found = (m for m in pattern.finditer(self.text) if self._is_code(m.end() - 1))
+            self._matches[pattern] = next(found, None)
         return self._matches[pattern]
+
+    def _is_code(self, offset: int) -> bool:
+        """As opposed to a comment or a docstring."""
+        is_blanked = self.code[offset] != self.text[offset]
+        return not is_blanked and not _PROSE_BEFORE.match(
+            self.code, self.line_start(offset), offset
+        )
+
+    def has_in_code(self, word: str, template: str) -> bool:
+        """Whether a line matches the template up to the word, outside comments and docstrings."""
+        before, _, after = template.partition("%s")
+        ending = re.compile(rf"(?:{before})\Z")
+        return any(
+            ending.search(self.text, self.line_start(found.start()), found.start())
+            and self._is_code(found.start())
+            for found in re.finditer(
+                rf"{word}(?<!\w{word})\b{after.replace('%s', word)}", self.text
+            )
+        )
 
     def contains(self, *parts: str) -> bool:
         return any(self.search(re.compile(re.escape(part))) for part in parts)

@@ -221,3 +221,33 @@ def is_private(name: str) -> bool:
 def mangle(name: str, class_name: str) -> str:
     prefix = class_name.lstrip("_")
     return f"_{prefix}{name}" if prefix and is_private(name) else name
+
+
+def loop_of(target: ast.AST) -> ast.For | ast.comprehension | None:
+    """The loop that binds the target, alone or in a tuple."""
+    above = parent(target)
+    loop = parent(above) if isinstance(above, ast.Tuple) else above
+    return loop if isinstance(loop, ast.For | ast.comprehension) else None
+
+
+def is_loop_counter(target: ast.AST) -> bool:
+    """The `n` of `for n in range(...)` and of `for n, item in enumerate(...)`."""
+    if not (loop := loop_of(target)):
+        return False
+    if isinstance(loop.target, ast.Tuple):
+        return last_name(loop.iter) == "enumerate" and loop.target.elts[0] is target
+    return last_name(loop.iter) == "range"
+
+
+def whole_given(target: ast.AST) -> ast.expr | None:
+    """What a loop or an unpacking takes the target's value out of."""
+    above = parent(target)
+    if isinstance(above, ast.For | ast.comprehension):
+        return above.iter if above.target is target else None
+    if isinstance(above, ast.Tuple | ast.List) and not (is_load(above) or assigned_value(target)):
+        return assigned_value(above) or whole_given(above)
+    return None
+
+
+def operands(node: ast.AST) -> list[ast.expr]:
+    return [child for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr)]

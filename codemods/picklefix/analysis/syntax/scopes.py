@@ -182,3 +182,15 @@ def method_received_by(node: ast.AST) -> Scope | None:
     method = variable.scope
     is_receiver = method.owner_class and method.receiver in variable.bindings
     return method if is_receiver and not method.is_class_method else None
+
+
+def methods_of(cls: Scope, name: str | None = None) -> list[Scope]:
+    """With a name, the other methods need not be parsed."""
+    if name is None:
+        return [child for child in cls.children if child.owner_class]
+    bindings = cls.variables[name].bindings if name in cls.variables else []
+    return [inner_scope(binding) for binding in bindings if isinstance(binding, Def)]
+
+
+def receiver_reads(method: Scope) -> list[ast.Name]:
+    return variable_of(method.receiver).reads if method.receiver else []

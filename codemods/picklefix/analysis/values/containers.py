@@ -82,9 +82,9 @@ def _displayed(node: ast.AST) -> Iterator[Entry]:
 
 def entries(program: Program, container: ast.expr) -> list[Entry]:
     """Those that it is made with; for a variable, also those that are added through it."""
-    displays = literals(program.references.origins(container, depth=1))
+    displays = literals(program.definitions.origins(container, depth=1).in_full())
     found = [entry for display in displays for entry in _displayed(display)]
-    for made in program.references.sources(container):
+    for made in program.definitions.sources(container).in_full():
         if isinstance(made, ast.Call) and last_name(made) in ("dict", "OrderedDict"):
             found += [Entry(ast.Constant(k.arg), k.value) for k in made.keywords if k.arg]
     if isinstance(container, ast.Name):

@@ -6,9 +6,9 @@ import ast
 from typing import TYPE_CHECKING
 
 from picklefix.analysis.project.symbols import Instance, external_names
-from picklefix.analysis.syntax.control import reaching_bindings
-from picklefix.analysis.syntax.nodes import assigned_value
+from picklefix.analysis.syntax.nodes import is_load
 from picklefix.analysis.values.containers import entries
+from picklefix.analysis.values.definitions import Ruling
 from picklefix.frameworks import keras, tensorflow
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 def made_by(program: Program, node: ast.expr) -> list[str]:
     """The outside calls whose result an expression may be; for an instance, its outside bases."""
-    values = program.references.origins(node, depth=2)
+    values = program.definitions.origins(node, depth=2).in_full()
     names = [name.removesuffix("()") for name in external_names(values) if name.endswith("()")]
     for value in values:
         if isinstance(value, Instance):
@@ -44,28 +44,13 @@ def _makes_state(name: str) -> bool:
 
 def _is_weight(program: Program, node: ast.expr) -> bool:
     """`layer.kernel`, `model.weights[0]`, and the names and attributes that are given those."""
-    nodes = [node]
-    for each in nodes:
-        sources = _sources(program, each)
-        if not sources and isinstance(each, ast.Attribute) and each.attr in keras.WEIGHT_ATTRIBUTES:
-            return True
-        nodes += [source for source in sources if source not in nodes]
-    return False
 
+    def judge(each: ast.AST) -> Ruling:
+        if isinstance(each, ast.Attribute) and each.attr in keras.WEIGHT_ATTRIBUTES:
+            return program.definitions.of(each).in_full() or is_load(each)
+        return [each.value] if isinstance(each, ast.Subscript) else None
 
-def _sources(program: Program, node: ast.expr) -> list[ast.expr]:
-    """The expressions that visibly give it its value, or the container that it is an item of."""
-    targets: list[ast.AST] = []
-    if isinstance(node, ast.Subscript):
-        return [node.value]
-    if isinstance(node, ast.Name):
-        targets += reaching_bindings(node)
-    elif isinstance(node, ast.Attribute):
-        owners = [v.scope for v in program.values(node.value) if isinstance(v, Instance)]
-        targets += [s for owner in owners for s in program.classes.stores(owner, node.attr)]
-    parameters = [target for target in targets if isinstance(target, ast.arg)]
-    passed = [given for p in parameters for given in program.references.passed_for(p)]
-    return [*filter(None, map(assigned_value, targets)), *passed]
+    return bool(program.definitions.find(node, judge).in_full())
 
 
 def _is_pretrained_model(name: str) -> bool:

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from picklefix.analysis.project.annotations import alternatives
 from picklefix.analysis.project.symbols import (
@@ -18,6 +17,7 @@ from picklefix.analysis.project.symbols import (
     ProjectModule,
     Unknown,
     Value,
+    Values,
     is_uncertain,
 )
 from picklefix.analysis.syntax.arguments import argument
@@ -30,13 +30,18 @@ from picklefix.analysis.syntax.nodes import (
     defaults_of,
     dotted,
     function_of,
+    is_load,
+    is_loop_counter,
     is_none,
     is_within,
     last_name,
+    loop_of,
+    operands,
     parent,
     root_of,
 )
 from picklefix.analysis.syntax.scopes import variable_of
+from picklefix.analysis.values.definitions import Ruling
 
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
@@ -54,94 +59,77 @@ _DICT_MAKERS = (
     "builtins.vars()",
     ".item()",
 )
-_DICT_LOADERS = (
-    *("json.", "yaml.", "tomllib.", "pickle.load", "joblib.load", "torch.load"),
-    *("typing.Mapping", "typing.MutableMapping"),
-)
 
 
 class Immutability:
-    """Decides whether a copy of a value could ever be told from the original."""
+    """A judge of whether a copy of a value could never be told from the original."""
 
     types = SCALAR_TYPES | _OTHER_IMMUTABLE_TYPES
 
     def __init__(self, program: Program) -> None:
         self._program = program
-        self._asked: set[ast.AST] = set()
 
-    def of(self, node: ast.AST) -> bool:
-        if node in self._asked:
-            return True  # a False anywhere has already decided the whole question
-        self._asked.add(node)
+    def __call__(self, node: ast.AST) -> Ruling:
+        if not isinstance(node, ast.expr) or not is_load(node):
+            return self._of_binding(node)
         match node:
-            case ast.Constant() | ast.JoinedStr():
+            case ast.Constant() | ast.JoinedStr() | ast.Subscript(ast.Attribute(attr="shape")):
                 return True
-            case ast.Tuple():
-                return self._all(node.elts)
-            case ast.BinOp() | ast.UnaryOp() | ast.BoolOp() | ast.Compare():
-                return self._all(n for n in ast.iter_child_nodes(node) if isinstance(n, ast.expr))
-            case ast.IfExp():
-                return self._all([node.body, node.orelse])
-            case ast.Name() if bindings := reaching_bindings(node):
-                return self._is_narrowed(node) or all(map(self.of_binding, bindings))
+            case ast.Tuple() | ast.BinOp() | ast.UnaryOp() | ast.Compare():
+                return operands(node)
+            case ast.IfExp() | ast.BoolOp():
+                return None
+            case ast.Name() if reaching_bindings(node):
+                return self._is_narrowed(node) or None
             case ast.Call(func=ast.Name("min" | "max" | "pow")):
-                return self._all(node.args)
-            case ast.Subscript(value=ast.Attribute(attr="shape")):
-                return True
+                return node.args
         values = self._program.values(node)
-        return bool(values) and all(self.of_value(value, node) for value in values)
+        return bool(values) and self._of_values(values, node)
 
-    def _all(self, nodes: Iterable[ast.AST]) -> bool:
-        return all(map(self.of, nodes))
+    def _of_values(self, values: Values, node: ast.AST) -> Ruling:
+        open_ones = [value.node for value in values if isinstance(value, Literal | Parameter)]
+        others = (value for value in values if not isinstance(value, Literal | Parameter))
+        return node not in open_ones and all(map(self.accepts, others)) and open_ones
 
-    def of_value(self, value: Value, node: ast.AST) -> bool:
-        match value:
-            case Literal():
-                return value.node is not node and self.of(value.node)
-            case External(name) if name.endswith("()"):
-                return bool(self._program.known.immutable.get(name.removesuffix("()")))
-            case Function():
-                return not value.bound and not value.scope.free
-            case Parameter():
-                return self.of_binding(value.node)
+    def accepts(self, value: Value) -> bool:
+        if isinstance(value, External) and value.name.endswith("()"):
+            return bool(self._program.known.immutable.get(value.name.removesuffix("()")))
+        if isinstance(value, Function):
+            return not value.bound and not value.scope.free
         return isinstance(value, Class | External)
 
-    def of_binding(self, binding: ast.AST) -> bool:
+    def _of_binding(self, binding: ast.AST) -> Ruling:
         above = parent(binding)
         if isinstance(binding, ast.arg):
             return self._of_parameter(binding)
-        if value := assigned_value(binding):
-            return self._is_annotated(getattr(above, "annotation", None)) or self.of(value)
-        if isinstance(above, ast.AugAssign):
-            return self._all([above.target, above.value])
-        loop = parent(above) if isinstance(above, ast.Tuple) else above
-        if isinstance(loop, ast.For | ast.comprehension):
-            return self._of_loop_variable(binding, loop)
-        values = self._program.resolver.of_binding(binding)
-        return all(self.of_value(value, binding) for value in values)
-
-    def _of_loop_variable(self, binding: ast.AST, loop: ast.For | ast.comprehension) -> bool:
-        if isinstance(loop.target, ast.Tuple):
-            return last_name(loop.iter) == "enumerate" and loop.target.elts[0] is binding
-        if isinstance(loop.iter, ast.List | ast.Tuple | ast.Set):
-            return self._all(loop.iter.elts)
-        return last_name(loop.iter) == "range"
+        if assigned_value(binding):
+            return self._is_annotated(getattr(above, "annotation", None)) or None
+        if isinstance(binding, ast.AugAssign) or isinstance(above, ast.AugAssign):
+            change = binding if isinstance(binding, ast.AugAssign) else cast(ast.AugAssign, above)
+            earlier = (
+                reaching_bindings(change.target) if isinstance(change.target, ast.Name) else []
+            )
+            return [*earlier, change.value]
+        if loop := loop_of(binding):
+            is_listed = loop.target is binding and isinstance(
+                loop.iter, ast.List | ast.Tuple | ast.Set
+            )
+            return operands(loop.iter) if is_listed else is_loop_counter(binding)
+        return self._of_values(self._program.resolver.of_binding(binding), binding)
 
     def _is_annotated(self, annotation: ast.expr | None) -> bool:
         members = [m.value if isinstance(m, ast.Subscript) else m for m in alternatives(annotation)]
         return bool(members) and all(last_name(member) in self.types for member in members)
 
-    def _of_parameter(self, parameter: ast.arg) -> bool:
+    def _of_parameter(self, parameter: ast.arg) -> Ruling:
         function, receiver = function_of(parameter), variable_of(parameter).scope.receiver
         if parameter in (function.args.vararg, function.args.kwarg, receiver):
             return False
-        if self._is_annotated(parameter.annotation):
-            return True
         default = defaults_of(function).get(parameter)
-        if isinstance(default, ast.Constant | ast.UnaryOp) and not is_none(default):
+        is_number = isinstance(default, ast.Constant | ast.UnaryOp) and not is_none(default)
+        if is_number or self._is_annotated(parameter.annotation):
             return True
-        passed = self._program.references.passed_for(parameter)
-        return bool(passed) and self._all(passed) and (default is None or self.of(default))
+        return None if self._program.references.passed_for(parameter).seen else False
 
     def _is_narrowed(self, read: ast.Name) -> bool:
         """Whether it is read under `if isinstance(name, int):` or the like."""
@@ -157,7 +145,7 @@ class Immutability:
 
 
 def is_immutable(program: Program, node: ast.AST) -> bool:
-    return Immutability(program).of(node)
+    return program.definitions.proves([node], Immutability(program))
 
 
 def unpicklable_kind(program: Program, node: ast.AST, *, inherited: bool = False) -> str | None:
@@ -165,22 +153,17 @@ def unpicklable_kind(program: Program, node: ast.AST, *, inherited: bool = False
 
     `inherited`: the value goes to a process as it starts, which queues and locks survive.
     """
-    for value in program.references.origins(node, depth=1):
+    for value in program.definitions.origins(node, depth=1).in_full():
         if kind := _kind_of_value(program, value, inherited):
             return kind
-    if any(is_module(program, source) for source in program.references.sources(node)):
-        return MODULE
-    for source in (node, *_assigned_to(node)):
+    for source in program.definitions.sources(node).in_full():
+        if is_module(program, source):
+            return MODULE
         if is_view(program, source):
             return VIEW
         if isinstance(source, ast.Call) and (kind := _kind_by_method_name(program, source)):
             return kind
     return None
-
-
-def _assigned_to(node: ast.AST) -> list[ast.expr]:
-    bindings = reaching_bindings(node) if isinstance(node, ast.Name) else []
-    return [value for binding in bindings if (value := assigned_value(binding))]
 
 
 def _kind_of_value(program: Program, value: Value, inherited: bool) -> str | None:
@@ -215,7 +198,7 @@ def _kind_by_method_name(program: Program, call: ast.Call) -> str | None:
 def is_view(program: Program, node: ast.AST) -> bool:
     match node:
         case ast.Call(ast.Attribute(mapping, "keys" | "values" | "items" as method), [], []):
-            values = program.references.origins(mapping, depth=1)
+            values = program.definitions.origins(mapping, depth=1).in_full()
             known = [_is_dict(program, value, method) for value in values]
             return True in known or False not in known
     return False
@@ -224,7 +207,9 @@ def is_view(program: Program, node: ast.AST) -> bool:
 def _is_dict(program: Program, value: Value, method: str) -> bool | None:
     """None if unknown. The views of other mappings pickle, and pandas gives no view at all."""
     if isinstance(value, External):
-        return value.name.lower().endswith(_DICT_MAKERS) or value.name.startswith(_DICT_LOADERS)
+        return value.name.lower().endswith(_DICT_MAKERS) or bool(
+            program.known.dict_makers.get(value.name.partition("(")[0])
+        )
     if isinstance(value, Literal) and isinstance(value.node, ast.Dict | ast.DictComp):
         return True
     members = program.resolver.member(value, method)
@@ -241,10 +226,10 @@ def is_module(program: Program, node: ast.AST) -> bool:
     if any(map(_is_no_module, values)):  # a package may have an object of its submodule's name
         return False
     if any(isinstance(value, ProjectModule) for value in values):
-        return Unknown() not in values
+        return not any(isinstance(value, Unknown) for value in values)
     if not program.known.modules.isdisjoint(program.names(node)) or _is_plainly_imported(node):
         return True
-    return any(isinstance(v, ast.Call) and is_module(program, v) for v in _assigned_to(node))
+    return "importlib.import_module()" in program.names(node)
 
 
 def _is_no_module(value: Value) -> bool:

@@ -6,7 +6,6 @@ import ast
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from picklefix.analysis.project.classes import receiver_reads
 from picklefix.analysis.project.symbols import Function, Instance, external_names
 from picklefix.analysis.syntax.arguments import parameters_for, slot_of
 from picklefix.analysis.syntax.control import reads_reached
@@ -19,25 +18,13 @@ from picklefix.analysis.syntax.nodes import (
     receiving_call,
     targets_of,
 )
-from picklefix.analysis.syntax.scopes import Scope, variable_of
+from picklefix.analysis.syntax.scopes import Scope, receiver_reads, variable_of
 from picklefix.analysis.values.kinds import is_module
 
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
     from picklefix.frameworks import Patterns
 
-_MUTATING_METHODS = """
-    append appendleft extend extendleft insert add update setdefault pop popleft popitem remove
-    discard clear sort reverse rotate subtract difference_update intersection_update move_to_end
-    fill resize write writelines writerow writerows put put_nowait fit partial_fit fit_transform
-    step backward zero_grad load_state_dict seed shuffle set __setitem__ __setattr__ __delitem__
-    add_module register_module
-"""
-MUTATORS = frozenset(_MUTATING_METHODS.split())
-# These change their first argument.
-_MUTATING_FUNCTIONS = """
-    setattr delattr next heappush heappop insort shuffle copyto setitem delitem at fill_diagonal
-"""
 _PART_GETTERS = ("get", "values", "items")
 
 
@@ -86,7 +73,7 @@ class Mutation:
     def _changes_when_called(self, node: ast.AST) -> bool:
         """For an object with `__call__`, and for a method that was taken from its object."""
         program = self._program
-        for callee in program.references.origins(node):
+        for callee in program.definitions.origins(node).in_full():
             if isinstance(callee, Instance):
                 method = program.classes.method(callee.scope, "__call__")
                 if method and self.made_by(method):
@@ -95,10 +82,10 @@ class Mutation:
                 return True
         return any(
             isinstance(source, ast.Attribute)
-            and source.attr in MUTATORS
+            and source.attr in program.known.mutating_methods
             and not self._is_listed(source.value, program.known.shared)
             and not is_module(program, source.value)
-            for source in program.references.sources(node)
+            for source in program.definitions.sources(node).in_full()
         )
 
     def _through_part(self, part: ast.Attribute | ast.Subscript) -> ast.AST | None:
@@ -109,11 +96,13 @@ class Mutation:
         return self._through(part) if self._deep else None
 
     def _through_method(self, method: ast.Attribute, call: ast.Call) -> ast.AST | None:
-        callees = self._program.references.origins(method)
+        callees = self._program.definitions.origins(method).in_full()
         if defined := [callee.scope for callee in callees if isinstance(callee, Function)]:
             return call if any(map(self.made_by, defined)) else None
         name = method.attr
-        if name in MUTATORS or (name.endswith("_") and not name.startswith("_")):
+        if name in self._program.known.mutating_methods or (
+            name.endswith("_") and not name.startswith("_")
+        ):
             return call
         if self._is_listed(method.value, self._program.known.stateful):
             return call
@@ -123,7 +112,7 @@ class Mutation:
         slot = slot_of(node, call)
         if slot.keyword in ("out", "file"):
             return True
-        if slot.position == 0 and last_name(call) in _MUTATING_FUNCTIONS.split():
+        if slot.position == 0 and last_name(call) in self._program.known.mutating_functions:
             return True
         for callee in self._program.values(call.func):
             if isinstance(callee, Function) and isinstance(callee.scope.node, Closure):
@@ -144,5 +133,5 @@ class Mutation:
     def _is_listed(self, node: ast.AST, table: Patterns[bool]) -> bool:
         if not isinstance(node, ast.expr):
             return False
-        makers = external_names(self._program.references.origins(node, depth=1))
+        makers = external_names(self._program.definitions.origins(node, depth=1).in_full())
         return any(table.get(name.removesuffix("()")) for name in makers)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import ast
 import builtins
+import sys
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
+from picklefix.analysis import limits
 from picklefix.analysis.project.annotations import annotated_values
 from picklefix.analysis.project.imports import star_statements
 from picklefix.analysis.project.symbols import (
@@ -20,6 +22,7 @@ from picklefix.analysis.project.symbols import (
     Partial,
     ProjectModule,
     Super,
+    Unknown,
     Value,
     Values,
     external_names,
@@ -52,9 +55,10 @@ from picklefix.frameworks.schema import Given
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
 
-_MOST_VALUES = 40
-_DEEPEST = 1500
-_LONGEST_NAME = 10  # dots and calls; no table entry is longer
+
+_NO_CYCLE = sys.maxsize
+_TOO_MANY: Values = (Unknown(limits.VALUES),)
+_LONGEST_NAME = 10  # in dots and calls: no table has a longer one
 
 
 class Resolver:
@@ -64,36 +68,53 @@ class Resolver:
         self._done: dict[Hashable, Values] = {}
         self._active: dict[Hashable, int] = {}
         self._provisional: dict[Hashable, tuple[Values, int]] = {}
-        self._cycle_depth = _DEEPEST
+        self._cycle_start = _NO_CYCLE  # the depth of the outermost question that came up again
+        self.was_too_deep = False  # if so, class hierarchies and the like may have gaps
 
     def _memo(self, key: Hashable, compute: Callable[[], Iterable[Value]]) -> Values:
-        """An answer that leaned on a question still open is kept only until that one closes."""
+        """Memoises, and only provisionally within a cycle.
+
+        With `a = b or 1` and `b = a` in a loop, asking for `a` leads to `b` and back to `a`, which
+        for now gives nothing. So that answer for `b` is too small, and is dropped once `a` is done.
+        """
         if key in self._done:
             return self._done[key]
         depth = len(self._active)
-        if key in self._active or key in self._provisional or depth >= _DEEPEST:
-            found, leans_on = self._provisional.get(key, ((), self._active.get(key, 0)))
-            self._cycle_depth = min(self._cycle_depth, leans_on)
+        if depth >= limits.RESOLVER_DEPTH.most:
+            self._cycle_start, self.was_too_deep = 0, True
+            return UNKNOWN
+        if key in self._active or key in self._provisional:
+            found, start = self._provisional.get(key, ((), self._active.get(key, 0)))
+            self._cycle_start = min(self._cycle_start, start)
             return found
         self._active[key] = depth
-        outer, self._cycle_depth = self._cycle_depth, _DEEPEST
+        outer, self._cycle_start = self._cycle_start, _NO_CYCLE
         try:
             found = tuple(dict.fromkeys(compute()))
         finally:
             del self._active[key]
-        if len(found) > _MOST_VALUES:
-            found = found[:_MOST_VALUES] + UNKNOWN
-        if self._cycle_depth >= depth:
-            self._done[key], self._cycle_depth = found, outer
+        if len(found) > limits.VALUES.most:
+            kept, dropped = found[: limits.VALUES.most], found[limits.VALUES.most :]
+            found = kept + _in_place_of(getattr(value, "node", None) for value in dropped)
+        if self._cycle_start >= depth:
+            self._done[key], self._cycle_start = found, outer
         else:
-            self._provisional[key] = found, self._cycle_depth
-            self._cycle_depth = min(outer, self._cycle_depth)
+            self._provisional[key] = found, self._cycle_start
+            self._cycle_start = min(outer, self._cycle_start)
         if not depth:
             self._provisional.clear()
         return found
 
     def values(self, node: ast.AST) -> Values:
         return self._memo(node, lambda: self._evaluate(node))
+
+    def values_in_full(self, node: ast.AST) -> Values:
+        """Passes a cut-off on, as `Answer.in_full` does."""
+        found = self.values(node)
+        for value in found:
+            if type(value) is Unknown and value.cut_off:
+                limits.reached(value.cut_off)
+        return found
 
     def _union(self, nodes: Iterable[ast.AST]) -> Iterator[Value]:
         return (value for node in nodes for value in self.values(node))
@@ -228,7 +249,7 @@ class Resolver:
             return self._memo((base, name), lambda: self._module_member(base.place, name))
         if isinstance(base, Instance | Class | Super):
             return self._memo((base, name), lambda: self._program.classes.member(base, name))
-        return UNKNOWN
+        return _derived(base)
 
     def _module_member(self, place: str, name: str) -> Iterable[Value]:
         project = self._program.project
@@ -274,8 +295,10 @@ class Resolver:
                 parent(parent(container)), ast.ClassDef
             ):
                 yield value  # a generic base class
+            elif len(parts) > limits.VALUES.most:
+                yield from _in_place_of(parts)
             else:
-                yield from self._union(parts) if 0 < len(parts) <= _MOST_VALUES else UNKNOWN
+                yield from self._union(parts) if parts else _derived(value)
 
     def _call(self, call: ast.Call) -> Iterator[Value]:
         function = call.func
@@ -319,7 +342,7 @@ class Resolver:
                 variants = self._known.variants.get(name, ())
                 chosen = next((v.result for v in variants if self.holds(v.when, call)), name)
                 return [self.external(f"{chosen}()")]
-        return UNKNOWN
+        return _derived(callee)
 
     def _returned(self, callee: Function, call: ast.Call) -> Iterator[Value]:
         scope, function = callee.scope, callee.scope.node
@@ -347,6 +370,16 @@ class Resolver:
             return None in given.values and not has_unpacking(call)
         found = self.values(passed)
         return bool(found) and all(_spelling(value) in given.values for value in found)
+
+
+def _in_place_of(dropped: Iterable[ast.AST | None]) -> Values:
+    """Constants lead nowhere, so nothing is cut off with them."""
+    return UNKNOWN if all(isinstance(node, ast.Constant) for node in dropped) else _TOO_MANY
+
+
+def _derived(whole: Value) -> Values:
+    """A part or result of something opaque is unknown, and for the same reason."""
+    return (whole,) if isinstance(whole, Unknown) else UNKNOWN
 
 
 def _registered(registry: ast.Dict) -> list[ast.expr]:

@@ -45,14 +45,14 @@ def class_obstacle(moved: MovedFunction) -> str:
 def _returns_a_closure(moved: MovedFunction) -> bool:
     node, flow = moved.node, moved.check.program.flow
     inner = (scope.node for scope in inner_scope(node).descendants() if scope.kind == "function")
-    uses = (flow.uses(start_at(closure)) for closure in inner if closure is not node)
+    uses = (flow.uses(start_at(closure)).in_full() for closure in inner if closure is not node)
     return any(event.node is node for found in uses for event in found.get(Sink.ESCAPES, ()))
 
 
 def _slot_access(moved: MovedFunction) -> Event | None:
     slots = _slots(moved).values()
     events = moved.events(Sink.ATTRIBUTE_READ, Sink.ATTRIBUTE_SET)
-    return next((event for event in events if event.note in slots), None)
+    return next((event for event in events if event.attribute in slots), None)
 
 
 def _takes_an_attribute(binding: ast.AST) -> bool:

@@ -7,9 +7,8 @@ import re
 from enum import Enum, auto
 
 from picklefix.analysis.flow.model import Sink
-from picklefix.analysis.project.classes import methods_of
 from picklefix.analysis.syntax.nodes import Def, positional_parameters
-from picklefix.analysis.syntax.scopes import Scope
+from picklefix.analysis.syntax.scopes import Scope, methods_of
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.hoist.callable_class import class_obstacle
 from picklefix.refactor.hoist.moved import WRITE_A_CLASS, MovedFunction
@@ -71,13 +70,13 @@ def _require_any_callable(moved: MovedFunction) -> None:
         what = "a `partial` would not pass for a function where it is inspected"
         raise moved.refusal(event, what)
     for event in moved.events(Sink.NAME_READ):
-        if isinstance(node, ast.Lambda) or event.note == "__qualname__":
+        if isinstance(node, ast.Lambda) or event.attribute == "__qualname__":
             raise moved.refusal(event, "a `partial` has no name, and the name is read")
     for event in moved.events(Sink.ATTRIBUTE_READ, Sink.ATTRIBUTE_SET):
-        if event.note in _FIELDS_OF_PARTIAL:
-            what = f"a `partial` has a `{event.note}` of its own, and that attribute is used"
+        if event.attribute in _FIELDS_OF_PARTIAL:
+            what = f"a `partial` has a `{event.attribute}` of its own, and that attribute is used"
             raise moved.refusal(event, what)
-    marks = [event for event in moved.events(Sink.ATTRIBUTE_SET) if event.note != "__name__"]
+    marks = [event for event in moved.events(Sink.ATTRIBUTE_SET) if event.attribute != "__name__"]
     if marks and moved.first(Sink.ATTRIBUTES_SAVED):
         what = "a scheduler would put its attributes in its state, and one is set"
         raise moved.refusal(marks[0], what, "Keep that value somewhere else.")

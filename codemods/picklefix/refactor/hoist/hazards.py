@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from functools import partial
 
 from picklefix.analysis.flow.model import Sink
-from picklefix.analysis.flow.search import PROVEN, start_at
+from picklefix.analysis.flow.search import start_at
 from picklefix.analysis.project.symbols import Instance
 from picklefix.analysis.syntax.nodes import (
     Closure,
@@ -29,12 +29,10 @@ from picklefix.frameworks.schema import Effect
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.hazards import BY_VALUE, PICKLING, hazard, sent_route
 
-_EXPECTED_FAILURE = rb"aises\w*\(.*:\s+.*%s\("
-
 
 def require_loadable(check: Check, node: Closure) -> None:
     """Refuses where a function that can be saved would fail later, when it is loaded."""
-    uses = check.program.flow.uses(start_at(node))
+    uses = check.program.flow.uses(start_at(node)).in_full()
     for event in uses.get(Sink.RECORDED, ()):
         raise NoFix(
             f"`save_hyperparameters()` at {check.where(event.node)} drops it today, but would save "
@@ -55,17 +53,15 @@ def require_loadable(check: Check, node: Closure) -> None:
 
 
 def require_unintended(check: Check, node: Closure) -> None:
-    """Refuses where the code counts on the failure."""
+    """Refuses where the code is seen to count on the failure."""
     starts = [start_at(node)]
-    matches = check.program.project.any_mention_matches
-    is_tested = any(matches(saver, _EXPECTED_FAILURE) for saver in ("dump", "dumps", "save"))
-    tested = hazard(check, starts, PICKLING) if is_tested else None
+    tested = check.program.flow.find(starts, PICKLING).seen
     if tested and any(map(_expects_an_error, ancestors(tested.event.node))):
         raise NoFix(
             f"the test at {check.where(tested.event.node)} expects pickling to fail",
             "Mark it with `# lint-ignore`.",
         )
-    fallback = hazard(check, starts, BY_VALUE, "dill", "cloudpickle", trusted=PROVEN)
+    fallback = check.program.flow.find(starts, BY_VALUE).seen
     if fallback and any(isinstance(a, ast.ExceptHandler) for a in ancestors(fallback.event.node)):
         raise NoFix(
             f"the fallback at {check.where(fallback.event.node)} saves its code today; saved by "
@@ -80,7 +76,7 @@ def _expects_an_error(statement: ast.AST) -> bool:
 
 
 def renaming_risks(check: Check, node: Closure, name: str) -> list[str]:
-    reads = check.program.flow.uses(start_at(node)).get(Sink.NAME_READ, [])
+    reads = check.program.flow.uses(start_at(node)).in_full().get(Sink.NAME_READ, [])
     places = [check.where(event.node) for event in reads[:1]]
     return [f"its name, read at {place}, changes from `<lambda>` to `{name}`" for place in places]
 
@@ -100,7 +96,7 @@ def value_risks(check: Check, node: Closure, values: Mapping[str, ast.expr]) -> 
             f"each copy would get its own `{next(iter(mutable))}` instead of sharing it"
         )
     owners = [name for name, value in mutable.items() if _is_unsaved_owner(check, value)]
-    if owners and check.program.flow.uses(start_at(node)).get(Sink.HOOKED):
+    if owners and check.program.flow.uses(start_at(node)).in_full().get(Sink.HOOKED):
         risks.append(
             f"a saved or copied module would take its own copy of `{owners[0]}` along with the hook"
         )
@@ -156,15 +152,16 @@ def _require_picklable(check: Check, node: Closure, name: str, value: ast.expr) 
 
 
 def _unpicklable_attribute(check: Check, cls: Scope) -> str | None:
-    for attribute, value in check.program.classes.attribute_values(cls):
-        is_call = isinstance(value, ast.Call)
-        if is_call and (kind := unpicklable_kind(check.program, value, inherited=True)):
-            return f"`{attribute}`, {kind},"
+    summary = check.program.classes.summary(cls)
+    for field in (field for field in summary.fields if summary.saves(field.name)):
+        for value in (value for value in field.values if isinstance(value, ast.Call)):
+            if kind := unpicklable_kind(check.program, value, inherited=True):
+                return f"`{field.name}`, {kind},"
     return None
 
 
 def _is_kept_by(check: Check, node: Closure, cls: Scope) -> bool:
-    stores = check.program.flow.uses(start_at(node)).get(Sink.ESCAPES, ())
+    stores = check.program.flow.uses(start_at(node)).in_full().get(Sink.ESCAPES, ())
     return any(store.owner and check.program.classes.related(store.owner, cls) for store in stores)
 
 

@@ -25,7 +25,7 @@ class MovedFunction:
 
     def __init__(self, check: Check, node: Closure, group: Sequence[Closure]) -> None:
         self.check, self.node, self.group = check, node, group
-        self.uses = check.program.flow.uses(start_at(node))
+        self.uses = check.program.flow.uses(start_at(node)).in_full()
         self.before = placement.placement(check, node)
         # Those that must be evaluated at each creation, by the compiler's name for the parameter.
         self.defaults = {
@@ -36,8 +36,6 @@ class MovedFunction:
         self.bound = bindings_for(check, node, group, may_delay=not self.defaults)
         self.respelling = respelling.respelling(check, node, self.before)
         self.risks = list(self.bound.risks)
-        if Sink.TOO_WIDESPREAD in self.uses:
-            self.risks.append("it has too many uses to check them all")
 
     def name_of(self, parameter: ast.arg) -> str:
         return mangle(parameter.arg, scope_of(self.node).class_name)
@@ -72,8 +70,10 @@ class MovedFunction:
 
     @cached_property
     def scripted(self) -> Event | None:
-        starts = [start_at(self.node)]
-        route = hazard(self.check, starts, [Sink.SCRIPTED], "script", "script_if_tracing")
+        """TorchScript compiles a function that it is given, or the attributes of a module."""
+        if not self.first(Sink.STORED):
+            return self.first(Sink.SCRIPTED)
+        route = hazard(self.check, [start_at(self.node)], [Sink.SCRIPTED])
         return route.event if route else None
 
     def events(self, *sinks: Sink) -> list[Event]:

@@ -51,7 +51,7 @@ def _passed_by_call(event: Event) -> float:
 
 def _passed_by_libraries(moved: MovedFunction) -> list[float]:
     program, counts = moved.check.program, []
-    for use in program.flow.expressions_reached(start_at(moved.node)):
+    for use in program.flow.expressions_reached(start_at(moved.node)).in_full():
         call = receiving_call(use)
         if not call or any(isinstance(v, Function | Class) for v in program.values(call.func)):
             continue

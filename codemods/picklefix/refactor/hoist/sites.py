@@ -44,7 +44,7 @@ def can_keep_name(moved: MovedFunction) -> bool:
         _outer_reads(moved, node) is not None
         and not is_shadowed_inside(node, node.name)
         and not any(node.name in scope.variables for scope in outer)
-        and not any(event.note == "__qualname__" for event in moved.events(Sink.NAME_READ))
+        and not any(event.attribute == "__qualname__" for event in moved.events(Sink.NAME_READ))
         and moved.check.namer.is_free(node.name)
     )
 

@@ -17,12 +17,17 @@ from picklefix.analysis.syntax.nodes import (
 )
 from picklefix.analysis.syntax.scopes import inner_scope, module_of, variable_of
 from picklefix.analysis.values.mutation import Mutation
+from picklefix.frameworks.schema import Effect
 from picklefix.refactor.context import Check, NoFix
-from picklefix.refactor.hazards import hazard
 
 
 def require_unshared_task(check: Check, node: Closure) -> None:
     """In a worker, a task changes copies: a loud error would become a silently wrong result."""
+    if not check.program.may_have(Effect.RUNS):
+        return
+    search = check.program.flow.find([start_at(node)], [Sink.RUN], PROVEN)
+    if not search.seen and not search.cut_offs:
+        return
     changes = [(capture.name, _change_of(check, capture)) for capture in outer_variables(node)]
     changes += [
         (parameter.arg, _change_through(check, parameter))
@@ -32,7 +37,7 @@ def require_unshared_task(check: Check, node: Closure) -> None:
     if not inner_scope(node).returns and (items := positional_parameters(node)[:1]):
         changes.append((items[0].arg, _change_of_item(check, node, items[0])))
     for name, change in changes:
-        if change and (run := hazard(check, [start_at(node)], [Sink.RUN], trusted=PROVEN)):
+        if change and (run := search.in_full()):
             raise NoFix(
                 f"it changes `{name}` at {check.where(change)} and is {run.event.note}, "
                 "which would change a copy and lose the result",
@@ -46,7 +51,7 @@ def _change_through(check: Check, parameter: ast.arg) -> ast.AST | None:
 
 def _change_of_item(check: Check, node: Closure, parameter: ast.arg) -> ast.AST | None:
     """In `pool.map(task, rows)`, where the parent goes on to use `rows`."""
-    for run in check.program.flow.uses(start_at(node)).get(Sink.RUN, ()):
+    for run in check.program.flow.uses(start_at(node)).in_full().get(Sink.RUN, ()):
         match run.node:
             case ast.Call(args=[_, ast.Name() as items]) if "map" in last_name(run.node):
                 position = module_of(items).position

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from picklefix.analysis.flow.model import Point, Sink, State
-from picklefix.analysis.project.classes import definition_of, methods_of, receiver_reads
+from picklefix.analysis.project.classes import definition_of
 from picklefix.analysis.project.symbols import Class, External, ProjectModule
 from picklefix.analysis.syntax.nodes import (
     Def,
@@ -20,7 +20,14 @@ from picklefix.analysis.syntax.nodes import (
     root_of,
     targets_of,
 )
-from picklefix.analysis.syntax.scopes import Scope, inner_scope, scope_of, variable_of
+from picklefix.analysis.syntax.scopes import (
+    Scope,
+    inner_scope,
+    methods_of,
+    receiver_reads,
+    scope_of,
+    variable_of,
+)
 from picklefix.analysis.values.mutation import Mutation
 from picklefix.refactor import placement
 from picklefix.refactor.context import Check, NoFix
@@ -113,7 +120,7 @@ def _is_watched(check: Check, cls: Scope) -> bool:
         return True
     return any(
         "__init_subclass__" in base.variables
-        or check.program.references.accesses(base, "__subclasses__")
+        or check.program.references.accesses(base, "__subclasses__").in_full()
         for base in lineage.classes[1:]
     )
 
@@ -249,9 +256,9 @@ def _is_constant_table(check: Check, statement: ast.stmt, cls: Scope, needs: Pre
     if name in _LISTINGS:
         return True
     field, flow = State(Point.FIELD, (cls, name)), check.program.flow
-    if not items or not flow.uses(field).keys().isdisjoint({Sink.ESCAPES, Sink.STORED}):
+    if not items or not flow.uses(field).in_full().keys().isdisjoint({Sink.ESCAPES, Sink.STORED}):
         return False
-    return not Mutation(check.program).among(flow.expressions_reached(field))
+    return not Mutation(check.program).among(flow.expressions_reached(field).in_full())
 
 
 def _items_of(display: ast.AST | None) -> list[ast.expr] | None:

@@ -8,10 +8,16 @@ from collections.abc import Iterator, Sequence
 
 from picklefix.analysis.flow.model import HELD, INSTANCES, Point, Sink, State
 from picklefix.analysis.flow.search import PROVEN, start_at
-from picklefix.analysis.project.classes import methods_of, receiver_reads
 from picklefix.analysis.syntax.captures import runs_once
 from picklefix.analysis.syntax.nodes import ancestors, call_of, last_name, parent, receiving_call
-from picklefix.analysis.syntax.scopes import Scope, enclosing_method, inner_scope, scope_of
+from picklefix.analysis.syntax.scopes import (
+    Scope,
+    enclosing_method,
+    inner_scope,
+    methods_of,
+    receiver_reads,
+    scope_of,
+)
 from picklefix.analysis.values.mutation import Mutation
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.hazards import hazard
@@ -24,7 +30,7 @@ def made_from(check: Check, node: ast.ClassDef | ast.Call) -> list[State]:
     """The class itself, and the instances that code makes of it by name."""
     itself = start_at(node)
     starts = [itself, itself._replace(path=INSTANCES)]
-    for read in check.program.flow.expressions_reached(itself):
+    for read in check.program.flow.expressions_reached(itself).in_full():
         member = parent(read)
         if isinstance(member, ast.Attribute) and (made := _instance_from(check, node, member)):
             starts.append(State(Point.EXPRESSION, made, HELD))
@@ -50,7 +56,7 @@ def instances_of(check: Check, node: ast.ClassDef) -> list[State]:
 
 def class_expressions(check: Check, node: ast.AST) -> list[ast.expr]:
     """Those that may evaluate to the class: its name, `type(instance)` and `instance.__class__`."""
-    reads = check.program.flow.expressions_reached(start_at(node))
+    reads = check.program.flow.expressions_reached(start_at(node)).in_full()
     users = (parent(instance) for instance in _instance_expressions(check, reads))
     types = (user for user in users if last_name(user) in ("type", "__class__"))
     return [*reads, *(user for user in types if isinstance(user, ast.expr))]
@@ -58,14 +64,18 @@ def class_expressions(check: Check, node: ast.AST) -> list[ast.expr]:
 
 def _instance_expressions(check: Check, reads: list[ast.expr]) -> list[ast.expr]:
     calls = filter(None, map(call_of, reads))
-    return [use for call in calls for use in check.program.flow.expressions_reached(start_at(call))]
+    return [
+        use
+        for call in calls
+        for use in check.program.flow.expressions_reached(start_at(call)).in_full()
+    ]
 
 
 def is_made_findable(check: Check, node: ast.ClassDef | ast.Call) -> bool:
     """Whether the code already tells pickle where the class is, or how to do without it."""
     if isinstance(node, ast.ClassDef) and "__qualname__" in inner_scope(node).variables:
         return True
-    for read in check.program.flow.expressions_reached(start_at(node)):
+    for read in check.program.flow.expressions_reached(start_at(node)).in_full():
         above, call = parent(read), receiving_call(read)
         if isinstance(above, ast.Attribute) and isinstance(above.ctx, ast.Store):
             if above.attr in ("__qualname__", "__reduce__"):
@@ -109,7 +119,7 @@ def sharing_risks(check: Check, node: ast.ClassDef | ast.Call) -> Iterator[str]:
         yield f"its qualified name, which shows at {check.where(read)}, would lose `<locals>`"
     if test := next(filter(_is_tested_against, class_expressions(check, node)), None):
         yield f"the test at {check.where(test)} would also match what other calls made"
-    for key in check.program.flow.uses(start_at(node), PROVEN).get(Sink.HASHED, [])[:1]:
+    for key in check.program.flow.uses(start_at(node), PROVEN).in_full().get(Sink.HASHED, [])[:1]:
         yield f"it is a key at {check.where(key.node)}, and all calls would give the same one"
     if isinstance(node, ast.ClassDef) and _compares_by_class(check, inner_scope(node)):
         instances = instances_of(check, node)[1:]

@@ -38,7 +38,7 @@ def instantiations(node: ast.ClassDef) -> list[ast.Call]:
 def require_passable(check: Check, node: ast.ClassDef, capture: Capture) -> list[str]:
     """The risks of passing the variable at each instantiation. Raises where that is not exact."""
     cls = inner_scope(node)
-    constructor = check.program.classes.method(cls, "__init__")
+    constructor = check.program.classes.summary(cls).constructor
     assert constructor
     if foreign_bindings(capture.variable) or is_private(capture.uses[0].id):
         raise NoFix(f"`__init__` shares `{capture.name}` with other code", PASS_TO_INIT)

@@ -36,13 +36,13 @@ _ITERATING_CALLS = """
 
 def is_used_as_something_else(check: Check, view: ast.Call) -> bool:
     """A tensor has `values()` and a table has `keys()`; no view can be indexed or has a shape."""
-    if not is_uncertain(check.program.references.origins(_mapping_of(view))):
+    if not is_uncertain(check.program.definitions.origins(_mapping_of(view)).in_full()):
         return False
     flow, start = check.program.flow, start_at(view)
-    reads = flow.uses(start, PROVEN).get(Sink.ATTRIBUTE_READ, ())
-    if any(read.note not in _VIEW_MEMBERS for read in reads):
+    reads = flow.uses(start, PROVEN).in_full().get(Sink.ATTRIBUTE_READ, ())
+    if any(read.attribute not in _VIEW_MEMBERS for read in reads):
         return True
-    return any(map(_is_no_use_for_a_view, flow.expressions_reached(start)))
+    return any(map(_is_no_use_for_a_view, flow.expressions_reached(start).in_full()))
 
 
 def _is_no_use_for_a_view(use: ast.expr) -> bool:
@@ -74,7 +74,7 @@ def _is_pickled_at_once(check: Check, view: ast.Call) -> bool:
 
 
 def _use_risks(check: Check, view: ast.Call) -> Iterator[str]:
-    for use in check.program.flow.expressions_reached(start_at(view)):
+    for use in check.program.flow.expressions_reached(start_at(view)).in_full():
         where, above = check.where(use), parent(use)
         if _is_used_as_a_set(use):
             raise NoFix(f"it is used as a set, not just iterated, at {where}", _BY_HAND)
@@ -157,7 +157,7 @@ def _is_early(check: Check, use: ast.expr, aliases: Aliases) -> bool:
         return False
     if helper.name.endswith("__") or helper.is_local:
         return False
-    callers = check.program.references.callers(helper)
+    callers = check.program.references.callers(helper).in_full()
     return bool(callers) and all(_is_before_handover(c.call, aliases) for c in callers)
 
 

@@ -5,21 +5,19 @@ from __future__ import annotations
 import ast
 
 from picklefix.analysis.flow.model import Event
-from picklefix.analysis.project.classes import methods_of, receiver_reads
+from picklefix.analysis.project.class_summary import CONSTRUCTORS
 from picklefix.analysis.syntax.nodes import (
     assigned_value,
     block_of,
-    is_load,
     is_within,
     last_name,
     parent,
     statement_of,
     text_constant,
 )
-from picklefix.analysis.syntax.scopes import Scope, scope_of
+from picklefix.analysis.syntax.scopes import scope_of
 from picklefix.refactor.context import Check
 
-_CONSTRUCTORS = ("__init__", "__post_init__")
 # What these store is either gone again soon, or is made on the far side of a pickle.
 _PASSING = ("__enter__", "__aenter__", "__getitem__", "__iter__", "__next__", "__setstate__")
 
@@ -46,41 +44,21 @@ def is_opened_on_demand(check: Check, store: Event) -> bool:
     method, cls = scope_of(store.node), store.owner
     if method.name in _PASSING or "worker_init" in method.name:
         return True
-    if not cls or not store.note or method in _run_by_constructors(check, cls):
+    if not cls or not store.attribute or method in check.program.classes.summary(cls).construction:
         return False
-    is_closed = any(scope_of(s).name not in _CONSTRUCTORS for s in _clearings(check, store))
-    return is_closed or _is_ever_tested(check, cls, store.note)
+    is_closed = any(scope_of(s).name not in CONSTRUCTORS for s in _clearings(check, store))
+    uses = check.program.classes.summary(cls).receiver_uses
+    return is_closed or any(_tests_for(use, store.attribute) for use in uses)
 
 
 def _clearings(check: Check, store: Event) -> list[ast.Attribute]:
     """Each `self.x = None` and `del self.x`."""
-    stores = check.program.classes.stores(store.owner, store.note) if store.owner else []
+    stores = check.program.classes.stores(store.owner, store.attribute) if store.owner else []
     return [
         other
         for other in stores
         if isinstance(other.ctx, ast.Del) or isinstance(assigned_value(other), ast.Constant)
     ]
-
-
-def _run_by_constructors(check: Check, cls: Scope) -> list[Scope]:
-    classes = check.program.classes
-    owners = classes.lineage(cls).classes
-    methods = [m for owner in owners for name in _CONSTRUCTORS for m in methods_of(owner, name)]
-    for method in methods:
-        for read in receiver_reads(method):
-            member = parent(read)
-            is_read = isinstance(member, ast.Attribute) and is_load(member)
-            if is_read and (used := classes.method(cls, last_name(member))) and used not in methods:
-                methods.append(used)
-    return methods
-
-
-def _is_ever_tested(check: Check, cls: Scope, name: str) -> bool:
-    for owner in check.program.classes.lineage(cls).classes:
-        reads = (read for method in methods_of(owner) for read in receiver_reads(method))
-        if any(_tests_for(parent(read), name) for read in reads):
-            return True
-    return False
 
 
 def _tests_for(node: ast.AST, name: str) -> bool:

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import ast
 import re
 import sys
 from collections.abc import Iterator
 
-from picklefix.analysis.syntax.nodes import dotted, last_name
 from picklefix.refactor.context import Check
 from picklefix.rules.text_search import DOTTED, calls_of, imported_names, line_before
 
@@ -28,11 +26,11 @@ _ANNOTATED = re.compile(r"\s*(?!(?:else|try|finally|except)\b)\w+: (\w+)[\w.]*")
 _UNCALLED = re.compile(r"(?<![\w.])(\w+)\b(?:[\w.]*(?![\w.(\[])|[\w.]*import_module)")
 _BRACKET = re.compile(r"""[][(){}]|\bfor\b|"[^"\n]*"|'[^'\n]*'|#.*""")
 # A bracket that opens a value, unless it closes before any other bracket, string or `for`.
-_VALUE_BRACKET = re.compile(
-    r"""\((?<=[= ]\()(?:(?<==\()|(?<== \()|(?<=else \()|(?<=or \()|(?<=and \())
-    (?![^()"'\#f]*(?:f(?!or\b)[^()"'\#f]*)*\))""",
-    re.VERBOSE,
-)
+_VALUE_BRACKETS = [
+    re.compile(rf"""{before}[\s\\]*(?=\((?![^()"'#f]*(?:f(?!or\b)[^()"'#f]*)*\)))""")
+    for before in ("=", "else", r"or(?<!\wor)", "and")
+]
+_OPENINGS = re.compile(r"[(\s]+")
 _ASSIGNS = re.compile(r"\.\w+ *(?::[^=\n]*)?= *\(?$")
 
 
@@ -76,7 +74,7 @@ def _is_other_class(check: Check, qualifier: str) -> bool:
 
 
 def _modules(check: Check) -> Iterator[int]:
-    text, names = check.module.code, _module_names(check)
+    text, names = check.module.code, imported_names(check) | {"import_module"}
     for store in _STORE.finditer(text):
         value = store["value"]
         if value.startswith("("):
@@ -94,24 +92,13 @@ def _modules(check: Check) -> Iterator[int]:
                 yield store.start()
 
 
-def _module_names(check: Check) -> frozenset[str]:
-    def compute() -> frozenset[str]:
-        names = (name for name in imported_names(check) if not (name.isupper() and "_" in name))
-        return frozenset(names) | {"import_module"}
-
-    return check.once("module names", compute)
-
-
-def may_be_module(check: Check, value: ast.expr) -> bool:
-    """The part of the definition of a stored module that the text can tell."""
-    name = dotted(value) or last_name(value)
-    return name.partition(".")[0] in _module_names(check)
-
-
 def _generators(check: Check) -> Iterator[int]:
     text = check.module.code
-    for opening in _VALUE_BRACKET.finditer(text):
-        if any(token == "for" and depth == 1 for token, depth, _ in _tokens(text, opening.start())):
+    for opening in (found for bracket in _VALUE_BRACKETS for found in bracket.finditer(text)):
+        brackets = _OPENINGS.match(text, opening.end())
+        most = brackets[0].count("(") if brackets else 1
+        tokens = _tokens(text, opening.end())
+        if any(token == "for" and depth <= most for token, depth, _ in tokens):
             yield opening.start()
     for start in calls_of(check, check.program.project.generator_names):
         before = line_before(check, start).rstrip(DOTTED)

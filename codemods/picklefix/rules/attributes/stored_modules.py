@@ -103,13 +103,10 @@ def _is_imported_at_the_top(check: Check, value: ast.expr) -> bool:
 def _has_another_source(check: Check, cls: Scope, target: ast.Attribute) -> bool:
     """Today the instance's attribute wins over all of these. The class's might not."""
     classes, references = check.program.classes, check.program.references
-    uses = references.accesses(cls, target.attr)
+    uses = references.accesses(cls, target.attr).in_full()
     if [use.access for use in uses if use.exact and not is_load(use.access)] != [target]:
         return True
-    family = [cls]
-    for member in family:
-        family += [other for other in references.subclasses(member) if other not in family]
-    related = {owner for member in family for owner in classes.lineage(member).classes}
+    related = references.family(cls).in_full()
     names = (target.attr, *_ATTRIBUTE_HOOKS)
     return classes.is_record(cls) or any(n in owner.variables for owner in related for n in names)
 

@@ -10,8 +10,8 @@ from picklefix.analysis.flow.model import Event, Sink
 from picklefix.analysis.flow.search import PROVEN, start_at
 from picklefix.analysis.lazy.units import Unit
 from picklefix.analysis.syntax.arguments import argument
-from picklefix.analysis.syntax.nodes import last_name, parent, targets_of
-from picklefix.analysis.syntax.scopes import scope_of
+from picklefix.analysis.syntax.nodes import dotted, last_name, parent, root_of, targets_of
+from picklefix.analysis.syntax.scopes import scope_of, variable_of
 from picklefix.analysis.values.kinds import (
     GENERATOR,
     MODULE,
@@ -29,7 +29,7 @@ from picklefix.rules.attributes.dict_views import is_used_as_something_else, pla
 from picklefix.rules.attributes.lifetimes import is_cleared_again, is_opened_on_demand
 from picklefix.rules.attributes.stored_modules import plan_class_attribute
 from picklefix.rules.evidence import judge
-from picklefix.rules.rule import Candidate, Rule
+from picklefix.rules.rule import Candidate, Rule, Verdict
 
 _ITERATIONS = ast.For | ast.comprehension | ast.Starred | ast.YieldFrom
 # A call right inside one of these is not kept.
@@ -63,25 +63,21 @@ def _stored_values(check: Check, unit: Unit) -> Iterator[tuple[ast.expr, str]]:
     """The generator expressions that are assigned, and the modules assigned to attributes."""
     statements: list[ast.Assign | ast.AnnAssign]
     statements = [*unit.nodes(ast.Assign), *unit.nodes(ast.AnnAssign)]
-    seen = set()  # a function that stores a module in several branches has one problem
     for statement in statements:
-        if not statement.value:
-            continue
-        place = scope_of(statement), last_name(targets_of(statement)[0])
-        for value in _alternatives(statement.value):
+        for value in _alternatives(statement.value) if statement.value else ():
             if isinstance(value, ast.GeneratorExp):
                 yield value, GENERATOR
-            elif (
-                (check.sighted or place not in seen)
-                and _is_stored(statement)
-                and _is_module(check, value)
-            ):
-                seen.add(place)
+            elif _is_stored(statement) and _is_imported_module(check, value):
                 yield value, MODULE
 
 
-def _is_module(check: Check, value: ast.expr) -> bool:
-    return screen.may_be_module(check, value) and is_module(check.program, value)
+def _is_imported_module(check: Check, value: ast.expr) -> bool:
+    """One that is imported under this name, or by this call."""
+    if isinstance(value, ast.Call):
+        return last_name(value) == "import_module" and is_module(check.program, value)
+    root = root_of(value)
+    bindings = variable_of(root).bindings if isinstance(root, ast.Name) and dotted(value) else []
+    return any(isinstance(b, ast.alias) for b in bindings) and is_module(check.program, value)
 
 
 def _is_stored(statement: ast.AST) -> bool:
@@ -101,23 +97,29 @@ def _alternatives(value: ast.expr) -> list[ast.expr]:
 
 
 def _candidate(check: Check, node: ast.expr, kind: str) -> Candidate | None:
-    start = start_at(node)
-    uses = check.program.flow.uses(start, PROVEN)
+    uses = check.program.flow.uses(start_at(node), PROVEN).seen
     # Only a store counts: a framework's constructor would use an iterable up instead.
-    stores = [store for store in uses.get(Sink.STORED, ()) if _lasts(check, store, kind)]
-    if not stores and not (kind == VIEW and any(sink in uses for sink in PICKLING)):
+    stores = uses.get(Sink.STORED, [])
+    is_pickled = kind == VIEW and any(sink in uses for sink in PICKLING)
+    if not stores and not is_pickled:
         return None
     if kind == VIEW and isinstance(node, ast.Call) and is_used_as_something_else(check, node):
         return None
-    verdict = judge(check, node, [start], ignoring=_harmless_sinks(check, node))
-    name = f"`{stores[0].note}`" if stores and stores[0].note else "This value"
+    lasting = [store for store in stores if _lasts(check, store, kind)]
+
+    def verdict() -> Verdict | None:
+        # A function that stores a module in several branches has one problem.
+        place = scope_of(node), stores[0].attribute if kind == MODULE and stores else node
+        if not (lasting or is_pickled) or check.once(place, lambda: node) is not node:
+            return None
+        return judge(check, node, [start_at(node)], ignoring=_harmless_sinks(check, node))
+
+    name = next((f"`{s.attribute}`" for s in (lasting or stores)[:1] if s.attribute), "This value")
     message = f"{name} is {kind}, which cannot be pickled."
-    return verdict and Candidate(node, message, verdict, _plan(check, node, kind))
+    return Candidate(node, message, verdict, _plan(check, node, kind))
 
 
 def _lasts(check: Check, store: Event, kind: str) -> bool:
-    if check.sighted:
-        return True
     if is_cleared_again(check, store):
         return False
     return kind == VIEW or not is_opened_on_demand(check, store)

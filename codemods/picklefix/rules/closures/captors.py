@@ -20,14 +20,13 @@ def judge_closure(check: Check, node: Closure) -> Verdict | None:
         if verdict := judge_function(check, closure):
             steps = [(captor, "captured by another function") for captor in held[1:][-1:]]
             return verdict._replace(trail=[*steps, *verdict.trail])
-        if not check.sighted:
-            held += [captor for captor in _captors(check, closure) if captor not in held]
+        held += [captor for captor in _captors(check, closure) if captor not in held]
     return None
 
 
 def _captors(check: Check, node: Closure) -> Iterator[Closure]:
     """The local functions that have this one as a default, or in a variable that they capture."""
-    for use in check.program.flow.expressions_reached(start_at(node)):
+    for use in check.program.flow.expressions_reached(start_at(node)).in_full():
         if scope_of(use).module is not check.module:
             continue
         scopes = (

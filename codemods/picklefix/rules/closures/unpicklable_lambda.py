@@ -16,9 +16,8 @@ from picklefix.rules.rule import Candidate, Rule
 
 def find(check: Check, units: list[Unit]) -> Iterator[Candidate]:
     for node in (node for unit in units for node in unit.nodes(ast.Lambda)):
-        if verdict := judge_closure(check, node):
-            plan = partial(plan_hoist, check, node)
-            yield Candidate(node, "This lambda cannot be pickled.", verdict, plan)
+        verdict, plan = partial(judge_closure, check, node), partial(plan_hoist, check, node)
+        yield Candidate(node, "This lambda cannot be pickled.", verdict, plan)
 
 
 RULE = Rule(

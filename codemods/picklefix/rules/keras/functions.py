@@ -65,7 +65,7 @@ def _require_renamable(check: Check, node: Closure, sites: list[Site]) -> None:
         )
     if isinstance(node, Def) and node.decorator_list:
         raise NoFix("it is decorated", WRITE_A_LAYER)
-    if reads := check.program.flow.uses(start_at(node)).get(Sink.NAME_READ):
+    if reads := check.program.flow.uses(start_at(node)).in_full().get(Sink.NAME_READ):
         raise NoFix(f"its name is read at {check.where(reads[0].node)}", placement.MOVE_IT)
 
 

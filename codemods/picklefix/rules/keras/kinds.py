@@ -15,9 +15,18 @@ from picklefix.analysis.project.symbols import (
     external_names,
     literals,
 )
-from picklefix.analysis.syntax.nodes import assigned_value, last_name, parent, receiving_call
+from picklefix.analysis.syntax.control import reaching_bindings
+from picklefix.analysis.syntax.nodes import (
+    is_load,
+    last_name,
+    loop_of,
+    parent,
+    receiving_call,
+    whole_given,
+)
 from picklefix.analysis.syntax.scopes import Scope, variable_of
 from picklefix.analysis.values.containers import entries
+from picklefix.analysis.values.definitions import Ruling
 from picklefix.analysis.values.keras_objects import made_by, with_items
 from picklefix.analysis.values.kinds import SCALAR_TYPES, Immutability, unpicklable_kind
 from picklefix.frameworks import keras
@@ -63,10 +72,10 @@ def is_array(check: Check, node: ast.expr) -> bool:
 
 def is_object(check: Check, node: ast.expr) -> bool:
     """Whether it is visibly more than data, or a container of such things."""
-    origins = check.program.references.origins
+    origins = check.program.definitions.origins
     return any(
         unpicklable_kind(check.program, part)
-        or any(map(_is_object, origins(part, depth=1)))
+        or any(map(_is_object, origins(part, depth=1).in_full()))
         or _is_enum_member(check, part)
         for part in with_items(check.program, node)
     )
@@ -74,7 +83,9 @@ def is_object(check: Check, node: ast.expr) -> bool:
 
 def _is_enum_member(check: Check, node: ast.expr) -> bool:
     program = check.program
-    members = (s for s in program.references.sources(node) if isinstance(s, ast.Attribute))
+    members = (
+        s for s in program.definitions.sources(node).in_full() if isinstance(s, ast.Attribute)
+    )
     classes = (v.scope for m in members for v in program.values(m.value) if isinstance(v, Class))
     bases = (base for cls in classes for base in program.classes.lineage(cls).external)
     return any(base.startswith("enum.") for base in bases)
@@ -82,7 +93,7 @@ def _is_enum_member(check: Check, node: ast.expr) -> bool:
 
 def has_numbered_keys(check: Check, node: ast.expr) -> bool:
     """JSON gives every key back as a string."""
-    displays = literals(check.program.references.origins(node, depth=1))
+    displays = literals(check.program.definitions.origins(node, depth=1).in_full())
     keys = (key for display in displays if isinstance(display, ast.Dict) for key in display.keys)
     return any(isinstance(key, ast.Constant) and not isinstance(key.value, str) for key in keys)
 
@@ -120,57 +131,48 @@ def needs_to_be_a_tuple(check: Check, use: ast.expr) -> bool:
 
 
 def _is_tuple(check: Check, node: ast.expr) -> bool:
-    values = check.program.references.origins(node, depth=1)
+    values = check.program.definitions.origins(node, depth=1).in_full()
     is_display = any(isinstance(display, ast.Tuple) for display in literals(values))
     return is_display or "builtins.tuple()" in external_names(values)
 
 
 def is_json(check: Check, node: ast.expr) -> bool:
     """Numbers and strings, and containers of them: what survives in a saved closure."""
-    return _Json(check).of(node)
+    return check.program.definitions.proves([node], _Json(check.program))
 
 
 class _Json(Immutability):
     types = SCALAR_TYPES
 
-    def __init__(self, check: Check) -> None:
-        super().__init__(check.program)
-        self._check = check
-        self._containers: set[ast.AST] = set()
-
-    def of(self, node: ast.AST) -> bool:
-        if is_shape(node) or node in self._containers:
-            return True
+    def __call__(self, node: ast.AST) -> Ruling:
+        if not isinstance(node, ast.expr) or not is_load(node):
+            whole = None if loop_of(node) else whole_given(node)
+            return [whole] if whole else super().__call__(node)
         match node:
+            case _ if is_shape(node):
+                return True
             case ast.Name() if any(map(_counts, variable_of(node).reads)):
                 return True
             case ast.Name():
-                return self._of_items(node) and super().of(node)
+                own = super().__call__(node)
+                return [*self._items(node), *reaching_bindings(node)] if own is None else own
             case ast.List() | ast.Dict() | ast.ListComp() | ast.DictComp():
-                return self._of_items(node)
+                return self._items(node)
             case ast.Subscript():
-                return self.of(node.value)
+                return [node.value]
             case ast.Call() if set(self._program.names(node.func)) & {*_SCALAR_FUNCTIONS}:
-                return self._all(node.args)
-        return super().of(node)
+                return node.args
+        return super().__call__(node)
 
-    def _of_items(self, node: ast.expr) -> bool:
-        self._containers.add(node)
-        return self._all(entry.value for entry in entries(self._check.program, node))
+    def _items(self, container: ast.expr) -> list[ast.expr]:
+        return [entry.value for entry in entries(self._program, container)]
 
-    def of_binding(self, binding: ast.AST) -> bool:
-        above = parent(binding)
-        whole = assigned_value(above) if isinstance(above, ast.Tuple) else None
-        if whole and not assigned_value(binding):
-            return self.of(whole)
-        return super().of_binding(binding)
-
-    def of_value(self, value: Value, node: ast.AST) -> bool:
+    def accepts(self, value: Value) -> bool:
         if _is_object(value):
             return False
         if isinstance(value, External) and not value.name.startswith(("builtins.", "math.")):
             return value.name.rpartition(".")[2] in _CONSTANTS
-        return super().of_value(value, node)
+        return super().accepts(value)
 
 
 def _counts(read: ast.Name) -> bool:

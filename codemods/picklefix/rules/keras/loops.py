@@ -24,7 +24,7 @@ def screen(check: Check) -> list[int]:
 
 def find(check: Check, units: list[Unit]) -> Iterator[Candidate]:
     for node in (node for unit in units for node in unit.nodes(ast.Lambda)):
-        looped = [] if check.sighted else loop_variables(check.program, node)
+        looped = loop_variables(check.program, node)
         sites = sites_reached(check, node) if looped else []
         if sites and all(s.role == LAMBDA and module_of(s.call) is check.module for s in sites):
             trail = [(sites[0].call, "kept by a `Lambda`, which calls it again")]

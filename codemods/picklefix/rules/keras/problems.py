@@ -46,8 +46,8 @@ def problem_of(check: Check, node: Closure, site: Site) -> Problem | None:
 
 def _loads_uncompiled(check: Check) -> bool:
     project = check.program.project
-    loaders = project.paths_mentioning("load_model")
-    return bool(loaders) and all(b"compile=False" in project.contents[path] for path in loaders)
+    loaders = list(project.paths_matching("load_model"))
+    return bool(loaders) and all(project.matches(p, "compile", "%s *= *False") for p in loaders)
 
 
 def _of_def(check: Check, node: Def) -> Problem | None:
@@ -69,7 +69,7 @@ def _decorator_names(check: Check, decorator: ast.expr) -> list[str]:
 
 
 def _is_known_to_loader(check: Check, node: Def) -> bool:
-    mentioning = check.program.project.paths_mentioning
+    mentioning = check.program.project.paths_matching
     loaders = {path for word in keras.CUSTOM_OBJECTS for path in mentioning(word)}
     if not loaders.isdisjoint(mentioning(node.name)):
         return True

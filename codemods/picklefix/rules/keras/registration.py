@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 
+from picklefix.analysis.syntax.modules import Module
 from picklefix.analysis.syntax.nodes import Def, decorator_names
 from picklefix.analysis.syntax.scopes import variable_of
 from picklefix.frameworks import keras, tensorflow
@@ -16,7 +17,7 @@ from picklefix.rules.keras.sites import LOSS, METRIC, Site
 
 IMPORT_IT = "Whatever loads the model must import this module."
 _USE_CUSTOM_OBJECTS = "Use a module-level function, and give it to the loader in `custom_objects`."
-_PRIVATE_KERAS = re.compile(r"tensorflow\.(?:python|contrib)(?:\.| import )keras\b")
+_PRIVATE_KERAS = re.compile(r"tensorflow\.(?:python|contrib)(?:\.| +import +)keras\b")
 
 
 def registration(check: Check, node: Def, site: Site) -> list[Change]:
@@ -98,13 +99,13 @@ def _is_taken(check: Check, package: str, function: str) -> bool:
     """By a module of the same name, such as one under `src/`, or by a hand-written decorator."""
     project, stem = check.program.project, package.rpartition(".")[2]
     paths = set(project.paths_named(stem))
-    paths.update(project.paths_mentioning(function))
+    paths.update(project.paths_matching(function))
     for other in project.modules(paths - {str(check.module.path)}):
-        if package == project.dotted_name(other) or _registers_under(other.text, package):
+        if package == project.dotted_name(other) or _registers_under(other, package):
             return True
     return False
 
 
-def _registers_under(text: str, package: str) -> bool:
+def _registers_under(module: Module, package: str) -> bool:
     call = rf"""{keras.REGISTER}\(\s*(?:package *= *)?["']{re.escape(package)}["']"""
-    return bool(re.search(call, text))
+    return bool(module.search(re.compile(call)))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 
-from picklefix.analysis.project.references import WIDELY_USED
 from picklefix.analysis.syntax.modules import Module
 from picklefix.frameworks import keras
 from picklefix.refactor.context import Check
@@ -54,8 +53,6 @@ def is_passed_elsewhere(check: Check, module: Module, name: str) -> bool:
     """Whether another file seems to give Keras a function of that name."""
     project = check.program.project
     paths = project.paths_mentioning(name)
-    if len(paths) > WIDELY_USED:
-        return False
     others = (project.contents[path] for path in paths if path != str(module.path))
     return any(_has_role(raw, name.encode()) for raw in others)
 

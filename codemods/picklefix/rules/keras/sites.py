@@ -72,12 +72,12 @@ def sites_in(check: Check, call: ast.Call) -> list[Site]:
 
 
 def callables_at(check: Check, site: Site) -> Values:
-    return check.program.references.origins(site.value, depth=2)
+    return check.program.definitions.origins(site.value, depth=2).in_full()
 
 
 def sites_reached(check: Check, node: Closure) -> list[Site]:
     """The sites, in any file, that a function is followed to."""
-    values = check.program.flow.expressions_reached(start_at(node))
+    values = check.program.flow.expressions_reached(start_at(node)).in_full()
     calls = dict.fromkeys(call for value in values for call in _calls_given(value))
     sites = (site for call in calls for site in sites_in(check, call))
     return [site for site in sites if Function(inner_scope(node)) in callables_at(check, site)]
@@ -162,7 +162,7 @@ def _leaves(check: Check, node: ast.expr) -> list[ast.expr]:
 
 
 def _model_spelling(check: Check, model: ast.expr) -> str | None:
-    values = check.program.references.origins(model)
+    values = check.program.definitions.origins(model).in_full()
     found = [keras.spelling_in(name) for name in external_names(values)]
     found += [layer_spelling(check, v.scope) for v in values if isinstance(v, Instance)]
     if is_uncertain(values):

@@ -5,8 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from picklefix.analysis.project.classes import PROPERTIES, methods_of, receiver_reads
-from picklefix.analysis.project.references import DISTINCTIVE
+from picklefix.analysis.project.classes import PROPERTIES
 from picklefix.analysis.project.symbols import Instance, Parameter
 from picklefix.analysis.syntax.captures import loops_around
 from picklefix.analysis.syntax.nodes import (
@@ -20,7 +19,14 @@ from picklefix.analysis.syntax.nodes import (
     parent,
     text_constant,
 )
-from picklefix.analysis.syntax.scopes import Scope, module_of, scope_of, variable_of
+from picklefix.analysis.syntax.scopes import (
+    Scope,
+    methods_of,
+    module_of,
+    receiver_reads,
+    scope_of,
+    variable_of,
+)
 from picklefix.analysis.values.containers import entries
 from picklefix.analysis.values.mutation import Mutation
 from picklefix.refactor.context import Check, NoFix
@@ -62,7 +68,9 @@ def _late_mutation(check: Check, node: Closure, read: ast.expr) -> ast.AST | Non
     later = [other for other in others if is_load(other) and not _precedes(check, other, node)]
     # Whatever it is returned or handed to may change it at any time.
     containers = (other for other in others if is_load(other) and entries(check.program, other))
-    handed = (use for load in containers for use in check.program.flow.uses_elsewhere(load))
+    handed = (
+        use for load in containers for use in check.program.flow.uses_elsewhere(load).in_full()
+    )
     elsewhere = [use for use in handed if scope_of(use) is not scope_of(node) and use not in others]
     changers = [*later, *_reads_by_callers(check, read), *elsewhere]
     return Mutation(check.program, deep=False).among(changers)
@@ -72,14 +80,14 @@ def _reads_by_callers(check: Check, read: ast.expr) -> Iterator[ast.expr]:
     """For a parameter: what its callers go on to do with the argument."""
     parameters = [v.node for v in check.program.values(read) if isinstance(v, Parameter)]
     for parameter in parameters:
-        for given in check.program.references.passed_for(parameter):
+        for given in check.program.references.passed_for(parameter).in_full():
             if isinstance(given, ast.Name):
                 position = module_of(given).position
                 yield from (r for r in variable_of(given).reads if position(r) > position(given))
 
 
 def _owners_of(check: Check, node: ast.expr) -> list[Scope]:
-    values = check.program.references.origins(node, depth=1)
+    values = check.program.definitions.origins(node, depth=1).in_full()
     return [value.scope for value in values if isinstance(value, Instance)]
 
 
@@ -87,11 +95,13 @@ def _accesses(check: Check, read: ast.Attribute) -> list[ast.expr]:
     """The reads and writes of what may be the same attribute."""
     program = check.program
     if owners := _owners_of(check, read.value):
-        uses = (use for owner in owners for use in program.references.accesses(owner, read.attr))
+        uses = (
+            use
+            for owner in owners
+            for use in program.references.accesses(owner, read.attr).in_full()
+        )
         return [use.access for use in uses]
-    paths = program.project.paths_mentioning(read.attr)
-    modules = program.project.modules(paths) if len(paths) <= DISTINCTIVE else [check.module]
-    return [access for module in modules for access in module.attributes_named(read.attr)]
+    return [*program.references.namesakes(read).in_full()]
 
 
 def _late_stores(check: Check, node: Closure, read: ast.Attribute) -> Iterator[ast.AST]:
@@ -147,7 +157,7 @@ def _is_before_the_build(check: Check, access: ast.AST, builder: Scope) -> bool:
     if not builder.owner_class:
         return True
     constructor, position = scope_of(access), module_of(access).position
-    calls = [caller.call for caller in check.program.references.callers(builder)]
+    calls = [caller.call for caller in check.program.references.callers(builder).in_full()]
     own = [call for call in calls if scope_of(call) is constructor]
     if own:
         return all(position(access) < position(call) for call in own)
@@ -166,5 +176,7 @@ def _constructs(check: Check, function: Scope, seen: frozenset[Scope] = frozense
         return True
     if not function.owner_class or function in seen:
         return False
-    callers = [scope_of(caller.call) for caller in check.program.references.callers(function)]
+    callers = [
+        scope_of(caller.call) for caller in check.program.references.callers(function).in_full()
+    ]
     return bool(callers) and all(_constructs(check, c, seen | {function}) for c in callers)

@@ -32,7 +32,7 @@ from picklefix.rules.text_search import imports_keras
 
 
 def find(check: Check, units: list[Unit]) -> Iterator[Candidate]:
-    if check.sighted or not screen.uses_keras(check):
+    if not screen.uses_keras(check):
         return
     given: dict[Closure, list[Site]] = defaultdict(list)
     for site in _sites(check, units):

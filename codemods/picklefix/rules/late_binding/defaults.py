@@ -21,7 +21,7 @@ def bind_as_defaults(
     names = [capture.name for capture in captures]
     if in_f_string(node) or not all(_can_be_parameter(node, capture) for capture in captures):
         raise NoFix("it cannot take these names as parameters as it is written", _USE_A_FACTORY)
-    uses = check.program.flow.uses(start_at(node))
+    uses = check.program.flow.uses(start_at(node)).in_full()
     if inspections := [*uses.get(Sink.INSPECTED, ()), *uses.get(Sink.SIGNATURE_READ, ())]:
         where = check.where(inspections[0].node)
         raise NoFix(f"its parameters are inspected at {where}", _USE_A_FACTORY)

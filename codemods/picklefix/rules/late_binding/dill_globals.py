@@ -24,7 +24,7 @@ from picklefix.rules.late_binding.defaults import bind_as_defaults
 
 _USE_RECURSE = "Save it with `dill.dump(..., recurse=True)` or with cloudpickle."
 _IMPORT_INSIDE = "Import it inside the function."
-_ALWAYS_RECURSES = re.compile(rb"""settings\[\\?["']recurse\\?["']\] *= *True""")
+_ALWAYS_RECURSES = re.compile(r"""settings\s*\[\s*["']recurse["']\s*\]\s*=\s*True""")
 
 
 def are_dropped(check: Check) -> bool:
@@ -32,8 +32,8 @@ def are_dropped(check: Check) -> bool:
 
     def compute() -> bool:
         project = check.program.project
-        texts = [project.contents[path] for path in project.paths_mentioning("dill")]
-        return project.uses_name("dill") and not any(map(_ALWAYS_RECURSES.search, texts))
+        users = project.modules(project.paths_matching("dill"))
+        return project.uses_name("dill") and not any(m.search(_ALWAYS_RECURSES) for m in users)
 
     return check.once("dill", compute)
 
@@ -41,7 +41,11 @@ def are_dropped(check: Check) -> bool:
 def may_save(check: Check) -> bool:
     """Whether the file uses dill, or imports from a module of the project that saves with it."""
     project = check.program.project
-    savers = project.paths_matching("dill", rb"%s\.dump|pickle_module *= *dill")
+    savers = (
+        path
+        for template in (r"pickle_module *= *%s", r"%s *\. *dump")
+        for path in project.paths_matching("dill", template)
+    )
     return check.mentions("dill", *(Path(path).stem for path in savers))
 
 
@@ -127,7 +131,7 @@ def _require_savable(check: Check, capture: Capture) -> None:
 def _sharing_risks(check: Check, capture: Capture) -> list[str]:
     """Loaded by the same script, the function changes the script's own global today."""
     is_data = not any(isinstance(binding, ast.alias) for binding in capture.variable.bindings)
-    if is_data and check.mentions("load", "loads") and Mutation(check.program).among(capture.uses):
+    if is_data and check.module.contains("load") and Mutation(check.program).among(capture.uses):
         return [f"once loaded, it would change its own copy of `{capture.name}`"]
     return []
 

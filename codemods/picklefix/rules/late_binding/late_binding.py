@@ -42,7 +42,7 @@ def find(check: Check, units: list[Unit]) -> Iterator[Candidate]:
 
 
 def _saved_without_globals(check: Check, node: Closure) -> Candidate | None:
-    if check.sighted or not dill_globals.are_dropped(check):
+    if not dill_globals.are_dropped(check):
         return None
     if not (lost := dill_globals.lost_by(check, node)):
         return None

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from picklefix.analysis.flow.model import HELD, Point, Sink, State
-from picklefix.analysis.flow.search import PROVEN, start_at
+from picklefix.analysis.flow.search import start_at
 from picklefix.analysis.lazy.units import Unit
 from picklefix.analysis.syntax.arguments import argument
 from picklefix.analysis.syntax.nodes import call_of, last_name, parent, under_main_guard
@@ -18,7 +18,7 @@ from picklefix.refactor.move_class import named_tuples
 from picklefix.refactor.move_class.class_uses import instances_of, is_made_findable, made_from
 from picklefix.refactor.move_class.planner import plan_move
 from picklefix.rules import text_search
-from picklefix.rules.evidence import judge, verdict_of
+from picklefix.rules.evidence import judge, judge_sent
 from picklefix.rules.rule import Candidate, Rule, Verdict
 
 _FACTORY_NAMES = frozenset({"namedtuple", "NamedTuple"})
@@ -45,22 +45,19 @@ def _class(check: Check, node: ast.ClassDef) -> Candidate | None:
     if cls.parent and cls.parent.kind == "class":
         return None  # it moves with the class around it
     if cls.is_local and not variable_of(node).is_global:
-        verdicts = (_judge_local(check, member) for member in _with_nested(cls))
-        verdict = next(filter(None, verdicts), None)
+        verdict = partial(_judge_with_nested, check, cls)
         message = f"The local class `{node.name}` and its instances cannot be pickled."
     elif under_main_guard(node):
-        verdict = _judge_guarded(check, instances_of(check, node))
+        verdict = partial(judge_sent, check, instances_of(check, node))
         message = _guarded_message(node.name)
     else:
         return None
-    return verdict and Candidate(node, message, verdict, partial(plan_move, check, node))
+    return Candidate(node, message, verdict, partial(plan_move, check, node))
 
 
-def _with_nested(cls: Scope) -> Iterator[Scope]:
-    yield cls
-    for child in cls.children:
-        if child.kind == "class":
-            yield from _with_nested(child)
+def _judge_with_nested(check: Check, cls: Scope) -> Verdict | None:
+    nested = (_judge_with_nested(check, child) for child in cls.children if child.kind == "class")
+    return _judge_local(check, cls) or next(filter(None, nested), None)
 
 
 def _judge_local(check: Check, cls: Scope) -> Verdict | None:
@@ -72,13 +69,13 @@ def _judge_local(check: Check, cls: Scope) -> Verdict | None:
         return judge(check, node, [start_at(node)])
     starts = instances_of(check, node)
     verdict = judge(check, node, starts)
-    return verdict if verdict and (check.sighted or _leaves(check, node, starts)) else None
+    return verdict if verdict and _leaves(check, node, starts) else None
 
 
 def _pickles_as_something_else(check: Check, cls: Scope) -> bool:
     """Whether a `__reduce__` rebuilds the instances without naming their class."""
-    classes = check.program.classes
-    reducer = classes.method(cls, "__reduce_ex__") or classes.method(cls, "__reduce__")
+    hooks = check.program.classes.summary(cls).hooks
+    reducer = hooks.get("__reduce_ex__") or hooks.get("__reduce__")
     if not reducer:
         return False
     names = {last_name(node) for node in ast.walk(reducer.node)}
@@ -94,11 +91,6 @@ def _leaves(check: Check, node: ast.ClassDef, starts: Sequence[State]) -> bool:
     return bool(kept or hazard(check, starts, PICKLING))
 
 
-def _judge_guarded(check: Check, starts: Sequence[State]) -> Verdict | None:
-    route = None if check.sighted else hazard(check, starts, [Sink.SENT], trusted=PROVEN)
-    return route and verdict_of("certain", route)
-
-
 def _guarded_message(name: str) -> str:
     return f"A spawned worker cannot find `{name}` under the `__main__` guard."
 
@@ -112,19 +104,21 @@ def _named_tuple(check: Check, call: ast.Call) -> Candidate | None:
     if not name and not enclosing_function(call):
         return None  # the name may well be right
     if name and _is_bound_to(check, call, name):
-        verdict = _judge_guarded(check, starts) if under_main_guard(call) else None
+        if not under_main_guard(call):
+            return None
+        verdict = partial(judge_sent, check, starts)
         message = _guarded_message(name)
-    else:
-        verdict = judge(check, call, starts) if starts else None
+    elif starts:
+        verdict = partial(judge, check, call, starts)
         message = "This namedtuple cannot be pickled: its module does not have it under its name."
-    return verdict and Candidate(
-        call, message, verdict, partial(named_tuples.plan_fix, check, call)
-    )
+    else:
+        return None
+    return Candidate(call, message, verdict, partial(named_tuples.plan_fix, check, call))
 
 
 def _tuples_of(check: Check, call: ast.Call) -> list[State]:
     """A subclass has a name of its own, so its instances do not count."""
-    reads = check.program.flow.expressions_reached(start_at(call))
+    reads = check.program.flow.expressions_reached(start_at(call)).in_full()
     if not any(isinstance(parent(read), ast.ClassDef) for read in reads):
         return made_from(check, call)
     return [State(Point.EXPRESSION, made, HELD) for read in reads if (made := call_of(read))]
@@ -132,7 +126,7 @@ def _tuples_of(check: Check, call: ast.Call) -> list[State]:
 
 def _is_bound_to(check: Check, call: ast.Call, name: str) -> bool:
     """Whether the global that pickle looks at has this class."""
-    reached = check.program.flow.bindings_reached(start_at(call))
+    reached = check.program.flow.bindings_reached(start_at(call)).in_full()
     return any(binding in reached for binding in check.module.scope.declare(name).bindings)
 
 

@@ -3,15 +3,27 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Sequence
+from functools import partial
 from typing import Literal
 
 from picklefix.analysis.project.annotations import alternatives
 from picklefix.analysis.project.symbols import Instance, external_names, literals
 from picklefix.analysis.syntax.control import reaching_bindings
-from picklefix.analysis.syntax.nodes import assigned_value, is_load, last_name, parent
+from picklefix.analysis.syntax.nodes import (
+    assigned_value,
+    is_load,
+    is_loop_counter,
+    last_name,
+    loop_of,
+    operands,
+    parent,
+    text_constant,
+    whole_given,
+)
 from picklefix.analysis.syntax.scopes import method_received_by, variable_of
 from picklefix.analysis.values.containers import entries, insertions, part_of
+from picklefix.analysis.values.definitions import Ruling
 from picklefix.analysis.values.keras_objects import is_stateful
 from picklefix.analysis.values.kinds import SCALAR_TYPES
 from picklefix.refactor.context import Check
@@ -31,7 +43,7 @@ def is_untracked(value: ast.expr) -> bool:
 
 def container_type(check: Check, value: ast.expr) -> Literal["dict", "list", "other"] | None:
     """Only an exact dict, OrderedDict or list is wrapped. None when the type is unknown."""
-    origins = check.program.references.origins(value, depth=1)
+    origins = check.program.definitions.origins(value, depth=1).in_full()
     names = external_names(origins)
     displays = [node.left if isinstance(node, ast.BinOp) else node for node in literals(origins)]
     if (
@@ -64,14 +76,11 @@ def is_trackable(check: Check, value: ast.expr) -> bool:
     )
 
 
-def _source(binding: ast.AST) -> ast.expr | None:
+def _sources(binding: ast.AST) -> Ruling:
     """The value that a binding gives, or that it takes an item of."""
     above = parent(binding)
-    if isinstance(above, ast.Tuple) and not assigned_value(binding):
-        return _source(above)
-    if isinstance(above, ast.For | ast.comprehension):
-        return above.iter
-    return above.value if isinstance(above, ast.AugAssign) else assigned_value(binding)
+    source = above.value if isinstance(above, ast.AugAssign) else assigned_value(binding)
+    return [found] if (found := source or whole_given(binding)) else False
 
 
 def _annotated_types(binding: ast.AST) -> set[str]:
@@ -79,46 +88,34 @@ def _annotated_types(binding: ast.AST) -> set[str]:
     return {last_name(member) for member in alternatives(annotation)}
 
 
-def is_number(check: Check, key: ast.expr, depth: int = 3) -> bool:
+def is_number(check: Check, key: ast.expr) -> bool:
     """Whether a dict key is visibly not a string."""
+    return bool(check.program.definitions.find(key, partial(_judge_number, check)).in_full())
+
+
+def _judge_number(check: Check, key: ast.AST) -> Ruling:
     match key:
         case ast.Constant():
-            return not isinstance(key.value, str)
-        case ast.Tuple() | ast.UnaryOp(op=ast.USub()):
+            return not isinstance(key.value, str) and key.value is not None
+        case ast.Tuple() | ast.UnaryOp(ast.USub()) | ast.Subscript(ast.Attribute(attr="shape")):
             return True
         case ast.Call():
             return last_name(key) in _NUMBERS
-        case ast.BinOp(left, ast.Add() | ast.Sub() | ast.Pow() | ast.FloorDiv(), right):
-            return is_number(check, left, depth) or is_number(check, right, depth)
-        case ast.BinOp(left, ast.Mult(), right):
-            return is_number(check, left, depth) and is_number(check, right, depth)
-        case ast.Subscript(value=ast.Attribute(attr="shape")):
-            return True
-        case ast.Attribute() if depth and method_received_by(key.value):
-            values = literals(check.program.values(key))
-            return any(isinstance(v, ast.Constant) and type(v.value) is int for v in values)
-        case ast.Name() if depth:
-            return any(_binds_number(check, b, depth - 1) for b in reaching_bindings(key))
-    return False
-
-
-def _binds_number(check: Check, binding: ast.AST, depth: int) -> bool:
-    if isinstance(binding, ast.arg):
-        passed = check.program.references.passed_for(binding)
-        is_declared = bool(_annotated_types(binding) & {"int", "float"})
-        is_counter = binding.arg in _COUNTERS and not binding.annotation and not passed
-        return is_declared or is_counter or any(is_number(check, p, depth) for p in passed)
-    if value := assigned_value(binding):
-        return is_number(check, value, depth)
-    above, source = parent(binding), _source(binding)
-    if source is None:
-        return False
-    if isinstance(above, ast.Tuple):
-        return last_name(source) == "enumerate" and above.elts[0] is binding
-    if not literals(check.program.values(source)):
-        return last_name(source) == "range"
-    items = [entry.key or entry.value for entry in entries(check.program, source)]
-    return any(is_number(check, item, depth) for item in items)
+        case ast.BinOp(op=ast.Add() | ast.Sub() | ast.Pow() | ast.FloorDiv()):
+            return operands(key)
+        case ast.BinOp(left, ast.Mult(), right):  # `"-" * n` is a string
+            return not any(map(text_constant, (left, right))) and operands(key)
+        case ast.arg():
+            is_counter = key.arg in _COUNTERS and not key.annotation
+            return (
+                bool(_annotated_types(key) & {"int", "float"})
+                or check.program.references.passed_for(key).in_full()
+                or is_counter
+            )
+        case ast.Name() if not is_load(key) and (loop := loop_of(key)):
+            items = entries(check.program, loop.iter) if loop.target is key else []
+            return is_loop_counter(key) or [entry.key or entry.value for entry in items]
+    return None
 
 
 def additions(use: ast.AST) -> list[ast.expr]:
@@ -145,70 +142,49 @@ def _aliases(use: ast.AST) -> list[ast.Name]:
     return [read for name in names if not is_load(name) for read in variable_of(name).reads]
 
 
-class Plainness:
-    """Decides whether a value provably holds no layer or variable, however deep."""
+def is_plain(check: Check, value: ast.expr, given: Container[ast.AST]) -> bool:
+    """Whether it provably holds no layer or variable, however deep, if those `given` hold none."""
+    return check.program.definitions.proves([value], lambda n: n in given or _judge_plain(check, n))
 
-    def __init__(self, check: Check, given: Iterable[ast.AST]) -> None:
-        """`given`: expressions that are plain if all the others are."""
-        self._check = check
-        self._seen = set(given)
 
-    def of(self, node: ast.AST | None) -> bool:
-        if node is None:
-            return False
-        if node in self._seen:
+def _judge_plain(check: Check, node: ast.AST) -> Ruling:
+    if types := _annotated_types(node):
+        return types <= SCALAR_TYPES
+    if not is_load(node):
+        return _sources(node)
+    match node:
+        case ast.Constant() | ast.JoinedStr() | ast.Compare():
             return True
-        self._seen.add(node)  # stays: a False anywhere decides the whole question
-        match node:
-            case ast.Constant() | ast.JoinedStr() | ast.Compare():
-                return True
-            case ast.List() | ast.Tuple() | ast.BinOp() | ast.UnaryOp() | ast.BoolOp():
-                return self._all(n for n in ast.iter_child_nodes(node) if isinstance(n, ast.expr))
-            case ast.Dict():
-                return self._all(node.values)
-            case ast.IfExp():
-                return self._all([node.body, node.orelse])
-            case ast.ListComp(elt=part) | ast.GeneratorExp(elt=part) | ast.DictComp(value=part):
-                return self.of(part)
-            case ast.Starred(value=whole) | ast.Subscript(value=whole, ctx=ast.Load()):
-                return self.of(whole)
-            case ast.Call():
-                return self._of_call(node)
-            case ast.Name():
-                return self._of_name(node)
-            case ast.Attribute():
-                return self._of_attribute(node)
+        case ast.List() | ast.Tuple() | ast.BinOp() | ast.UnaryOp():
+            return operands(node)
+        case ast.Dict():
+            return node.values
+        case ast.IfExp() | ast.BoolOp():
+            return None
+        case ast.ListComp(elt=part) | ast.GeneratorExp(elt=part) | ast.DictComp(value=part):
+            return [part]
+        case ast.Starred(value=whole) | ast.Subscript(value=whole):
+            return [whole]
+        case ast.Call():
+            return _judge_call(check, node)
+        case ast.Name():
+            return _with_additions(reaching_bindings(node), variable_of(node).reads)
+        case ast.Attribute() if (method := method_received_by(node.value)) and method.owner_class:
+            found = check.program.references.accesses(method.owner_class, node.attr).in_full()
+            uses = [use.access for use in found]
+            return _with_additions([use for use in uses if not is_load(use)], uses)
+    return False
+
+
+def _with_additions(bindings: Sequence[ast.AST], uses: Iterable[ast.AST]) -> Ruling:
+    return bool(bindings) and [*bindings, *(value for use in uses for value in additions(use))]
+
+
+def _judge_call(check: Check, call: ast.Call) -> Ruling:
+    names = check.program.names(call.func)
+    if not names or not all(name.startswith(("builtins.", "collections.")) for name in names):
         return False
-
-    def _all(self, nodes: Iterable[ast.AST | None]) -> bool:
-        return all(map(self.of, nodes))
-
-    def _of_call(self, call: ast.Call) -> bool:
-        names = self._check.program.names(call.func)
-        if not names or not all(name.startswith(("builtins.", "collections.")) for name in names):
-            return False
-        if last_name(call) in (*_CONVERSIONS, "range"):
-            return True
-        arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
-        return last_name(call) in (*_COLLECTIONS, *_SELECTIONS) and self._all(arguments)
-
-    def _of_name(self, name: ast.Name) -> bool:
-        bindings = reaching_bindings(name)
-        added = (value for read in variable_of(name).reads for value in additions(read))
-        return bool(bindings) and all(map(self._of_binding, bindings)) and self._all(added)
-
-    def _of_binding(self, binding: ast.AST) -> bool:
-        if types := _annotated_types(binding):
-            return types <= SCALAR_TYPES
-        return isinstance(binding, ast.Name) and self.of(_source(binding))
-
-    def _of_attribute(self, node: ast.Attribute) -> bool:
-        method = method_received_by(node.value)
-        if not method or not method.owner_class:
-            return False
-        uses = [
-            u.access for u in self._check.program.references.accesses(method.owner_class, node.attr)
-        ]
-        stores = [use for use in uses if not is_load(use)]
-        added = (value for use in uses for value in additions(use))
-        return bool(stores) and self._all(map(_source, stores)) and self._all(added)
+    if last_name(call) in (*_CONVERSIONS, "range"):
+        return True
+    arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
+    return last_name(call) in (*_COLLECTIONS, *_SELECTIONS) and arguments

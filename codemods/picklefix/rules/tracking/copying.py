@@ -97,7 +97,7 @@ def _common_statements(mapping: ast.Name, pops: list[ast.Name]) -> Iterator[ast.
 
 
 def _may_be_none(check: Check, mapping: ast.Name) -> bool:
-    if any(map(is_none, literals(check.program.references.origins(mapping, depth=1)))):
+    if any(map(is_none, literals(check.program.definitions.origins(mapping, depth=1).in_full()))):
         return True
     return any(map(_is_tested, variable_of(mapping).reads))
 
@@ -155,7 +155,7 @@ def _config_on_keras_3(check: Check, mapping: ast.Name) -> ast.AST | None:
     """A Keras 3 layer keeps a copy from before the pop, and may need that to be rebuilt."""
     for keeper in earlier_keepers(check, mapping):
         if keeper.owner and keeper.reason == ASSUMED_LAYER:
-            uses = check.program.references.accesses(keeper.owner, keeper.attribute)
+            uses = check.program.references.accesses(keeper.owner, keeper.attribute).in_full()
             for use in uses:
                 if scope_of(use.access).name == "get_config":
                     return use.access
@@ -179,7 +179,7 @@ def _is_own_store(check: Check, keeper: Tracking, mapping: ast.Name, keys: set[K
     if check.program.classes.stores(cls, keeper.attribute) != [store]:
         return False
     # Code that reads such a key works only on Keras 3, whose layers copy the dict.
-    uses = check.program.references.accesses(cls, keeper.attribute)
+    uses = check.program.references.accesses(cls, keeper.attribute).in_full()
     return not any(key_used(use.access) in keys - {None} for use in uses)
 
 

@@ -119,7 +119,7 @@ def _loses_trackable(check: Check, items: ast.expr, tracking: Tracking, change: 
         stores = check.program.classes.stores(tracking.owner, tracking.attribute)
         values = filter(None, map(assigned_value, stores))
         found += [entry for value in values for entry in entries(check.program, value)]
-        uses = check.program.references.accesses(tracking.owner, tracking.attribute)
+        uses = check.program.references.accesses(tracking.owner, tracking.attribute).in_full()
         found += [entry for use in uses if use.exact for entry in insertions(use.access)]
     if change == _ASSIGN:  # filling a list of placeholders replaces nothing that is tracked
         found = [entry for entry in found if entry.key is None]

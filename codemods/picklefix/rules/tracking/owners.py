@@ -75,14 +75,16 @@ def keepers(check: Check, value: ast.expr) -> list[Tracking]:
     if call and is_keyword and tensorflow.CHECKPOINT in check.program.names(call.func):
         return [Tracking(call, f"a `{tensorflow.CHECKPOINT}`")]
     here, found = _class_around(value), []
-    for store in check.program.flow.uses(State(Point.EXPRESSION, value), PROVEN).get(
-        Sink.STORED, ()
+    for store in (
+        check.program.flow.uses(State(Point.EXPRESSION, value), PROVEN)
+        .in_full()
+        .get(Sink.STORED, ())
     ):
         # A mixin that stores the value is tracked through the class that uses it.
         is_inherited = here and store.owner in check.program.classes.lineage(here).members
         owner = here if is_inherited else store.owner
         if owner and (reason := tracker(check, owner)):
-            found.append(Tracking(store.node, reason, owner, store.note))
+            found.append(Tracking(store.node, reason, owner, store.attribute))
     return found
 
 

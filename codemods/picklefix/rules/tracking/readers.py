@@ -61,7 +61,7 @@ class Readers:
 
     def of_parameter(self, parameter: ast.arg, path: Keys = ()) -> Iterator[ast.AST]:
         """`path` leads from the parameter to the dict."""
-        passed = self._check.program.references.passed_for(parameter)
+        passed = self._check.program.references.passed_for(parameter).in_full()
         for given in dict.fromkeys([*passed, *self._passed_indirectly(parameter)]):
             if _is_given_again(given):
                 yield given
@@ -72,7 +72,7 @@ class Readers:
         method = scope_of(parameter)
         if method.name != "__init__" or not method.owner_class:
             return
-        uses = self._check.program.flow.uses(start_at(method.owner_class.node))
+        uses = self._check.program.flow.uses(start_at(method.owner_class.node)).in_full()
         for event in uses.get(Sink.CALLED, ()):
             if isinstance(event.node, ast.Call) and not event.note:
                 yield from filter(

@@ -18,9 +18,9 @@ from picklefix.rules.tracking.owners import base_tracker, tracker
 
 _WORDS = ("tensorflow", "keras", "tf_keras")
 _OTHERS = ("torch", "jax", "flax")
-_OTHER_FRAMEWORK = re.compile(rf"\n(?:import|from) (?:{'|'.join(_OTHERS)})\b")
+_OTHER_FRAMEWORK = re.compile(rf"(?m)^(?:import|from) +(?:{'|'.join(_OTHERS)})\b")
 _TENSORFLOW_IMPORT = re.compile(r"(?:from|import)\b[\w, ]*\b(?:tensorflow|keras|tf_keras)\b")
-_BASES = re.compile(r"class \w+\s*\(([^)]*)")
+_BASES = re.compile(r"class +\w+\s*\(([^)]*)")
 
 
 def imports_tensorflow(check: Check) -> bool:
@@ -31,14 +31,14 @@ def imports_tensorflow(check: Check) -> bool:
             return False
         if _imports_other_framework(check):
             return imports_keras(check.module)
-        return bool(_TENSORFLOW_IMPORT.search(check.module.text))
+        return bool(check.module.search(_TENSORFLOW_IMPORT))
 
     return check.once("imports tensorflow", compute)
 
 
 def _imports_other_framework(check: Check) -> bool:
     def compute() -> bool:
-        return check.mentions(*_OTHERS) and bool(_OTHER_FRAMEWORK.search(check.module.text))
+        return check.mentions(*_OTHERS) and bool(check.module.search(_OTHER_FRAMEWORK))
 
     return check.once("imports another framework", compute)
 
@@ -46,18 +46,16 @@ def _imports_other_framework(check: Check) -> bool:
 def may_track(check: Check) -> bool:
     if imports_tensorflow(check):
         return True
-    in_project = any(map(check.program.project.paths_mentioning, _WORDS))
+    in_project = any(map(check.program.project.uses_name, _WORDS))
     return in_project and not _imports_other_framework(check)
 
 
 def may_have_tracking_class(check: Check) -> bool:
-    return may_track(check) and (
-        imports_tensorflow(check) or bool(_BASES.search(check.module.text))
-    )
+    return may_track(check) and (imports_tensorflow(check) or bool(check.module.search(_BASES)))
 
 
 def _is_used_with_tensorflow(check: Check, function: str) -> bool:
-    mentioning = check.program.project.paths_mentioning
+    mentioning = check.program.project.paths_matching
     users = set(mentioning(function))
     if any(not users.isdisjoint(mentioning(word)) for word in _WORDS):
         return True
@@ -67,7 +65,7 @@ def _is_used_with_tensorflow(check: Check, function: str) -> bool:
 
 def relevant_units(check: Check, units: list[Unit], *, helpers: bool = False) -> list[Unit]:
     """Of a file without TensorFlow: only classes that track, and with `helpers` their functions."""
-    if check.sighted or not may_track(check):
+    if not may_track(check):
         return []
     if imports_tensorflow(check):
         return units

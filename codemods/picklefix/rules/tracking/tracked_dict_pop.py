@@ -26,7 +26,7 @@ from picklefix.rules.tracking.variables import (
     popped_local,
     popped_parameter,
 )
-from picklefix.rules.tracking.wrappers import Search, copied, earlier_keepers
+from picklefix.rules.tracking.wrappers import copied, earlier_keepers, wrapper_behind
 
 
 def find(check: Check, units: list[Unit]) -> Iterator[Candidate]:
@@ -91,7 +91,7 @@ def _store_of(check: Check, keywords: ast.Name) -> Tracking | None:
 def _on_wrapper(
     check: Check, node: ast.AST, mapping: ast.expr, plan: Callable[[], Fix]
 ) -> Iterator[Candidate]:
-    tracking = None if _is_copy(check, mapping) else Search(check).wrapper(mapping)
+    tracking = None if _is_copy(check, mapping) else wrapper_behind(check, mapping)
     if tracking and is_wrapped(check, tracking):
         change = last_name(node) or "|="
         message = f"`{change}` goes around TensorFlow's wrapper of this dict, and checkpoints fail."
@@ -109,7 +109,7 @@ def _on_variable(check: Check, call: ast.Call, mapping: ast.Name) -> Iterator[Ca
     if _is_keywords(mapping) and (store := _store_of(check, mapping)):
         plan = declined("`**` parameters are never copied", "Pop first, and store the rest then.")
         yield popped(call, mapping, store, plan)
-    elif parameter := parameter_behind(mapping):
+    elif parameter := parameter_behind(check, mapping):
         in_callers = [] if keeper_of(check, mapping) else list(_in_callers(check, parameter))
         if in_callers:
             yield from in_callers
@@ -123,8 +123,8 @@ def _on_variable(check: Check, call: ast.Call, mapping: ast.Name) -> Iterator[Ca
 
 def _in_callers(check: Check, parameter: ast.arg) -> Iterator[Candidate]:
     """A helper pops for its callers' sake, so it is they who must copy what they keep."""
-    for given in check.program.references.passed_for(parameter):
-        call, own = receiving_call(given), parameter_behind(given)
+    for given in check.program.references.passed_for(parameter).in_full():
+        call, own = receiving_call(given), parameter_behind(check, given)
         if not call or not own or not isinstance(given, ast.Name):
             continue
         if module_of(call) is not check.module or not keeper_of(check, given):

@@ -22,7 +22,7 @@ from picklefix.model.plans import Wrap
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.imports import imported_name
 from picklefix.refactor.placement import placement
-from picklefix.rules.tracking.contents import Plainness, additions, is_untracked
+from picklefix.rules.tracking.contents import additions, is_plain, is_untracked
 from picklefix.rules.tracking.owners import tracked_attribute
 
 KEEP_IT_TRACKED = (
@@ -39,16 +39,17 @@ def untrack(check: Check, cls: Scope, name: str) -> Fix:
     program = check.program
     if program.classes.method(cls, name):
         raise NoFix(f"`{name}` is a property", KEEP_IT_TRACKED)
-    uses = program.references.accesses(cls, name)
+    uses = program.references.accesses(cls, name).in_full()
     reads: list[ast.expr] = [use.access for use in uses if is_load(use.access)]
     reads += [use for read in reads for use in _handed_out(check, read)]
     stores = [
-        u.access for u in uses if not is_load(u.access) and program.references.confirms(u, cls)
+        u.access
+        for u in uses
+        if not is_load(u.access) and program.definitions.confirms(u, cls).in_full()
     ]
     values = [value for store in stores if (value := _value_to_wrap(check, store))]
-    plainness = Plainness(check, given=reads)
     for value in (*values, *(added for read in reads for added in additions(read))):
-        if not plainness.of(value):
+        if not is_plain(check, value, given=reads):
             where = check.where(value)
             raise NoFix(f"the value at {where} is not provably plain data", KEEP_IT_TRACKED)
     if escape := next((read for read in reads if _escapes(check, read)), None):
@@ -67,7 +68,7 @@ def _handed_out(check: Check, read: ast.expr) -> list[ast.expr]:
     """Where callers have the container, or a part of it, that a method returns."""
     while part := part_of(read):
         read = part
-    return check.program.flow.uses_elsewhere(read)
+    return check.program.flow.uses_elsewhere(read).in_full()
 
 
 def _value_to_wrap(check: Check, store: ast.expr) -> ast.expr | None:

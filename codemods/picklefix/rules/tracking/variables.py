@@ -11,6 +11,7 @@ from picklefix.analysis.project.annotations import alternatives
 from picklefix.analysis.syntax.control import reaching_bindings
 from picklefix.analysis.syntax.nodes import assigned_value, function_of, last_name, parent
 from picklefix.analysis.syntax.scopes import scope_of, variable_of
+from picklefix.analysis.values.definitions import Ruling
 from picklefix.model.findings import Evidence, Fix
 from picklefix.refactor.context import Check, NoFix
 from picklefix.rules.rule import Candidate, Verdict
@@ -18,23 +19,28 @@ from picklefix.rules.tracking.contents import container_type
 from picklefix.rules.tracking.copying import copy_first, copy_plainly
 from picklefix.rules.tracking.item_operations import spell_out
 from picklefix.rules.tracking.owners import Tracking, keepers, unseen_keeper
-from picklefix.rules.tracking.wrappers import Search, copied, earlier_keepers
+from picklefix.rules.tracking.wrappers import (
+    copied,
+    earlier_keepers,
+    original_behind,
+    wrapper_behind,
+)
 
 _DICT_TYPES = {"dict", "Dict", "Mapping", "MutableMapping", "Any"}
 _DICT_MEMBERS = frozenset(dir(dict))
 
 
-def parameter_behind(node: ast.expr, depth: int = 3) -> ast.arg | None:
+def parameter_behind(check: Check, node: ast.expr) -> ast.arg | None:
     """The dict parameter that a name may still refer to, also after `p = p or {}`."""
-    if not isinstance(node, ast.Name) or not depth:
-        return None
-    for binding in reaching_bindings(node):
-        if isinstance(binding, ast.arg):
-            return binding if _is_plain_dict(binding) else None
-        for option in _options(assigned_value(binding)):
-            if last_name(option) == node.id and (found := parameter_behind(option, depth - 1)):
-                return found
-    return None
+
+    def judge(each: ast.AST) -> Ruling:
+        if isinstance(each, ast.arg):
+            return _is_plain_dict(each)
+        is_same = isinstance(each, ast.Name) and each.id == last_name(node)
+        return None if is_same or isinstance(each, ast.IfExp | ast.BoolOp) else False
+
+    found = check.program.definitions.find(node, judge).in_full()
+    return found if isinstance(found, ast.arg) else None
 
 
 def _options(value: ast.expr | None) -> list[ast.expr]:
@@ -69,7 +75,7 @@ def popped_parameter(
     check: Check, call: ast.Call, mapping: ast.Name, parameter: ast.arg
 ) -> Candidate | None:
     """`call` is the `pop`, or a call of a function that pops."""
-    wrapper, original = Search(check).wrapper(mapping), Search(check).original(mapping)
+    wrapper, original = wrapper_behind(check, mapping), original_behind(check, mapping)
     if not (tracking := original or wrapper or keeper_of(check, mapping)):
         return None
     plan = partial(copy_first, check, mapping, parameter)
@@ -114,9 +120,9 @@ def _popped_copy(
     if not (keeper := keeper_of(check, mapping)):
         return None
     plan = partial(copy_plainly, check, copy, original)
-    if wrapper := Search(check).wrapper(original):
+    if wrapper := wrapper_behind(check, original):
         return popped(call, mapping, wrapper, plan)
-    is_from_caller = parameter_behind(original) and not earlier_keepers(check, mapping)
+    is_from_caller = parameter_behind(check, original) and not earlier_keepers(check, mapping)
     return popped(call, mapping, keeper, plan, "possible") if is_from_caller else None
 
 

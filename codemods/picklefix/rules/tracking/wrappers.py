@@ -6,23 +6,21 @@ A change through the wrapper is seen by TensorFlow. A change to the container it
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 
 from picklefix.analysis.syntax.control import control_of, reaching_bindings
 from picklefix.analysis.syntax.nodes import (
-    assigned_value,
+    is_load,
     last_name,
+    loop_of,
     parent,
     receiving_call,
     targets_of,
 )
 from picklefix.analysis.syntax.scopes import scope_of, variable_of
+from picklefix.analysis.values.definitions import Ruling
 from picklefix.refactor.context import Check
 from picklefix.rules.tracking.owners import Tracking, keepers, tracked_attribute, unseen_keeper
-
-
-def _first(found: Iterable[Tracking | None]) -> Tracking | None:
-    return next(filter(None, found), None)
 
 
 def copied(check: Check, node: ast.AST | None) -> ast.expr | None:
@@ -82,70 +80,53 @@ def is_handed_on(read: ast.expr) -> bool:
     return callee == "__init__" or callee[:1].isupper()
 
 
-class Search:
-    """Follows a value backwards, through variables and callers."""
-
-    def __init__(self, check: Check) -> None:
-        self._check = check
-        self._seen: set[tuple[str, ast.AST]] = set()
-
-    def wrapper(self, node: ast.expr) -> Tracking | None:
-        """Why the value may be a wrapper."""
-        if not self._is_new("wrapper", node):
-            return None
-        if whole := whole_of(node):
-            return self._holder_of_wrappers(whole)
-        if original := copied(self._check, node):
-            return self.wrapper(original)
-        if isinstance(node, ast.Attribute):
-            return tracked_attribute(self._check, node)
-        looped = map(self._holder_of_wrappers, _looped_over(node))
-        return _first(map(self.wrapper, self._sources(node))) or _first(looped)
-
-    def original(self, node: ast.expr) -> Tracking | None:
-        """Why the value may be the container that a wrapper was made of."""
-        if not self._is_new("original", node):
-            return None
-        kept = earlier_keepers(self._check, node) if isinstance(node, ast.Name) else []
-        return _first(kept) or _first(map(self.original, self._sources(node)))
-
-    def _holder_of_wrappers(self, node: ast.expr) -> Tracking | None:
-        """Tracking a container replaces those inside it, and a shallow copy shares them."""
-        if not self._is_new("holder", node):
-            return None
-        if found := self.wrapper(node) or self.original(node):
-            return found
-        match node:
-            case ast.Call(ast.Name("dict"), [inner]) | ast.Dict([None], [inner]):
-                return self._holder_of_wrappers(inner)
-        return _first(map(self._holder_of_wrappers, self._sources(node)))
-
-    def _is_new(self, question: str, node: ast.AST) -> bool:
-        is_new = (question, node) not in self._seen
-        self._seen.add((question, node))
-        return is_new
-
-    def _sources(self, node: ast.expr) -> Iterator[ast.expr]:
-        if isinstance(node, ast.BoolOp):
-            yield from node.values
-        elif isinstance(node, ast.IfExp):
-            yield from (node.body, node.orelse)
-        for binding in reaching_bindings(node) if isinstance(node, ast.Name) else ():
-            if isinstance(binding, ast.arg):
-                yield from self._check.program.references.passed_for(binding)
-            elif value := assigned_value(binding):
-                yield value
+def wrapper_behind(check: Check, node: ast.expr) -> Tracking | None:
+    """Why the value may be a wrapper."""
+    return _tracking_behind(check, node, wrappers=True, originals=False)
 
 
-def _looped_over(node: ast.expr) -> Iterator[ast.expr]:
-    """The containers whose items a loop gives the name."""
-    for binding in reaching_bindings(node) if isinstance(node, ast.Name) else ():
-        above = parent(binding)
-        loop = parent(above) if isinstance(above, ast.Tuple) else above
-        if not isinstance(loop, ast.For | ast.comprehension):
-            continue
-        match loop.iter:
-            case ast.Call(func=ast.Attribute(container, "values" | "items")):
-                yield container
-            case ast.Call(ast.Name("enumerate"), [container]) | container:
-                yield container
+def original_behind(check: Check, node: ast.expr) -> Tracking | None:
+    """Why the value may be the container that a wrapper was made of."""
+    return _tracking_behind(check, node, wrappers=False, originals=True)
+
+
+def _tracking_behind(
+    check: Check, start: ast.expr, *, wrappers: bool, originals: bool
+) -> Tracking | None:
+    found: list[Tracking] = []
+    # Tracking a container replaces those inside it, so the items of either kind are wrappers.
+    containers: set[ast.AST] = set()
+
+    def judge(node: ast.AST) -> Ruling:
+        is_container = node in containers
+        if isinstance(node, ast.Attribute) and wrappers:
+            found.extend(filter(None, [tracked_attribute(check, node)]))
+        elif isinstance(node, ast.Name) and is_load(node) and (originals or is_container):
+            found.extend(earlier_keepers(check, node))
+        if found or isinstance(node, ast.Attribute):
+            return bool(found)
+        whole = wrappers and (whole_of(node) or _looped_over(node))
+        same = wrappers and (copied(check, node) or (is_container and _shallow_copied(node)))
+        before = [near] if (near := whole or same) else check.program.definitions.of(node).in_full()
+        containers.update(before if whole or is_container else ())
+        return before
+
+    return found[0] if check.program.definitions.find(start, judge).in_full() else None
+
+
+def _shallow_copied(node: ast.AST) -> ast.expr | None:
+    match node:
+        case ast.Call(ast.Name("dict"), [inner]) | ast.Dict([None], [inner]):
+            return inner
+    return None
+
+
+def _looped_over(binding: ast.AST) -> ast.expr | None:
+    """The container whose items a loop gives the name."""
+    loop = None if is_load(binding) else loop_of(binding)
+    match source := loop.iter if loop else None:
+        case ast.Call(ast.Attribute(inner, "values" | "items")) | ast.Call(
+            ast.Name("enumerate"), [inner]
+        ):
+            return inner
+    return source

@@ -1,0 +1,129 @@
+"""One record for each class: how an instance is built, what it stores, and what it saves."""
+
+from __future__ import annotations
+
+import ast
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from picklefix.analysis.project.symbols import literals
+from picklefix.analysis.syntax.nodes import (
+    Def,
+    all_parameters,
+    assigned_value,
+    is_load,
+    last_name,
+    parent,
+    text_constant,
+    walk_body,
+)
+from picklefix.analysis.syntax.scopes import Scope, methods_of, receiver_reads
+
+if TYPE_CHECKING:
+    from picklefix.analysis.program import Program
+
+CONSTRUCTORS = ("__init__", "__post_init__")
+SAVING_HOOKS = ("__reduce_ex__", "__reduce__", "__getstate__")  # in the order that pickle tries
+_OTHER_HOOKS = ("__setstate__", "__getnewargs__", "__getnewargs_ex__", "__copy__", "__deepcopy__")
+
+
+class Field(NamedTuple):
+    """An attribute that methods set on `self`."""
+
+    name: str
+    stores: list[ast.Attribute]  # with each `del`
+
+    @property
+    def values(self) -> list[ast.expr]:
+        return [value for store in self.stores if (value := assigned_value(store))]
+
+
+class ClassSummary:
+    """Each part counts the project's bases in, and is worked out when first asked for."""
+
+    def __init__(self, program: Program, cls: Scope) -> None:
+        self._program = program
+        self._classes = program.classes
+        self.scope = cls
+
+    @cached_property
+    def constructor(self) -> Scope | None:
+        method = partial(self._classes.method, self.scope)
+        return method("__init__") or method("__new__")
+
+    @cached_property
+    def parameters(self) -> list[ast.arg]:
+        """Those of the constructor, without `self`."""
+        node = self.constructor.node if self.constructor else None
+        return all_parameters(node)[1:] if isinstance(node, Def) else []
+
+    @cached_property
+    def construction(self) -> list[Scope]:
+        """The constructors, and the methods that they use."""
+        owners = self._classes.lineage(self.scope).classes
+        methods = [m for owner in owners for name in CONSTRUCTORS for m in methods_of(owner, name)]
+        for method in methods:
+            members = (
+                m for m in map(parent, receiver_reads(method)) if isinstance(m, ast.Attribute)
+            )
+            used = (self._classes.method(self.scope, m.attr) for m in members if is_load(m))
+            methods += [other for other in dict.fromkeys(used) if other and other not in methods]
+        return methods
+
+    @cached_property
+    def receiver_uses(self) -> list[ast.AST]:
+        """The code right around each `self`."""
+        owners = self._classes.lineage(self.scope).classes
+        methods = (method for owner in owners for method in methods_of(owner))
+        return [parent(read) for method in methods for read in receiver_reads(method)]
+
+    @cached_property
+    def fields(self) -> list[Field]:
+        """This parses every method; `Classes.stores` is cheaper for one name."""
+        targets = (u for u in self.receiver_uses if isinstance(u, ast.Attribute) and not is_load(u))
+        names = dict.fromkeys(target.attr for target in targets)
+        return [Field(name, self._classes.stores(self.scope, name)) for name in names]
+
+    @cached_property
+    def hooks(self) -> dict[str, Scope]:
+        """The methods by which it takes part in pickling and copying."""
+        found = {n: self._classes.method(self.scope, n) for n in (*SAVING_HOOKS, *_OTHER_HOOKS)}
+        return {name: method for name, method in found.items() if method}
+
+    @cached_property
+    def _savers(self) -> list[list[ast.AST]]:
+        """The code of each saving hook, an override before what it overrides."""
+        owners = ((c, n) for n in SAVING_HOOKS for c in self._classes.definers(self.scope, n))
+        methods = filter(None, (self._classes.method(owner, name) for owner, name in owners))
+        return [list(walk_body(method.node)) for method in methods if isinstance(method.node, Def)]
+
+    def saves(self, attribute: str) -> bool:
+        """Whether the attribute is in the pickled state."""
+        for nodes in self._savers:
+            if not any(last_name(n) in ("__dict__", "vars", "__slots__", "super") for n in nodes):
+                return any(getattr(node, "attr", None) == attribute for node in nodes)
+            if self._filters_out(nodes, attribute):
+                return False
+        return True
+
+    def _filters_out(self, nodes: list[ast.AST], attribute: str) -> bool:
+        """Whether a method that copies the instance's dictionary singles the attribute out."""
+        for node in nodes:
+            if isinstance(node, ast.Attribute) and node.attr == attribute and not is_load(node):
+                return True
+            if isinstance(node, ast.Call) and last_name(node) in ("callable", "isfunction"):
+                return True
+            if isinstance(node, ast.Call) and last_name(node) in ("startswith", "endswith"):
+                affixes = tuple(filter(None, map(text_constant, ast.walk(node))))
+                if getattr(attribute, last_name(node))(affixes):
+                    return True
+            is_name = isinstance(node, ast.Name | ast.Attribute) and hasattr(node, "scope")
+            lists = literals(self._program.resolver.values(node)) if is_name else []
+            texts = [text_constant(n) or "" for part in [node, *lists] for n in _constants(part)]
+            if any(text == attribute or text.endswith(f"__{attribute[2:]}") for text in texts):
+                return True
+        return False
+
+
+def _constants(node: ast.AST) -> list[ast.expr | ast.AST]:
+    return list(node.elts) if isinstance(node, ast.List | ast.Tuple | ast.Set) else [node]
