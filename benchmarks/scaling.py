@@ -1,4 +1,4 @@
-"""Measures how time and memory grow with the job: `python benchmarks/scaling.py`.
+"""Measures how time and memory grow with the job: `python benchmarks/scaling.py [SHAPE ...]`.
 
 Each shape is generated at one size and at ten times that, and rewritten in a fresh process.
 Start-up and imports are left out, since they would hide the growth.
@@ -66,6 +66,39 @@ def chain_of_bases(size: int) -> Files:
     return {"model.py": HEADER + "".join(classes)}
 
 
+def stored_modules(size: int) -> Files:
+    stores = (f"self.m{n} = math" for n in range(size))
+    return {"model.py": "import math\n" + HEADER + model("Net", "nn.Module", *stores)}
+
+
+def chain_of_local_functions(size: int) -> Files:
+    first = ["def step0(x):", "    return x * scale"]
+    links = (
+        line for n in range(size) for line in (f"def step{n + 1}(x):", f"    return step{n}(x)")
+    )
+    return {"model.py": HEADER + model("Net", "nn.Module", *first, *links, f"self.f = step{size}")}
+
+
+def star_imports(size: int) -> Files:
+    def text(number: int) -> str:
+        stars = "".join(f"from part{n} import *\n" for n in range(max(number - 3, 0), number))
+        return stars + HEADER + model(f"Net{number}", "nn.Module", store(number))
+
+    return {f"part{number}.py": text(number) for number in range(size)}
+
+
+def methods_with_factories(size: int) -> Files:
+    method = "    def reset{0}(self):\n        self.counts{0} = defaultdict(lambda: {0})\n\n"
+    methods = "".join(map(method.format, range(size)))
+    header = "from collections import defaultdict\n" + HEADER
+    return {"model.py": header + model("Net", "nn.Module") + methods}
+
+
+def views_of_one_dict(size: int) -> Files:
+    views = (f"self.names{n} = table.keys()" for n in range(size))
+    return {"model.py": HEADER + model("Net", "nn.Module", "table = {'a': scale}", *views)}
+
+
 SHAPES: dict[str, tuple[Callable[[int], Files], int]] = {
     "files": (many_files, 200),
     "findings in one function": (findings_in_one_function, 200),
@@ -73,6 +106,11 @@ SHAPES: dict[str, tuple[Callable[[int], Files], int]] = {
     "classes with one field": (one_name_in_many_classes, 200),
     "chain of calls": (chain_of_calls, 200),
     "chain of base classes": (chain_of_bases, 100),
+    "stored modules": (stored_modules, 10),
+    "chain of local functions": (chain_of_local_functions, 6),
+    "star imports": (star_imports, 30),
+    "methods with factories": (methods_with_factories, 100),
+    "views of one dict": (views_of_one_dict, 100),
 }
 
 
@@ -87,6 +125,8 @@ def measure(files: Files) -> tuple[float, float]:
 
 def main() -> None:
     for label, (generate, size) in SHAPES.items():
+        if sys.argv[1:] and label not in sys.argv[1:]:
+            continue
         (small, small_memory), (large, large_memory) = (
             measure(generate(n)) for n in (size, size * 10)
         )

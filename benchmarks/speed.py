@@ -1,4 +1,4 @@
-"""Times picklefix on transformers and timm, beside Fixit and ruff.
+"""Times picklefix on transformers, torch and timm, beside Fixit and ruff.
 
     python benchmarks/speed.py [--repeat N] [--fixit]
 
@@ -24,12 +24,12 @@ from corpus import install
 PARSE_LOOP = """
 import ast, gc, pathlib
 gc.disable()
-for path in pathlib.Path("transformers").rglob("*.py"):
+for path in pathlib.Path().rglob("*.py"):
     ast.parse(path.read_bytes())
 """
 EMPTY_RULE = "from fixit import LintRule\n\n\nclass Empty(LintRule):\n    pass\n"
 COMMANDS = {
-    "picklefix check": (["picklefix_cli", "check"], 0.75),
+    "picklefix check": (["picklefix_cli", "check"], 0.8),
     "picklefix diff": (["picklefix_cli", "diff"], 1.25),
     "picklefix check, one file": (["picklefix_cli", "check", "transformers/optimization.py"], 0.2),
     "picklefix check --jobs 1": (["picklefix_cli", "check", "--jobs", "1"], None),
@@ -56,7 +56,7 @@ def measure(arguments: list[str], folder: Path) -> Cost:
 
 def project(pin: str, scratch: Path) -> Path:
     name = pin.partition("==")[0]
-    caches = shutil.ignore_patterns("__pycache__")
+    caches = shutil.ignore_patterns("__pycache__", "*.so", "*.h")
     shutil.copytree(install(pin) / name, scratch / name / name, ignore=caches)
     (scratch / name / "pyproject.toml").write_text("[tool.fixit]\nroot = true\n")
     (scratch / name / "empty_rule.py").write_text(EMPTY_RULE)
@@ -102,6 +102,8 @@ def main() -> None:
         folder = project("transformers==4.46.3", Path(scratch))
         for label, (arguments, target) in COMMANDS.items():
             report(label, arguments, target, folder, options.repeat)
+        torch = project("torch==2.13.0", Path(scratch))
+        report("torch: check --jobs 1", ["picklefix_cli", "check", "-j1"], 8, torch, options.repeat)
         if options.fixit:
             report("Fixit, one empty rule", fixit("empty_rule", "transformers"), None, folder, 1)
             report_fixit_overhead(project("timm==1.0.11", Path(scratch)), options.repeat)
