@@ -111,6 +111,24 @@ class MoveClass:
 
 
 @dataclass(frozen=True)
+class AddMethod:
+    """Adds methods to a class. The lines are not indented, and take four spaces for a block."""
+
+    span: Span  # of the class
+    after: Span  # its body, from the first statement to the one that the methods follow
+    lines: tuple[str, ...]
+    replaces: bool = False  # that is only a `pass`
+
+
+@dataclass(frozen=True)
+class AddHelper:
+    """A module-level class or function. Equal ones are written once, at the earliest place."""
+
+    before: int
+    lines: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class BindDefaults:
     span: Span  # of a lambda or def
     defaults: Pairs
@@ -158,6 +176,8 @@ Change = (
     | Wait
     | Hoist
     | MoveClass
+    | AddMethod
+    | AddHelper
     | BindDefaults
     | ExtendCall
     | Wrap

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from picklefix.model import plans
 from picklefix.model.plans import Change, Edit, Span
 from picklefix.sources.documents import Document
-from picklefix.transforms import statements, tracking
+from picklefix.transforms import methods, statements, tracking
 from picklefix.transforms.bind_defaults import bind_defaults
 from picklefix.transforms.extend_call import extended
 from picklefix.transforms.hoist import hoisted
@@ -24,11 +24,13 @@ class _Prepared:
     edits: list[Edit] = field(default_factory=list)
     definitions: list[tuple[int, str]] = field(default_factory=list)  # where, and what
     imports: list[plans.Import] = field(default_factory=list)
+    helpers: list[plans.AddHelper] = field(default_factory=list)
+    claims: list[Span] = field(default_factory=list)  # not edited, and yet no other fix may be
     _statements: dict[Edit, Span] = field(default_factory=dict)
 
     @property
     def spans(self) -> list[Span]:
-        return [Span(edit.start, edit.end) for edit in self.edits]
+        return [*(Span(edit.start, edit.end) for edit in self.edits), *self.claims]
 
     def replace(
         self, layout: Layout, change: plans.ReplaceExpression | plans.ExtendCall, code: str
@@ -54,6 +56,7 @@ class _Prepared:
     def add(self, fix: _Prepared) -> None:
         self.edits += fix.edits
         self.definitions += fix.definitions
+        self.helpers += fix.helpers
         self.imports = list(dict.fromkeys(self.imports + fix.imports))
 
 
@@ -92,7 +95,7 @@ def apply(
             done.add(fix)
             carried_out.add(id(changes))
     applied = [number for number, changes in enumerate(fixes) if id(changes) in carried_out]
-    definitions = _definitions(layout, done.definitions, spaced)
+    definitions = _definitions(layout, [*_helpers(layout, done.helpers), *done.definitions], spaced)
     places = {edit.start for edit in definitions}
     imports = [add_import(layout, plan, places) for plan in done.imports]
     return document.edited([*imports, *definitions, *done.edits]), applied
@@ -130,6 +133,11 @@ def _prepare(layout: Layout, change: Change, fix: _Prepared, spaced: set[int]) -
             fix.definitions.append((before, hoisted(layout, change)))
         case plans.MoveClass():
             fix.definitions.append((change.before, moved(layout, change)))
+        case plans.AddMethod():
+            fix.edits += methods.add_method(layout, change)
+            fix.claims.append(methods.class_keyword(change))
+        case plans.AddHelper():
+            fix.helpers.append(change)
         case plans.BindDefaults():
             fix.edits.append(bind_defaults(layout, change))
         case plans.Wrap():
@@ -138,6 +146,13 @@ def _prepare(layout: Layout, change: Change, fix: _Prepared, spaced: set[int]) -
             fix.edits.append(tracking.copy_parameter(layout, change))
         case plans.SpellOut():
             fix.edits += tracking.spell_out(layout, change)
+
+
+def _helpers(layout: Layout, helpers: list[plans.AddHelper]) -> list[tuple[int, str]]:
+    earliest: dict[tuple[str, ...], plans.AddHelper] = {}
+    for plan in sorted(helpers, key=lambda plan: plan.before):
+        earliest.setdefault(plan.lines, plan)
+    return [(plan.before, methods.helper(layout, plan)) for plan in earliest.values()]
 
 
 def _definitions(

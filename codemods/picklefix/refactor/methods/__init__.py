@@ -1,0 +1,1 @@
+"""Adds methods to the user's classes, and helper classes to the user's modules."""

@@ -1,0 +1,128 @@
+"""Plans new methods and helpers, with their imports, in the manner of the file that gets them."""
+
+from __future__ import annotations
+
+import ast
+import re
+import textwrap
+from collections.abc import Callable
+from itertools import count
+
+from picklefix.analysis.syntax.nodes import Def, parent
+from picklefix.analysis.syntax.scopes import inner_scope
+from picklefix.model.plans import AddHelper, AddMethod, Change, Import, Span
+from picklefix.refactor import placement, replacing
+from picklefix.refactor.context import Check
+from picklefix.refactor.imports import imported_name
+from picklefix.refactor.methods.annotations import quoted_generics, without_annotations
+
+_ANNOTATED_DEF = re.compile(r"\) *-> *\S[^\n]*:")
+_BUILTIN_GENERIC = re.compile(r"(?:: |-> )(?:dict|list|tuple|set|type)\[")
+
+
+class NewCode:
+    """Collects the changes of one fix.
+
+        code = NewCode(check, cls.node)
+        Any = code.imported("typing.Any")
+        code.add_methods(cls.node, f"def get_config(self) -> dict[str, {Any}]: ...")
+        return Fix(description, risk, code.changes)
+
+    Write the code with annotations, four spaces, double quotes, and each statement on one line. It
+    is given the file's indentation, quotes and line length, and keeps its annotations only in a
+    file that has some. An import that is then unused is not added.
+    """
+
+    def __init__(self, check: Check, site: ast.AST) -> None:
+        self._check = check
+        self._site = site
+        self._before = placement.placement(check, site)
+        self._changes: list[Change] = []
+        self._imports: dict[str, list[Import]] = {}
+        self._written: list[str] = []
+
+    @property
+    def is_typed(self) -> bool:
+        return bool(self._check.module.search(_ANNOTATED_DEF))
+
+    @property
+    def changes(self) -> tuple[Change, ...]:
+        words = set(re.findall(r"\w+", " ".join(self._written)))
+        imports = (i for name, needed in self._imports.items() if name in words for i in needed)
+        return (*imports, *self._changes)
+
+    def imported(self, dotted_name: str) -> str:
+        """How to spell something like `typing.Any`."""
+        module, _, name = dotted_name.rpartition(".")
+        spelled, imports = imported_name(self._check, self._site, module, name, self._before)
+        self._imports[spelled] = imports
+        return spelled
+
+    def replace(self, node: ast.expr, code: str) -> None:
+        self._written.append(code)
+        self._changes.append(replacing.replacement(self._check, node, code))
+
+    def add_methods(self, cls: ast.ClassDef, code: str, after: ast.stmt | None = None) -> None:
+        """At the end of the class, or after one of its statements. Call it once for a class."""
+        module = self._check.module
+        module.load_members(cls)
+        first, last = cls.body[0], after or cls.body[-1]
+        is_placeholder = len(cls.body) == 1 and _does_nothing(first)
+        start = replacing.statement_start(self._check, first)
+        place = Span(start, module.span(last).end)
+        lines = tuple(self._fitted(code).split("\n"))
+        self._changes.append(AddMethod(module.span(cls), place, lines, is_placeholder))
+
+    def add_helper(self, wish: str, write: Callable[[str], str]) -> str:
+        """A module-level class or function, written once in a file. `write` is given its name."""
+        check = self._check
+        for name in (f"{wish}{number if number > 1 else ''}" for number in count(1)):
+            code = self._fitted(write(name), is_written=False)
+            if self._is_there(name, code):
+                return name
+            is_free = check.namer.is_unspelled(name)
+            # Two fixes of one pass may ask for the same helper, or for two of the same name.
+            if is_free and check.once(("helper", name), code.__str__) == code:
+                break
+        self._written.append(code)
+        self._changes.append(AddHelper(self._before, tuple(code.split("\n"))))
+        return check.namer.take(name)
+
+    def _is_there(self, name: str, code: str) -> bool:
+        """Whether an earlier run wrote the helper, above the place where it is now needed."""
+        module = self._check.module
+        bindings = module.scope.declare(name).bindings
+        if len(bindings) != 1 or not isinstance(found := bindings[0], Def | ast.ClassDef):
+            return False
+        if not isinstance(parent(found), ast.Module):
+            return False
+        inner_scope(found)
+        wanted = next(s for s in ast.parse(code).body if getattr(s, "name", "") == name)
+        start, end = replacing.whole_span(self._check, found)
+        return end <= self._before and _shape(module.text[start:end]) == _shape(ast.unparse(wanted))
+
+    def _fitted(self, code: str, *, is_written: bool = True) -> str:
+        module, code = self._check.module, textwrap.dedent(code).strip("\n").rstrip()
+        if not self.is_typed:
+            code = without_annotations(code)
+        elif not module.lazy_annotations and not module.search(_BUILTIN_GENERIC):
+            code = quoted_generics(code)
+        if is_written:
+            self._written.append(code)
+        return code
+
+
+def _does_nothing(statement: ast.stmt) -> bool:
+    match statement:
+        case ast.Pass():
+            return True
+        case ast.Expr(value=ast.Constant(value=value)):
+            return value is ...
+    return False
+
+
+def _shape(code: str) -> str:
+    try:
+        return ast.dump(ast.parse(without_annotations(ast.unparse(ast.parse(code)))))
+    except SyntaxError:  # newer than this interpreter, and so not written by it
+        return ""
