@@ -1,6 +1,6 @@
 """Runs beside a copy of a package: builds and saves its objects, or loads them, and uses them.
 
-python accuracy_observer.py PIN build|load
+python observer.py PIN build|load
 """
 
 import json
@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from accuracy_probes import PROBES
+from benchmarks.accuracy.probes import PROBES
 
 
 def main(pin: str, phase: str) -> None:

@@ -4,10 +4,11 @@ import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from corpus import install
+from benchmarks.corpus import install
 
 _REPEATABLE = {
     "PYTHONHASHSEED": "0",
@@ -56,11 +57,14 @@ class Copy:
             copy_function=lambda old, new: os.path.exists(new) or shutil.copy2(old, new),
         )
 
-    def python(self, *arguments: str) -> subprocess.CompletedProcess[str]:
-        """Runs a new interpreter that imports the package from this copy."""
+    def python(
+        self, *arguments: str, path: Sequence[Path] = ()
+    ) -> subprocess.CompletedProcess[str]:
+        """Runs a new interpreter that imports the package from this copy, and also from `path`."""
         folders = [
             (self.root / self.package.source).parent,
             *map(install, self.package.needs.split()),
+            *path,
         ]
         return subprocess.run(
             [sys.executable, *arguments],

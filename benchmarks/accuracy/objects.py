@@ -5,9 +5,10 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from accuracy_copies import Copy, Package
+from benchmarks.accuracy.copies import Copy, Package
 
-_OBSERVER = Path(__file__).resolve().with_name("accuracy_observer.py")
+_OBSERVER = Path(__file__).resolve().with_name("observer.py")
+_CHECKOUT = _OBSERVER.parents[2]  # the observer imports the probes from there
 
 
 def measure(package: Package, scratch: Path) -> Counter[str]:
@@ -34,7 +35,7 @@ def measure(package: Package, scratch: Path) -> Counter[str]:
 
 
 def _observe(copy: Copy, phase: str) -> dict[str, dict[str, Any]]:
-    done = copy.python(str(_OBSERVER), copy.package.pin, phase)
+    done = copy.python(str(_OBSERVER), copy.package.pin, phase, path=[_CHECKOUT])
     if done.returncode:
         raise SystemExit(f"{copy.package.pin} cannot be used:\n{done.stderr}")
     seen: dict[str, dict[str, Any]] = json.loads((copy.root / f"{phase}.json").read_text())

@@ -5,7 +5,7 @@ The code is text because it runs in other processes, against a copy of its packa
 
 from dataclasses import dataclass
 
-from accuracy_copies import Package
+from benchmarks.accuracy.copies import Package
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Measures how time and memory grow with the job: `python benchmarks/scaling.py [SHAPE ...]`.
+"""Measures how time and memory grow: `python -m benchmarks.speed.scaling [SHAPE ...]`.
 
 Each shape is generated at one size and at ten times that, and rewritten in a fresh process.
 Start-up and imports are left out, since they would hide the growth.

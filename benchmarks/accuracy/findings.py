@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from accuracy_copies import Copy, Package, picklefix
+from benchmarks.accuracy.copies import Copy, Package, picklefix
 
 PACKAGES = (Package("timm==1.0.11", "timm"), Package("transformers==4.46.3", "transformers"))
 

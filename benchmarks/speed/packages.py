@@ -1,6 +1,6 @@
 """Times picklefix on transformers, torch and timm, beside Fixit and ruff.
 
-    python benchmarks/speed.py [--repeat N] [--fixit]
+    python -m benchmarks.speed.packages [--repeat N] [--fixit]
 
 The unit is one process that calls `ast.parse` on every file, with the collector off. Each command
 runs right after a measurement of the unit, and the medians are printed.
@@ -19,7 +19,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
-from corpus import install
+from benchmarks.corpus import install
 
 PARSE_LOOP = """
 import ast, gc, pathlib

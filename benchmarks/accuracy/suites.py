@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
 
-from accuracy_copies import Copy, Package
+from benchmarks.accuracy.copies import Copy, Package
 
 _PYTEST = "pytest==8.3.4 pluggy==1.5.0 iniconfig==2.0.0 packaging==24.2"
 

@@ -6,15 +6,13 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-import accuracy_findings
-import accuracy_objects
-import accuracy_suites
-from accuracy_probes import PROBES
+from benchmarks.accuracy import findings, objects, suites
+from benchmarks.accuracy.probes import PROBES
 
 PARTS = {
-    "objects": (tuple(PROBES), accuracy_objects.measure),
-    "suites": (tuple(accuracy_suites.SUITES), accuracy_suites.measure),
-    "findings": (accuracy_findings.PACKAGES, accuracy_findings.measure),
+    "objects": (tuple(PROBES), objects.measure),
+    "suites": (tuple(suites.SUITES), suites.measure),
+    "findings": (findings.PACKAGES, findings.measure),
 }
 
 

@@ -1,0 +1,1 @@
+"""How often picklefix is right on released packages. docs/accuracy.md has the figures."""
