@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import shutil
 import subprocess
 import sys
 import venv
@@ -17,6 +18,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
+ENVIRONMENT_314 = ENVIRONMENT / "3.14"
 OLDEST_PYTHON = (3, 10)
 LINTERS = (("ruff", "check"), ("ruff", "format", "--check"), ("mypy",), ("lint-imports",))
 PATCH_IS_NOT_EMPTY = 1
@@ -30,18 +32,38 @@ def run(program: str, *arguments: str) -> int:
 
 
 def install(extra: str = "") -> None:
-    """Installs the checkout, unless that was done since pyproject.toml last changed."""
-    stamp = ENVIRONMENT / f"installed-{extra or 'tool'}"
-    wanted = hashlib.sha256((ROOT / "pyproject.toml").read_bytes()).hexdigest()
-    if stamp.exists() and stamp.read_text() == wanted:
-        return
     if not any(PROGRAMS.glob("pip*")):
         venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
+    if not install_into(ENVIRONMENT, extra):
+        sys.exit("pip could not install picklefix.")
+
+
+def install_into(environment: Path, extra: str) -> bool:
+    """Installs the checkout, unless that was done since pyproject.toml last changed."""
+    stamp = environment / f"installed-{extra or 'tool'}"
+    wanted = hashlib.sha256((ROOT / "pyproject.toml").read_bytes()).hexdigest()
+    if stamp.exists() and stamp.read_text() == wanted:
+        return True
     target = f".[{extra}]" if extra else "."
-    print(f"Installing {target} into {ENVIRONMENT}", file=sys.stderr)
-    if run("python", "-m", "pip", "install", "--quiet", "--editable", target):
-        sys.exit(f"pip could not install {target}.")
+    print(f"Installing {target} into {environment}", file=sys.stderr)
+    python = environment / PROGRAMS.name / "python"
+    if run(str(python), "-m", "pip", "install", "--quiet", "--editable", target):
+        return False
     stamp.write_text(wanted)
+    return True
+
+
+def install_for_python_314() -> None:
+    """Makes a second environment if Python 3.14 is at hand. Without one, its tests are skipped."""
+    python = os.environ.get("PICKLEFIX_PYTHON_314") or shutil.which("python3.14")
+    if not python or sys.version_info[:2] == (3, 14):
+        return
+    # PyTorch is large, so it is used only if that interpreter has it already.
+    create = [python, "-m", "venv", "--system-site-packages", str(ENVIRONMENT_314)]
+    exists = ENVIRONMENT_314.exists() or subprocess.run(create).returncode == 0
+    if not (exists and install_into(ENVIRONMENT_314, "test-py314")):
+        shutil.rmtree(ENVIRONMENT_314, ignore_errors=True)
+        print(f"Could not make an environment from {python}.", file=sys.stderr)
 
 
 def demo() -> int:
@@ -51,6 +73,7 @@ def demo() -> int:
 
 def test(arguments: list[str]) -> int:
     install("test")
+    install_for_python_314()
     return run("pytest", "--numprocesses=2", *arguments)
 
 
