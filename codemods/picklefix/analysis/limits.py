@@ -45,6 +45,8 @@ FUNCTION_USERS = Limit(60, "too many files pass on an attribute of that name to 
 NAMESAKES = Limit(6, "it is passed to a method whose name too many classes have")
 # The expressions and bindings in one backward search.
 DEFINITIONS = Limit(2_000, "a value that it needs has too many sources to check them all")
+# The functions that one task may run.
+CALLEES = Limit(300, "it calls too many functions to check them all")
 # What one expression may be, and how deep such questions nest.
 VALUES = Limit(40, "an expression on its way can be too many things to check them all")
 RESOLVER_DEPTH = Limit(1_500, "an expression on its way is defined in too many steps to follow")

@@ -87,6 +87,7 @@ class Knowledge:
         self.part_methods = _words(table.part_methods for table in tables)
         self.wrapped_attributes = _words(table.wrapped_attributes for table in tables)
         self.mutating_methods = _words(table.mutating_methods for table in tables)
+        self.drawing_methods = _words(table.drawing_methods for table in tables)
         self.mutating_functions = _words(table.mutating_functions for table in tables)
         self.implicit_callers = _words(table.implicit_callers for table in tables)
         self.iterator_wrappers = _words(table.iterator_wrappers for table in tables)

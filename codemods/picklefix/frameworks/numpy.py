@@ -6,6 +6,10 @@ TABLE = Framework(
     packages="numpy",
     mutating_methods="fill resize",
     mutating_functions="copyto at fill_diagonal",
+    drawing_methods="""
+        integers normal standard_normal permutation rand randn random_sample poisson binomial
+        multinomial multivariate_normal exponential dirichlet lognormal rvs
+    """,
     data_types="ndarray",
     calls=(
         Call("numpy.*"),

@@ -94,6 +94,7 @@ class Framework:
     part_methods: str = ""  # method names that give the parts of their receiver
     wrapped_attributes: str = ""  # attribute names under which a wrapper keeps what it wraps
     mutating_methods: str = ""  # method names that change their receiver
+    drawing_methods: str = ""  # method names that draw from a random generator
     mutating_functions: str = ""  # function names that change their first argument
     implicit_callers: str = ""  # names of decorators that call a function for its users
     iterator_wrappers: str = ""  # names of calls that pass items on as they are asked for

@@ -118,6 +118,7 @@ TABLE = Framework(
     implicit_callers="property cached_property contextmanager fixture",
     iterator_wrappers="iter enumerate zip map filter cycle islice chain tqdm",
     record_bases="typing.NamedTuple pydantic.BaseModel",
+    drawing_methods="random randint randrange uniform gauss choice choices shuffle getrandbits",
     data_types="int float complex bool str bytes Path PathLike Number",
     dict_makers="json.* yaml.* tomllib.* pickle.load pickle.loads typing.Mapping* typing.MutableM*",
     modules="os.path",

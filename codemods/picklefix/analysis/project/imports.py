@@ -169,10 +169,13 @@ class Imports:
 
     def assigned_elsewhere(self, variable: Variable) -> bool:
         """Whether some file sets `module.name`."""
+        return any(self.stores_elsewhere(variable))
+
+    def stores_elsewhere(self, variable: Variable) -> Iterator[ast.AST]:
         module = variable.scope.module
         wanted = ProjectModule(self._project.place_of(module))
-        return any(
-            not is_load(access) and wanted in self._program.resolver.values(accessed_object(access))
-            for other in self._possible_importers(module, variable.name)
-            for access in other.attributes_named(variable.name)
-        )
+        for other in self._possible_importers(module, variable.name):
+            for access in other.attributes_named(variable.name):
+                owner = accessed_object(access)
+                if not is_load(access) and wanted in self._program.resolver.values(owner):
+                    yield access

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from picklefix.analysis.project.symbols import Function, Instance, external_names
+from picklefix.analysis.project.symbols import Function, Instance, external_names, is_uncertain
 from picklefix.analysis.syntax.arguments import parameters_for, slot_of
 from picklefix.analysis.syntax.control import reads_reached
 from picklefix.analysis.syntax.nodes import (
@@ -105,6 +105,8 @@ class Mutation:
         ):
             return call
         if self._is_listed(method.value, self._program.known.stateful):
+            return call
+        if name in self._program.known.drawing_methods and is_uncertain(callees):
             return call
         return self._through(call) if self._deep and name in _PART_GETTERS else None
 

@@ -13,7 +13,6 @@ from picklefix.analysis.syntax.captures import (
     globals_of,
     is_only_user,
     is_settled_at,
-    outer_variables,
     own_variable,
 )
 from picklefix.analysis.syntax.control import foreign_bindings
@@ -56,13 +55,15 @@ def bindings_for(
         for capture in found.captures:
             if not _is_private_state(node, capture.variable):
                 found.risks += require_settled(check, node, capture)
+    provided = []
     for capture in globals_of(node):
         access = worker_globals.provide(check, node, capture)
+        provided += [capture.variable] if any(access) else []
         found.risks += access.risks
         found.captures += [capture] if access.is_bound else []
         if access.imports:
             found.imported[capture.variable] = list(access.imports)
-    found.risks += worker_globals.risks_of_helpers(check, node, outer_variables(node))
+    found.risks += worker_globals.stale_state_risks(check, node, provided)
     found.captures = in_reading_order(check, found.captures)
     return found
 

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
 
 from picklefix.analysis.flow.model import Sink
 from picklefix.analysis.flow.search import PROVEN, start_at
+from picklefix.analysis.project.callees import reachable
 from picklefix.analysis.syntax.captures import Capture, outer_variables
 from picklefix.analysis.syntax.nodes import (
     Closure,
@@ -15,7 +17,15 @@ from picklefix.analysis.syntax.nodes import (
     last_name,
     positional_parameters,
 )
-from picklefix.analysis.syntax.scopes import inner_scope, module_of, variable_of
+from picklefix.analysis.syntax.scopes import (
+    Scope,
+    Variable,
+    inner_scope,
+    module_of,
+    scope_of,
+    variable_of,
+)
+from picklefix.analysis.values.module_state import state_used_by
 from picklefix.analysis.values.mutation import Mutation
 from picklefix.frameworks.schema import Effect
 from picklefix.refactor.context import Check, NoFix
@@ -36,6 +46,7 @@ def require_unshared_task(check: Check, node: Closure) -> None:
     ]
     if not inner_scope(node).returns and (items := positional_parameters(node)[:1]):
         changes.append((items[0].arg, _change_of_item(check, node, items[0])))
+    changes += _changes_by_callees(check, node)
     for name, change in changes:
         if change and (run := search.in_full()):
             raise NoFix(
@@ -43,6 +54,28 @@ def require_unshared_task(check: Check, node: Closure) -> None:
                 "which would change a copy and lose the result",
                 "Return the result from the task, and collect it in the parent.",
             )
+
+
+def _changes_by_callees(check: Check, node: Closure) -> Iterator[tuple[str, ast.AST | None]]:
+    """To module or class state that other code reads. What only the task uses is its own cache."""
+    program = check.program
+    functions = reachable(program, inner_scope(node)).in_full()
+    for function in functions:
+        for variable, use in state_used_by(program, function):
+            change = Mutation(program).among([use]) if is_load(use) else use
+            if change and not all(_is_inside(read, functions) for read in _reads(check, variable)):
+                yield variable.name, change
+
+
+def _reads(check: Check, variable: Variable) -> list[ast.expr]:
+    if variable.is_global:
+        return [*variable.reads, *check.program.imports.references(variable)]
+    uses = check.program.references.accesses(variable.scope, variable.name).in_full()
+    return [use.access for use in uses]
+
+
+def _is_inside(node: ast.AST, functions: list[Scope]) -> bool:
+    return any(scope in functions for scope in scope_of(node).chain())
 
 
 def _change_through(check: Check, parameter: ast.arg) -> ast.AST | None:

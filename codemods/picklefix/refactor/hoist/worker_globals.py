@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Collection
 from typing import NamedTuple
 
 from picklefix.analysis.flow.search import Route
 from picklefix.analysis.flow.timing import Timing, timing
-from picklefix.analysis.project.symbols import Class, Function, Instance
+from picklefix.analysis.limits import gathered
+from picklefix.analysis.project.callees import reachable
 from picklefix.analysis.syntax.captures import Capture, globals_of, is_guarded, loops_around
 from picklefix.analysis.syntax.control import foreign_bindings
 from picklefix.analysis.syntax.nodes import (
@@ -20,7 +21,14 @@ from picklefix.analysis.syntax.nodes import (
     parent,
     under_main_guard,
 )
-from picklefix.analysis.syntax.scopes import Variable, enclosing_function, inner_scope, scope_of
+from picklefix.analysis.syntax.scopes import (
+    Scope,
+    Variable,
+    enclosing_function,
+    inner_scope,
+    scope_of,
+)
+from picklefix.analysis.values.module_state import changes_to, state_used_by
 from picklefix.analysis.values.mutation import Mutation
 from picklefix.frameworks.schema import Effect
 from picklefix.refactor import placement
@@ -136,29 +144,27 @@ def _changed_in_place(check: Check, node: Closure, capture: Capture) -> GlobalAc
     return _unseen(capture.name, check.where(change))
 
 
-def risks_of_helpers(check: Check, node: Closure, captures: list[Capture]) -> list[str]:
-    """For the functions and classes of this file that it uses, which keep their own globals."""
-    helpers = list(_definitions(check, captures)) if check.module.contains("__main__") else []
-    for helper in helpers:
-        if helper is node or under_main_guard(helper):
-            continue
-        used = globals_of(helper)
-        for variable in (capture.variable for capture in used):
-            # A method that is never run in the worker may well read a global that it lacks.
-            is_silent = len(variable.bindings) > 1 or isinstance(helper, Def)
-            if is_guarded(variable) and is_silent and not foreign_bindings(variable):
-                risk = (
-                    f"`{helper.name}` reads `{variable.name}`, which is set under the `__main__` "
-                    "guard: a spawned worker would not see that value"
-                )
-                return [risk] if sent_route(check, node) else []
-        helpers += [found for found in _definitions(check, used) if found not in helpers]
+def stale_state_risks(check: Check, node: Closure, provided: Collection[Variable]) -> list[str]:
+    """For what it reads through its callees, or from another module. `provided`: dealt with."""
+    program = check.program
+    sent = gathered(lambda: sent_route(check, node))
+    if not sent.seen and not sent.cut_offs:
+        return []
+    functions = reachable(program, inner_scope(node)).in_full()
+    for function in functions:
+        for variable, use in state_used_by(program, function):
+            if function.node is node and variable in provided:
+                continue
+            for change in changes_to(program, variable):
+                if not _runs_in_the_worker(check, change, functions) and sent.in_full():
+                    return [
+                        f"`{variable.name}`, read at {check.where(use)}, is changed at "
+                        f"{check.where(change)}: a spawned worker would not see that"
+                    ]
     return []
 
 
-def _definitions(check: Check, captures: list[Capture]) -> Iterator[Def | ast.ClassDef]:
-    for value in (v for capture in captures for v in check.program.values(capture.uses[0])):
-        if isinstance(value, Function | Class | Instance) and value.scope.module is check.module:
-            definition = value.scope.node
-            if isinstance(definition, Def | ast.ClassDef) and not value.scope.is_local:
-                yield definition
+def _runs_in_the_worker(check: Check, change: ast.AST, task: list[Scope]) -> bool:
+    """In the task itself, or in an initializer."""
+    functions = [scope for scope in scope_of(change).chain() if scope.kind == "function"]
+    return any(f in task or (not f.owner_class and sent_route(check, f.node)) for f in functions)

@@ -1,0 +1,62 @@
+"""The project's functions that may run when a given one does."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from picklefix.analysis import limits
+from picklefix.analysis.limits import Answer, gathered, reached
+from picklefix.analysis.project.class_summary import CONSTRUCTORS
+from picklefix.analysis.project.symbols import Class, Function, Instance, Partial, Value
+from picklefix.analysis.syntax.nodes import Closure, call_of, is_load, receiving_call, walk_body
+from picklefix.analysis.syntax.scopes import Scope, is_linked
+
+if TYPE_CHECKING:
+    from picklefix.analysis.program import Program
+
+
+def reachable(program: Program, function: Scope) -> Answer[list[Scope]]:
+    """The function, then those that it calls or hands on, at any depth and in any file."""
+
+    def compute() -> list[Scope]:
+        found, seen = [function], {function}
+        for caller in found:
+            if len(found) > limits.CALLEES.most:
+                reached(limits.CALLEES)
+                break
+            found += [callee for callee in callees(program, caller) if callee not in seen]
+            seen.update(found)
+        return found
+
+    return gathered(lambda: program.once((function, "reachable"), compute))
+
+
+def callees(program: Program, function: Scope) -> list[Scope]:
+    def compute() -> Iterator[Scope]:
+        assert isinstance(function.node, Closure)
+        for node in walk_body(function.node):
+            if isinstance(node, ast.expr) and is_linked(node) and is_load(node):
+                if call_of(node):
+                    values = program.definitions.origins(node, depth=1).in_full()
+                    yield from (found for value in values for found in run_by(program, value))
+                elif isinstance(node, ast.Name | ast.Attribute) and receiving_call(node):
+                    yield from (v.scope for v in program.values(node) if isinstance(v, Function))
+
+    return program.once((function, "callees"), lambda: list(dict.fromkeys(compute())))
+
+
+def run_by(program: Program, value: Value) -> list[Scope]:
+    """The functions that a call of the value starts with."""
+    match value:
+        case Function():
+            return [value.scope]
+        case Partial():
+            targets = (v for v in program.values(value.call.args[0]) if not isinstance(v, Partial))
+            return [found for target in targets for found in run_by(program, target)]
+        case Class() | Instance():
+            calls = ("__call__", *sorted(program.known.call_methods))
+            names = CONSTRUCTORS if isinstance(value, Class) else calls
+            return [method for n in names if (method := program.classes.method(value.scope, n))]
+    return []

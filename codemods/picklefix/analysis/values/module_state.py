@@ -1,0 +1,105 @@
+"""The globals and class attributes that a function uses, and who changes them after import.
+
+A spawned worker imports each module anew, so it has this state as the import leaves it.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from picklefix.analysis.project.symbols import Class
+from picklefix.analysis.syntax.nodes import (
+    Closure,
+    Def,
+    call_of,
+    is_load,
+    parent,
+    under_main_guard,
+    walk_body,
+)
+from picklefix.analysis.syntax.scopes import Scope, Variable, is_linked, scope_of, variable_of
+from picklefix.analysis.values.mutation import Mutation
+
+if TYPE_CHECKING:
+    from picklefix.analysis.program import Program
+
+_CODE = Def | ast.ClassDef | ast.alias
+
+
+def state_used_by(program: Program, function: Scope) -> list[tuple[Variable, ast.expr]]:
+    """Each use in its own body, with the variable where the project defines that state."""
+
+    def compute() -> Iterator[tuple[Variable, ast.expr]]:
+        assert isinstance(function.node, Closure)
+        for node in walk_body(function.node):
+            if isinstance(node, ast.Name | ast.Attribute) and is_linked(node):
+                yield from ((variable, node) for variable in _defining(program, node))
+
+    return program.once((function, "state"), lambda: list(compute()))
+
+
+def _defining(program: Program, use: ast.Name | ast.Attribute) -> list[Variable]:
+    bindings: list[ast.AST]
+    if isinstance(use, ast.Attribute):
+        owners = program.values(use.value)
+        bindings = [b for owner in owners for b in program.definitions.stores(owner, use.attr)]
+        if any(isinstance(binding, ast.Attribute) for binding in bindings):
+            return []  # the instance has its own, which travels with it
+    elif variable_of(use).is_global:
+        bindings = program.imports.bindings(scope_of(use).module, use.id)
+    else:
+        bindings = [b for b in variable_of(use).bindings if isinstance(b, ast.alias)]
+    for binding in bindings:
+        if isinstance(binding, ast.alias):
+            bindings += [b for b in program.definitions.of(binding).in_full() if b not in bindings]
+    return list(dict.fromkeys(variable_of(b) for b in bindings if not isinstance(b, _CODE)))
+
+
+def changes_to(program: Program, variable: Variable) -> list[ast.AST]:
+    """The places, in any file, that assign it or change it in place once the import is over."""
+
+    def compute() -> list[ast.AST]:
+        if variable.is_global:
+            uses = [*variable.reads, *program.imports.references(variable)]
+            stores = [*variable.bindings, *program.imports.stores_elsewhere(variable)]
+        else:
+            accesses = program.references.accesses(variable.scope, variable.name).in_full()
+            uses = [use.access for use in accesses if use.exact and is_load(use.access)]
+            stores = [
+                access
+                for access, _ in accesses
+                if isinstance(access, ast.Attribute) and not is_load(access)
+                if any(isinstance(owner, Class) for owner in program.values(access.value))
+            ]
+        changing = (use for use in uses if Mutation(program).among([use]))
+        return [place for place in [*stores, *changing] if runs_after_import(program, place)]
+
+    return program.once((variable, "changes"), compute)
+
+
+def runs_after_import(program: Program, node: ast.AST) -> bool:
+    """Not at the top level, nor in a function that only the top level uses, as a decorator is."""
+    places, seen = [node], set()
+    for place in places:
+        functions = [scope for scope in scope_of(place).chain() if scope.kind == "function"]
+        if under_main_guard(place):
+            return True
+        if not functions or (outermost := functions[-1]) in seen:
+            continue
+        seen.add(outermost)
+        if outermost.owner_class or not isinstance(outermost.node, Def):
+            callers = program.references.callers(outermost).in_full()
+            places += [caller.call for caller in callers]
+            continue
+        reads = program.references.name_reads(outermost.node).in_full()
+        is_entry_point = outermost.node.decorator_list or not reads
+        if is_entry_point or any(not call_of(r) and not _decorates(r) for r in reads):
+            return True
+        places += reads
+    return False
+
+
+def _decorates(node: ast.AST) -> bool:
+    return node in getattr(parent(node), "decorator_list", ())
