@@ -62,6 +62,9 @@ def run(
             if not is_excluded(path)
         ]
         jobs.append((state, tasks))
+    for state, tasks in jobs:
+        if _is_copied_by(state, [other for other, _ in jobs if other is not state]):
+            tasks[:] = [replace(task, is_copied_elsewhere=True) for task in tasks]
     total, done = sum(len(tasks) for _, tasks in jobs), 0
 
     def advance() -> None:
@@ -72,6 +75,14 @@ def run(
 
     results = [item for state, tasks in jobs for item in _run_project(state, tasks, advance)]
     return _report(sorted(results, key=lambda result: result[0]))
+
+
+def _is_copied_by(state: ProjectState, others: Sequence[ProjectState]) -> bool:
+    """Each project is analysed alone, so a deep copy in a sibling that imports it is not traced."""
+    places = (Path(path).relative_to(state.root) for path in state.contents if others)
+    names = {part for place in places for part in place.with_suffix("").parts[:2]}
+    packages = frozenset(filter(str.isidentifier, names))
+    return any(other.session(indexed=True).may_copy_from(packages) for other in others)
 
 
 def _run_project(

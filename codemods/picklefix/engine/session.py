@@ -16,6 +16,7 @@ from picklefix.analysis.syntax.modules import Module
 from picklefix.engine import sightings
 from picklefix.engine.checker import Checked, check_file
 from picklefix.frameworks import Knowledge
+from picklefix.frameworks.schema import Effect
 from picklefix.model.findings import Finding, Sighting
 from picklefix.model.settings import Settings
 from picklefix.refactor.context import Check
@@ -33,6 +34,7 @@ class Task:
     document: Document | None = None  # as an earlier round left it
     only: frozenset[int] | None = None  # the offsets, in the original text, of the sites to handle
     sightings: tuple[Sighting, ...] | None = None
+    is_copied_elsewhere: bool = False
 
 
 @dataclass
@@ -68,6 +70,9 @@ class Session:
         if self._project.update(changed):
             self._program = self._fresh_program()
 
+    def may_copy_from(self, packages: frozenset[str]) -> bool:
+        return self._program.may_have(Effect.COPIES) and self._project.imports_any(packages)
+
     def handle(self, task: Task) -> Outcome:
         try:
             return self._handle(task)
@@ -89,7 +94,7 @@ class Session:
             is_validated = True
         sighted = None if task.sightings is None else sightings.matcher(module, task.sightings)
         document = task.document or module.document
-        checked = self._check(self._program, module, document, task.only, sighted)
+        checked = self._check(self._program, module, task, document, task.only, sighted)
         if checked.findings and not is_validated:
             syntax.validate(module.document)
         if not task.rewrite:
@@ -115,7 +120,7 @@ class Session:
             document = outcome.document = edited
             module = Module(document, whole=not self._project.screen)
             self._project.show(task.path, module)
-            checked = self._check(self._fresh_program(), module, document, only, sighted)
+            checked = self._check(self._fresh_program(), module, task, document, only, sighted)
         outcome.findings, outcome.hidden = checked.findings, checked.hidden
         outcome.unfinished = checked.unfinished
         return outcome
@@ -124,11 +129,12 @@ class Session:
         self,
         program: Program,
         module: Module,
+        task: Task,
         document: Document,
         only: frozenset[int] | None,
         sighted: sightings.Sighted | None,
     ) -> Checked:
-        check = Check(program, module, self._settings, self._versions)
+        check = Check(program, module, self._settings, self._versions, task.is_copied_elsewhere)
         is_wanted = None if only is None else lambda at: document.origin(at) in only
         return check_file(check, is_wanted, sighted)
 

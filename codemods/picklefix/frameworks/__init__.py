@@ -92,6 +92,10 @@ class Knowledge:
         self.implicit_callers = _words(table.implicit_callers for table in tables)
         self.iterator_wrappers = _words(table.iterator_wrappers for table in tables)
         self.sampled_classes = tuple(_words(table.sampled_classes for table in tables))
+        self.state_classes = Patterns((table.state_classes, True) for table in tables)
+        self.reassigning_classes = Patterns((table.reassigning_classes, True) for table in tables)
+        self.plain_data = Patterns((table.plain_data, True) for table in tables)
+        self.plain_decorators = Patterns((table.plain_decorators, True) for table in tables)
         self.record_bases = _words(table.record_bases for table in tables)
         self.data_types = _words(table.data_types for table in tables)
         self.dict_makers = Patterns((table.dict_makers, True) for table in tables)
@@ -122,11 +126,14 @@ class Knowledge:
             return [Call(name, Effect.KEEPS)]
         return self._calls.get(name)
 
-    def spellings(self, effects: Effect) -> set[frozenset[str]]:
-        """Code that makes a call with one of the effects has all the words of one of these sets."""
+    def spellings(self, effects: Effect) -> set[tuple[str, ...]]:
+        """Code that makes a call with one of the effects has all the words of one of these.
+
+        The last word is the name of what is called.
+        """
         renamed = [(new, old) for old, new in self._aliases.items()]
         renamed += [(v.result, v.name) for found in self.variants.values() for v in found]
-        spellings: set[frozenset[str]] = set()
+        spellings: set[tuple[str, ...]] = set()
         for call in (call for call in self._all_calls if call.effect & effects):
             names = call.names.split()
             for _ in range(2):  # an alias of an alias: `torch.multiprocessing.get_context().Pool`
@@ -138,7 +145,7 @@ class Knowledge:
                 ]
             values = call.when.values if call.when else ()
             needed = values if values and all(isinstance(v, str) for v in values) else [""]
-            spellings.update(_key_words(n) | _key_words(f"{v}") for n in names for v in needed)
+            spellings.update(_key_words(f"{v}") + _key_words(n) for n in names for v in needed)
         return spellings
 
     def is_saved(self, name: str) -> bool:
@@ -158,10 +165,10 @@ def _matches_class(patterns: Patterns[bool], name: str) -> bool:
     return pattern == name or (bool(pattern) and is_class)
 
 
-def _key_words(name: str) -> frozenset[str]:
+def _key_words(name: str) -> tuple[str, ...]:
     """The package and the last name: those between may be skipped by a shorter import."""
     words = [word for word in re.findall(r"\w+", name) if not word.startswith("__")]
-    return frozenset([*words[:1], *words[-1:]]) - {"builtins"}
+    return tuple(word for word in [*words[:1], *words[-1:]] if word != "builtins")
 
 
 def _words(texts: Iterable[str]) -> frozenset[str]:

@@ -28,6 +28,7 @@ TABLE = Framework(
     },
     saved_classes="lightning.LightningModule lightning.LightningDataModule",
     records_arguments="save_hyperparameters",
+    reassigning_classes="lightning.*",  # its tuner sets `lr` and `batch_size`
     calls=(
         Call("lightning.Trainer", Effect.KEEPS, on="callbacks logger"),
         Call(

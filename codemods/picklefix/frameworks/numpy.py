@@ -10,6 +10,7 @@ TABLE = Framework(
         integers normal standard_normal permutation rand randn random_sample poisson binomial
         multinomial multivariate_normal exponential dirichlet lognormal rvs
     """,
+    plain_data="numpy.*",
     data_types="ndarray",
     calls=(
         Call("numpy.*"),

@@ -34,6 +34,16 @@ TABLE = Framework(
     wrapped_attributes="module",
     mutating_methods="step backward zero_grad load_state_dict add_module register_module",
     sampled_classes="Dataset",
+    state_classes="torch.optim.lr_scheduler.*",
+    reassigning_classes="torch.optim.lr_scheduler.*",
+    plain_data="""
+        *.state_dict *.tolist *.item *.numpy *.size *.dim torch.tensor torch.as_tensor torch.zeros
+        torch.ones torch.arange torch.linspace torch.eye torch.full torch.from_numpy
+    """,
+    plain_decorators="""
+        torch.no_grad torch.inference_mode torch.enable_grad torch.autocast torch.amp.*
+        torch.cuda.amp.* torch.distributed.*
+    """,
     data_types="Tensor Size dtype device",
     dict_makers="torch.load",
     calls=(
@@ -110,11 +120,12 @@ TABLE = Framework(
         Call("torch.optim.SGD torch.optim.Adam torch.optim.AdamW", Effect.GROUPS, on="params 0"),
         Call("torch.nn.Transformer", Effect.KEEPS | Effect.COPIES),
         Call("torch.jit.script torch.jit.script_if_tracing", Effect.SCRIPTS, on="obj fn 0"),
+        Call("torch.jit.trace torch.fx.symbolic_trace", Effect.INSPECTS, on="func root 0"),
         Call("torch.compile", Effect.KEEPS, on="model 0"),
         Call(
             """
             *.register_hook *.register_step_pre_hook *.register_step_post_hook *.apply *._apply
-            torch.load torch.utils.checkpoint.* torch.jit.trace torch.func.* torch.vmap
+            torch.load torch.utils.checkpoint.* torch.func.* torch.vmap
             torch.autograd.* torch.cond torch.utils._pytree.* torch.nn.init.* torch.nn.functional.*
             torch.nn.utils.* torch.testing.* torch.hub.*
             """

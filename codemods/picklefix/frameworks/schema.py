@@ -99,6 +99,10 @@ class Framework:
     implicit_callers: str = ""  # names of decorators that call a function for its users
     iterator_wrappers: str = ""  # names of calls that pass items on as they are asked for
     sampled_classes: str = ""  # endings of class names whose items come back from workers
+    state_classes: str = ""  # whose `state_dict()` is their attributes, loaded as plain data only
+    reassigning_classes: str = ""  # the library assigns the attributes of their instances
+    plain_data: str = ""  # calls that make plain data of plain data, and methods that give it
+    plain_decorators: str = ""  # they run a function in its own module, and never read its source
     record_bases: str = ""  # classes whose subclasses declare fields by annotation
     data_types: str = ""  # names of types whose values are no function and hold none
     dict_makers: str = ""  # calls whose result is a dict, if it has `keys` at all

@@ -50,6 +50,7 @@ TABLE = Framework(
         {_META_ESTIMATORS} {_SEARCHES} {_PIPELINES}
     """,
     fluent_methods="fit partial_fit set_params set_output",
+    reassigning_classes="sklearn.*",
     mutating_methods="fit partial_fit fit_transform",
     calls=(
         Call("sklearn.*"),

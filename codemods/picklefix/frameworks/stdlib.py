@@ -119,6 +119,12 @@ TABLE = Framework(
     iterator_wrappers="iter enumerate zip map filter cycle islice chain tqdm",
     record_bases="typing.NamedTuple pydantic.BaseModel",
     drawing_methods="random randint randrange uniform gauss choice choices shuffle getrandbits",
+    plain_data=_builtins("list tuple set dict sorted reversed enumerate zip min max")
+    + " json.* argparse.* collections.OrderedDict copy.copy copy.deepcopy",
+    plain_decorators="""
+        builtins.* functools.* contextlib.* abc.* typing.* typing_extensions.* warnings.* atexit.*
+        unittest.* pytest.* click.* typer.* hydra.* gin.* absl.*
+    """,
     data_types="int float complex bool str bytes Path PathLike Number",
     dict_makers="json.* yaml.* tomllib.* pickle.load pickle.loads typing.Mapping* typing.MutableM*",
     modules="os.path",

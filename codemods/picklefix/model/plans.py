@@ -93,6 +93,7 @@ class Hoist:
     slots: tuple[str, ...] | None = None
     receiver: str = "self"
     default_slots: Pairs = ()
+    is_shared: bool = False  # a copy of an instance is that instance, as with a function
     first_parameter: str = ""  # a new name for it, which the prologue unpacks
 
 

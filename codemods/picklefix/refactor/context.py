@@ -39,6 +39,7 @@ class Check:
     module: Module
     settings: Settings
     versions: Versions
+    is_copied_elsewhere: bool = False  # another project of the run imports this one, and copies
     _planned: dict[ast.AST, Answer[Fix] | NoFix | None] = field(default_factory=dict)
 
     def __post_init__(self) -> None:

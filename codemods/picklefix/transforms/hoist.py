@@ -24,6 +24,7 @@ from picklefix.transforms.snippets import (
 )
 
 _UNSET = "_UNSET"
+_OF_A_FUNCTION = ("__dict__", "__weakref__")
 
 
 def hoisted(layout: Layout, plan: Hoist) -> str:
@@ -147,7 +148,9 @@ def _state_lines(layout: Layout, plan: Hoist) -> list[str]:
     """The body of the class before `__call__`."""
     slots, indent = plan.slots or (), layout.indent
     # With the state in slots, the `__dict__` that a scheduler saves and restores stays empty.
-    names = [f"{layout.quote}{name}{layout.quote}" for name in (*sorted(slots), "__dict__")]
+    names = [f"{layout.quote}{name}{layout.quote}" for name in (*sorted(slots), *_OF_A_FUNCTION)]
+    copies = ["", "def __copy__(self, memo=None):", f"{indent}return self"]
+    copies += ["", "__deepcopy__ = __copy__"]
     too_long = not layout.fits(f"{indent}__slots__ = ({', '.join(names)})")
     return [
         *layout.bracket_lines("__slots__ = (", names, ")", indent, exploded=too_long),
@@ -155,4 +158,5 @@ def _state_lines(layout: Layout, plan: Hoist) -> list[str]:
         "",
         *layout.bracket_lines("def __init__(", ["self", *slots], "):", indent),
         *(f"{indent}self.{slot} = {slot}" for slot in slots),
+        *(copies if plan.is_shared else []),
     ]

@@ -78,7 +78,7 @@ class References:
         )
 
     @cached_property
-    def _pickling_words(self) -> dict[frozenset[str], set[str]]:
+    def _pickling_words(self) -> dict[tuple[str, ...], set[str]]:
         mentioning = self._project.paths_mentioning
         return {
             words: paths

@@ -13,7 +13,6 @@ from picklefix.analysis.syntax.nodes import parent, walk_body
 from picklefix.analysis.syntax.scopes import inner_scope, scope_of
 from picklefix.model.plans import Hoist
 from picklefix.refactor import respelling
-from picklefix.refactor.hazards import hazard
 from picklefix.refactor.hoist.moved import MovedFunction
 
 
@@ -29,8 +28,6 @@ def class_obstacle(moved: MovedFunction) -> str:
         return f"the code at {check.where(event.node)} would notice one"
     if respelling.has_private_names(node) and not scope_of(node).class_name.strip("_"):
         return "a class would mangle its private names"
-    if written and hazard(check, [start_at(node)], [Sink.COPIED]):
-        return f"a copy of its holder would no longer share `{written[0].name}`"
     if any(isinstance(n, ast.Name) and n.id in ("super", "__class__") for n in walk_body(node)):
         return "it uses `super`"
     if _returns_a_closure(moved):
@@ -77,6 +74,7 @@ def as_class(moved: MovedFunction, name: str) -> tuple[Hoist, str]:
         prologue=(*moved.bound.imports, *prologue),
         slots=tuple(slots.values()),
         receiver=this,
+        is_shared=moved.is_shared or bool(moved.written),
         default_slots=tuple((parameter, slots[parameter]) for parameter in moved.defaults),
     )
     arguments = [*(c.name for c in captures), *map(check.module.source, moved.defaults.values())]

@@ -3,22 +3,18 @@
 from __future__ import annotations
 
 import ast
-import re
 from enum import Enum, auto
 
 from picklefix.analysis.flow.model import Sink
 from picklefix.analysis.syntax.nodes import Def, positional_parameters
-from picklefix.analysis.syntax.scopes import Scope, methods_of
-from picklefix.refactor.context import Check, NoFix
+from picklefix.refactor.context import NoFix
 from picklefix.refactor.hoist.callable_class import class_obstacle
 from picklefix.refactor.hoist.moved import WRITE_A_CLASS, MovedFunction
 from picklefix.refactor.hoist.positions import may_override_default
+from picklefix.refactor.hoist.sharing import FIELDS_OF_PARTIAL
 from picklefix.refactor.hoist.sites import can_keep_name
 from picklefix.refactor.placement import MOVE_IT
 
-_FIELDS_OF_PARTIAL = ("func", "args", "keywords")
-_FUNCTION_TEST = re.compile(r"FunctionType|LambdaType|isfunction")
-_ALL_ATTRIBUTES = re.compile(r"self\.__dict__|vars\(self\)")
 _BOUND_TO_THEIR_SCOPE = ast.NamedExpr | ast.Yield | ast.YieldFrom | ast.Await
 
 
@@ -73,17 +69,13 @@ def _require_any_callable(moved: MovedFunction) -> None:
         if isinstance(node, ast.Lambda) or event.attribute == "__qualname__":
             raise moved.refusal(event, "a `partial` has no name, and the name is read")
     for event in moved.events(Sink.ATTRIBUTE_READ, Sink.ATTRIBUTE_SET):
-        if event.attribute in _FIELDS_OF_PARTIAL:
+        if event.attribute in FIELDS_OF_PARTIAL:
             what = f"a `partial` has a `{event.attribute}` of its own, and that attribute is used"
             raise moved.refusal(event, what)
     marks = [event for event in moved.events(Sink.ATTRIBUTE_SET) if event.attribute != "__name__"]
     if marks and moved.first(Sink.ATTRIBUTES_SAVED):
         what = "a scheduler would put its attributes in its state, and one is set"
         raise moved.refusal(marks[0], what, "Keep that value somewhere else.")
-    for event in moved.events(Sink.STORED):
-        if event.owner and _sifts_out_functions(moved.check, event.owner):
-            what = f"`{event.owner.name}` tells functions from its other attributes, and keeps it"
-            raise moved.refusal(event, what)
     takes_receiver = any(p.arg in ("self", "cls") for p in positional_parameters(node)[:1])
     if takes_receiver and moved.first(Sink.UNKNOWN_CODE, Sink.RETURNED_TO_PUBLIC, Sink.PATCHES):
         reason = "it looks like a method, and a `partial` would not be given `self`"
@@ -91,14 +83,6 @@ def _require_any_callable(moved: MovedFunction) -> None:
     if isinstance(node, Def) and moved.scripted:
         what = "TorchScript compiles a def but no `partial`, and it is compiled"
         raise moved.refusal(moved.scripted, what, "Make it a method or a submodule.")
-
-
-def _sifts_out_functions(check: Check, cls: Scope) -> bool:
-    """As a hand-written `state_dict` does."""
-    if not cls.module.search(_FUNCTION_TEST):
-        return False
-    sources = (cls.module.source(method.node) for method in methods_of(cls))
-    return any(_FUNCTION_TEST.search(code) and _ALL_ATTRIBUTES.search(code) for code in sources)
 
 
 def _require_repeatable(moved: MovedFunction) -> None:

@@ -9,25 +9,14 @@ from functools import partial
 from picklefix.analysis.flow.model import Sink
 from picklefix.analysis.flow.search import start_at
 from picklefix.analysis.project.symbols import Instance
-from picklefix.analysis.syntax.nodes import (
-    Closure,
-    ancestors,
-    assigned_value,
-    is_load,
-    is_within,
-    last_name,
-    parent,
-)
-from picklefix.analysis.syntax.scopes import (
-    Scope,
-    enclosing_method,
-    method_received_by,
-    variable_of,
-)
-from picklefix.analysis.values.kinds import is_immutable, unpicklable_kind
+from picklefix.analysis.syntax.nodes import Closure, ancestors, last_name
+from picklefix.analysis.syntax.scopes import Scope, enclosing_method, method_received_by
+from picklefix.analysis.values.kinds import unpicklable_kind
 from picklefix.frameworks.schema import Effect
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.hazards import BY_VALUE, PICKLING, hazard, sent_route
+from picklefix.refactor.hoist.copies import shared_values
+from picklefix.refactor.hoist.uses import uses_of
 
 
 def require_loadable(check: Check, node: Closure) -> None:
@@ -76,7 +65,7 @@ def _expects_an_error(statement: ast.AST) -> bool:
 
 
 def renaming_risks(check: Check, node: Closure, name: str) -> list[str]:
-    reads = check.program.flow.uses(start_at(node)).in_full().get(Sink.NAME_READ, [])
+    reads = uses_of(check, node).get(Sink.NAME_READ, [])
     places = [check.where(event.node) for event in reads[:1]]
     return [f"its name, read at {place}, changes from `<lambda>` to `{name}`" for place in places]
 
@@ -85,44 +74,17 @@ def value_risks(check: Check, node: Closure, values: Mapping[str, ast.expr]) -> 
     """What it risks that copies and pickles of the holder now take the named values along."""
     for name, value in values.items():
         _require_picklable(check, node, name, value)
-    mutable = {name: v for name, v in values.items() if not _is_constant(check, node, v)}
+    mutable = {name: values[name] for name in shared_values(check, node, values)}
     if not mutable:
         return []
     _require_no_hash_cycle(check, node, mutable)
     risks = []
-    if copied := hazard(check, [start_at(node)], [Sink.COPIED]):
-        risks.append(
-            f"the holder is {copied.event.note} at {check.where(copied.event.node)}; "
-            f"each copy would get its own `{next(iter(mutable))}` instead of sharing it"
-        )
     owners = [name for name, value in mutable.items() if _is_unsaved_owner(check, value)]
     if owners and check.program.flow.uses(start_at(node)).in_full().get(Sink.HOOKED):
         risks.append(
             f"a saved or copied module would take its own copy of `{owners[0]}` along with the hook"
         )
     return risks
-
-
-def _is_constant(check: Check, node: Closure, value: ast.expr) -> bool:
-    """Immutable, or a list of constants that this function alone sees, and only looks at."""
-    if is_immutable(check.program, value):
-        return True
-    if not isinstance(value, ast.Name) or len(variable_of(value).bindings) != 1:
-        return False
-    variable = variable_of(value)
-    display = assigned_value(variable.bindings[0])
-    return (
-        isinstance(display, ast.List | ast.Set)
-        and all(isinstance(item, ast.Constant) for item in display.elts)
-        and all(is_within(read, node) and _is_looked_at(read) for read in variable.reads)
-    )
-
-
-def _is_looked_at(read: ast.Name) -> bool:
-    above = parent(read)
-    is_index = isinstance(above, ast.Subscript) and is_load(above)
-    is_in_index = isinstance(above, ast.Tuple) and isinstance(parent(above), ast.Subscript)
-    return is_index or is_in_index or isinstance(above, ast.Compare | ast.comprehension)
 
 
 def _is_unsaved_owner(check: Check, value: ast.expr) -> bool:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from picklefix.analysis.flow.model import Event, Sink
@@ -16,6 +17,7 @@ from picklefix.refactor import placement, respelling
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.hazards import hazard
 from picklefix.refactor.hoist.free_variables import bindings_for
+from picklefix.refactor.hoist.uses import uses_of
 
 WRITE_A_CLASS = "Write it as a module-level class with `__call__` and what that code needs."
 
@@ -25,7 +27,7 @@ class MovedFunction:
 
     def __init__(self, check: Check, node: Closure, group: Sequence[Closure]) -> None:
         self.check, self.node, self.group = check, node, group
-        self.uses = check.program.flow.uses(start_at(node)).in_full()
+        self.uses = uses_of(check, node)
         self.before = placement.placement(check, node)
         # Those that must be evaluated at each creation, by the compiler's name for the parameter.
         self.defaults = {
@@ -36,6 +38,21 @@ class MovedFunction:
         self.bound = bindings_for(check, node, group, may_delay=not self.defaults)
         self.respelling = respelling.respelling(check, node, self.before)
         self.risks = list(self.bound.risks)
+        self.attributes: dict[str, ast.expr] = {}  # of `self`, where they are bound in its place
+        self.is_shared = False  # by copies of its holder, which a plain `partial` is not
+        self.remark = ""
+
+    def bind_attributes(self, this: Capture, reads: Mapping[str, ast.expr]) -> None:
+        self.attributes = dict(reads)
+        self.bound.captures.remove(this)
+        renames = [(f"{this.name}.{name}", name) for name in reads]
+        self.respelling = replace(self.respelling, renames=(*self.respelling.renames, *renames))
+
+    @property
+    def arguments(self) -> dict[str, str]:
+        """Each new leading parameter, with the code that gives it at the old place."""
+        attributes = {name: ast.unparse(read) for name, read in self.attributes.items()}
+        return attributes | {capture.name: capture.name for capture in self.bound.captures}
 
     def name_of(self, parameter: ast.arg) -> str:
         return mangle(parameter.arg, scope_of(self.node).class_name)
@@ -43,7 +60,8 @@ class MovedFunction:
     @property
     def values(self) -> dict[str, ast.expr]:
         """What each new object will hold."""
-        return {capture.name: capture.uses[0] for capture in self.bound.captures} | self.defaults
+        captures = {capture.name: capture.uses[0] for capture in self.bound.captures}
+        return {**self.attributes, **captures, **self.defaults}
 
     @property
     def written(self) -> list[Capture]:

@@ -21,6 +21,7 @@ from picklefix.refactor.hoist.function import as_function, partial_of
 from picklefix.refactor.hoist.groups import group_of, share_captures
 from picklefix.refactor.hoist.in_place import plan_in_place
 from picklefix.refactor.hoist.moved import MovedFunction
+from picklefix.refactor.hoist.sharing import choose_binding
 from picklefix.refactor.hoist.sites import can_keep_name, site_changes
 from picklefix.refactor.hoist.tasks import require_unshared_task
 from picklefix.refactor.move_class.planner import plan_move
@@ -40,6 +41,7 @@ def _plan(check: Check, group: Sequence[Closure]) -> Fix:
     share_captures(members)
     changes: list[Change] = []
     for moved in members:
+        choose_binding(moved)
         moved.risks += hazards.value_risks(check, moved.node, moved.values)
         changes += _wait_for_captured_definitions(moved)
     forms = [choose_form(moved) for moved in members]
@@ -52,7 +54,7 @@ def _plan(check: Check, group: Sequence[Closure]) -> Fix:
         changes += _as_functions(members, names, forms)
         description = _describe_functions(names, list(members[0].values))
     risks = dict.fromkeys(risk for moved in members for risk in moved.risks)
-    return Fix(description, "; ".join(risks), tuple(changes))
+    return Fix(description + members[0].remark, "; ".join(risks), tuple(changes))
 
 
 def _require_hoistable(check: Check, node: Closure) -> None:
@@ -78,7 +80,7 @@ def _as_functions(
         changes += [*imports, *site_changes(moved, code)]
     group = {own_variable(s.node): code for s, code in zip(members, codes, strict=True)}
     hoists = [as_function(s, name, group) for s, name in zip(members, names, strict=True)]
-    return [*hoists, *changes]
+    return [*hoists, *dict.fromkeys(changes)]
 
 
 def _describe_functions(names: list[str], bound: list[str]) -> str:

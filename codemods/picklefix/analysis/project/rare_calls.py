@@ -1,0 +1,47 @@
+"""The rare end of a search: a project has many values, and few places that copy or list one."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from picklefix.analysis.syntax.nodes import is_load, last_name, parent
+from picklefix.analysis.syntax.scopes import variable_of
+from picklefix.frameworks.schema import Effect
+
+if TYPE_CHECKING:
+    from picklefix.analysis.program import Program
+
+
+def references_to(program: Program, word: str, template: str = "%s") -> Iterator[ast.expr]:
+    """Each `x.word`, and each read of a builtin or an import of that name, under any alias."""
+    project = program.project
+    for path in project.paths_matching(word, template):
+        module = project.load(path)
+        yield from filter(is_load, module.attributes_named(word))
+        statements = (
+            s for unit in module.units_importing(word) for s in unit.nodes(ast.ImportFrom)
+        )
+        aliases = (alias for s in statements for alias in s.names if alias.name == word)
+        own = module.scope.declare(word)
+        variables = [*map(variable_of, aliases), *([] if own.bindings else [own])]
+        yield from (read for variable in dict.fromkeys(variables) for read in variable.reads)
+
+
+def callees_with(program: Program, effect: Effect) -> Iterator[ast.expr]:
+    """The expressions that name something which the tables give that effect, called or not."""
+    known, uses = program.known, program.project.uses_name
+    words = {spelling[-1] for spelling in known.spellings(effect) if all(map(uses, spelling))}
+    for word in sorted(words):
+        for node in references_to(program, word):
+            for named in _with_members(node):
+                names = program.names(named) or [f"?.{last_name(named)}"]
+                if any(effect & entry.effect for name in names for entry in known.calls(name)):
+                    yield named
+
+
+def _with_members(node: ast.expr) -> list[ast.expr]:
+    """For an entry such as `wrappers.*`, the callee is one step further."""
+    above = parent(node)
+    return [node, above] if isinstance(above, ast.Attribute) else [node]

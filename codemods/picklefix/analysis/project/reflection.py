@@ -1,0 +1,84 @@
+"""The code that goes through all the members of an object or module, whatever their names."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from picklefix.analysis.project.rare_calls import references_to
+from picklefix.analysis.project.symbols import Instance, ProjectModule
+from picklefix.analysis.syntax.modules import Module
+from picklefix.analysis.syntax.nodes import call_of, last_name, parent, text_constant
+from picklefix.analysis.syntax.scopes import Scope, module_of
+
+if TYPE_CHECKING:
+    from picklefix.analysis.program import Program
+
+_BY_KEY = ("get", "pop", "setdefault")
+_LISTING = ("items", "values", "keys", "list", "sorted")
+
+
+class Reflection(NamedTuple):
+    node: ast.expr  # as `vars(model)`
+    subject: ast.expr  # `model`
+
+    @property
+    def kind(self) -> str:
+        return last_name(self.node)
+
+
+def _reflections(program: Program, word: str) -> list[Reflection]:
+    def compute() -> Iterator[Reflection]:
+        template = r"\.\s*%s" if word == "__dict__" else r"%s\s*\("
+        for node in references_to(program, word, template):
+            if word == "__dict__" and isinstance(node, ast.Attribute):
+                yield Reflection(node, node.value)
+            elif (call := call_of(node)) and call.args and not _names_one(call):
+                yield Reflection(call, call.args[0])
+
+    return program.once((word, "reflections"), lambda: list(compute()))
+
+
+def _names_one(call: ast.Call) -> bool:
+    return any(map(text_constant, call.args[1:2]))
+
+
+def _takes_one(found: Reflection) -> bool:
+    """As `vars(models)[name]` and `name in vars(models)` do."""
+    above = parent(found.node)
+    return isinstance(above, ast.Subscript | ast.Compare) or last_name(above) in _BY_KEY
+
+
+def on_instances(program: Program, cls: Scope, *words: str) -> Iterator[Reflection]:
+    """The uses of `vars`, `__dict__` or the like whose subject is seen to be of the family."""
+    related = program.classes.related
+    for found in (found for word in words for found in _reflections(program, word)):
+        subjects = program.definitions.origins(found.subject, depth=1).seen
+        if any(isinstance(each, Instance) and related(each.scope, cls) for each in subjects):
+            yield found
+
+
+def listings_of(program: Program, module: Module) -> list[ast.expr]:
+    """Where a module's names are listed, its own or as another module passes them on."""
+
+    def compute() -> Iterator[ast.expr]:
+        project, modules = program.project, [module, *program.imports.star_importers(module)]
+        places = {ProjectModule(project.place_of(each)) for each in modules}
+        for word in ("vars", "__dict__", "getmembers", "dir"):
+            for found in _reflections(program, word):
+                is_own = module_of(found.node) in modules and _is_this_module(found.subject)
+                if not _takes_one(found) and (is_own or places & {*program.values(found.subject)}):
+                    yield found.node
+        calls = (call_of(r) for each in modules for r in each.scope.declare("globals").reads)
+        for call in filter(None, calls):
+            above = parent(call)
+            if isinstance(above, ast.For | ast.comprehension) or last_name(above) in _LISTING:
+                yield call
+
+    return program.once((module, "listings"), lambda: list(compute()))
+
+
+def _is_this_module(subject: ast.expr) -> bool:
+    """`sys.modules[__name__]`"""
+    return isinstance(subject, ast.Subscript) and last_name(subject.slice) == "__name__"

@@ -1,0 +1,90 @@
+"""A closure over `self` that reads only settled attributes can be given those instead."""
+
+from __future__ import annotations
+
+import ast
+
+from picklefix.analysis.limits import gathered
+from picklefix.analysis.project.class_summary import CONSTRUCTORS
+from picklefix.analysis.project.reflection import on_instances
+from picklefix.analysis.syntax.captures import Capture, loops_around
+from picklefix.analysis.syntax.nodes import (
+    Closure,
+    assigned_value,
+    call_of,
+    is_load,
+    is_private,
+    is_within,
+    last_name,
+    parent,
+    statement_of,
+)
+from picklefix.analysis.syntax.scopes import Scope, method_received_by, scope_of
+from picklefix.analysis.values.kinds import is_immutable
+from picklefix.refactor.context import Check
+
+_ATTRIBUTE_HOOKS = ("__setattr__", "__getattribute__")
+
+
+def settled_attributes(check: Check, node: Closure, this: Capture) -> dict[str, ast.Attribute]:
+    """A read of each attribute that the closure uses; empty unless all of them are settled.
+
+    Settled: immutable, assigned before the closure is made, and by nothing afterwards.
+    """
+    method = method_received_by(this.uses[0])
+    if not method or len(this.variable.bindings) > 1 or scope_of(node) is not method:
+        return {}
+    reads = [above for use in this.uses if isinstance(above := parent(use), ast.Attribute)]
+    if len(reads) < len(this.uses) or any(call_of(read) or not is_load(read) for read in reads):
+        return {}
+    by_name = {read.attr: read for read in reads}
+    proof = gathered(lambda: all(_is_settled(check, node, method, name) for name in by_name))
+    return by_name if proof.seen and not proof.cut_offs else {}
+
+
+def _is_settled(check: Check, node: Closure, method: Scope, name: str) -> bool:
+    program, cls = check.program, method.owner_class
+    assert cls
+    if is_private(name) or not check.once((cls, "assigns"), lambda: _only_names_assign(check, cls)):
+        return False
+    family = program.references.family(cls).in_full()
+    if any(name in relative.variables for relative in family):
+        return False  # a property, perhaps
+    accesses = program.references.accesses(cls, name).in_full()
+    stores = [use.access for use in accesses if not is_load(use.access)]
+    values = [assigned_value(store) for store in stores]
+    if not all(value and is_immutable(program, value) for value in values):
+        return False
+    if not all(method_received_by(getattr(store, "value", store)) for store in stores):
+        return False
+    is_certain = any(parent(statement_of(store)) is scope_of(store).node for store in stores)
+    if not any(method in program.classes.summary(relative).construction for relative in family):
+        own = (store for store in stores if scope_of(store).owner_class is cls)
+        return is_certain and any(own) and all(scope_of(s).name in CONSTRUCTORS for s in stores)
+    position = check.module.position
+    come_first = all(
+        scope_of(store) is method and position(statement_of(store)) < position(statement_of(node))
+        for store in stores
+    )
+    shares_a_loop = any(is_within(store, loop) for store in stores for loop in loops_around(node))
+    return method.name in CONSTRUCTORS and is_certain and come_first and not shares_a_loop
+
+
+def _only_names_assign(check: Check, cls: Scope) -> bool:
+    """Whether no library, hook or computed name sets attributes of the class's instances."""
+    program = check.program
+    family = program.references.family(cls).in_full()
+    bases = (name for relative in family for name in program.classes.lineage(relative).external)
+    if any(map(program.known.reassigning_classes.get, bases)):
+        return False
+    if any(hook in relative.variables for relative in family for hook in _ATTRIBUTE_HOOKS):
+        return False
+    return not any(
+        found.kind == "setattr" or _is_written_to(found.node)
+        for found in on_instances(program, cls, "setattr", "vars", "__dict__")
+    )
+
+
+def _is_written_to(mapping: ast.expr) -> bool:
+    above = parent(mapping)
+    return not is_load(above) or last_name(above) in ("update", "setdefault", "pop", "clear")

@@ -1,0 +1,110 @@
+"""What a deep copy of its holder would do to a function's captures.
+
+A copy shares a closure, and so what it captures. It copies a `partial`, with its arguments.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Mapping, Sequence
+
+from picklefix.analysis.flow.model import Sink
+from picklefix.analysis.flow.search import SUSPECTED, start_at
+from picklefix.analysis.limits import gathered
+from picklefix.analysis.project.rare_calls import callees_with
+from picklefix.analysis.syntax.arguments import slot_of
+from picklefix.analysis.syntax.nodes import (
+    Closure,
+    call_of,
+    is_load,
+    is_none,
+    is_within,
+    operands,
+    parent,
+    receiving_call,
+    targets_of,
+)
+from picklefix.analysis.syntax.scopes import variable_of
+from picklefix.analysis.values.definitions import Ruling
+from picklefix.analysis.values.kinds import is_immutable
+from picklefix.analysis.values.mutation import Mutation
+from picklefix.analysis.values.plain_data import PlainData
+from picklefix.frameworks.schema import Call, Effect
+from picklefix.refactor.context import Check
+
+_ARRAYS = frozenset({"ndarray"})  # a tensor may be a parameter, or have a gradient's history
+
+
+def shared_values(check: Check, node: Closure, values: Mapping[str, ast.expr]) -> list[str]:
+    """The names of those whose copy could be told from the original, or might fail."""
+    return [name for name, value in values.items() if not is_inert(check, value, node)]
+
+
+def is_inert(check: Check, value: ast.expr, user: Closure) -> bool:
+    """Whether it is plain data that nothing changes, keeps elsewhere, or compares by identity."""
+    program, plain = check.program, PlainData(check.program, _ARRAYS)
+
+    def judge(node: ast.AST) -> Ruling:
+        if isinstance(node, ast.expr) and is_load(node) and is_immutable(program, node):
+            return True
+        uses: Sequence[ast.expr]
+        if isinstance(node, ast.Attribute) and not is_load(node):
+            uses = program.references.namesakes(node).in_full()
+        elif isinstance(node, ast.arg) or (isinstance(node, ast.Name) and not is_load(node)):
+            uses = [*variable_of(node).reads, *program.imports.references(variable_of(node))]
+        else:
+            return plain(node)
+        if Mutation(program).among(use for use in uses if is_load(use)):
+            return False
+        return not any(_is_told_apart(use, user) for use in uses) and plain(node)
+
+    return program.definitions.proves([value], judge)
+
+
+def _is_told_apart(use: ast.expr, user: Closure) -> bool:
+    """By `is`; or through another attribute, by which anyone can change it."""
+    above = parent(use)
+    if isinstance(above, ast.Compare) and not any(map(is_none, operands(above))):
+        return any(isinstance(operator, ast.Is | ast.IsNot) for operator in above.ops)
+    is_stored = any(isinstance(target, ast.Attribute) for target in targets_of(above))
+    return is_stored and is_load(use) and not is_within(use, user)
+
+
+def possible_copy(check: Check, node: Closure) -> str:
+    """Where the function's holder may be deep-copied; empty if that is ruled out."""
+    program = check.program
+    if not program.may_have(Effect.COPIES):
+        return "in another project of this run" if check.is_copied_elsewhere else ""
+    search = program.flow.find([start_at(node)], [Sink.COPIED], SUSPECTED)
+    if search.seen:
+        return f"at {check.where(search.seen.event.node)}"
+    # A search misses a model that is built by name, so each copier must be cleared too.
+    copier = program.once("copier", lambda: gathered(lambda: _unclear_copier(check)).seen)
+    if copier:
+        return f"at {check.where(copier)}"
+    return "in another project of this run" if check.is_copied_elsewhere else ""
+
+
+def _unclear_copier(check: Check) -> ast.expr | None:
+    """The first that is not seen to be given plain data alone."""
+    program = check.program
+    plain = PlainData(program, program.known.data_types)
+    for callee in callees_with(program, Effect.COPIES):
+        if not (call := call_of(callee)):
+            if receiving_call(callee) or targets_of(parent(callee)):
+                return callee
+            continue
+        entries = [e for name in program.names(callee) for e in program.known.calls(name)]
+        copied = [
+            given
+            for given in [*call.args, *(keyword.value for keyword in call.keywords)]
+            if any(Effect.COPIES in e.effect and _applies(check, e, given, call) for e in entries)
+        ]
+        if not program.definitions.proves(copied, plain):
+            return callee
+    return None
+
+
+def _applies(check: Check, entry: Call, given: ast.expr, call: ast.Call) -> bool:
+    is_excused = entry.unless and check.program.resolver.holds(entry.unless, call)
+    return slot_of(given, call).matches(entry.on) and not is_excused

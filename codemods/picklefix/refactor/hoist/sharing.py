@@ -1,0 +1,105 @@
+"""The sharing partial: it pickles like a `partial`, and is copied like a closure."""
+
+from __future__ import annotations
+
+import ast
+
+from picklefix.analysis.flow.model import Sink
+from picklefix.analysis.flow.search import start_at
+from picklefix.analysis.syntax.captures import is_shadowed_inside
+from picklefix.analysis.syntax.nodes import Closure, top_statement
+from picklefix.analysis.syntax.scopes import method_received_by
+from picklefix.model.plans import Change
+from picklefix.refactor import respelling
+from picklefix.refactor.hoist.attributes import settled_attributes
+from picklefix.refactor.hoist.copies import possible_copy, shared_values
+from picklefix.refactor.hoist.moved import MovedFunction
+from picklefix.refactor.methods.planner import NewCode
+
+FIELDS_OF_PARTIAL = ("func", "args", "keywords")
+_NAME = "_Closure"
+_CODE = '''
+class {name}({base}):
+    """A partial that copies share, as they would share a closure."""
+
+    def __init__(self, /, *args: {Any}, **keywords: {Any}) -> None:
+        self.shared = True  # keeps an outer partial from unwrapping this one
+
+    def __deepcopy__(self, memo: {Any}) -> {Any}:
+        return self
+
+    def __repr__(self) -> str:
+        return f"<closure {{self.func.__name__}}>"
+'''
+
+
+def choose_binding(moved: MovedFunction) -> None:
+    """Where a plain `partial` would be noticed, binds attributes instead, or asks for sharing."""
+    check, node = moved.check, moved.node
+    shared = shared_values(check, node, moved.values)
+    if shared and (moved.first(Sink.FORMATTED) or possible_copy(check, node)):
+        _bind_attributes(moved)
+        shared = [name for name in shared if name in moved.values and name not in moved.attributes]
+    copy = possible_copy(check, node) if shared else ""
+    if copy and check.settings.unsafe_fixes:
+        moved.risks.append(
+            f"the holder may be copied {copy}; each copy would get its own `{shared[0]}` instead "
+            "of sharing it"
+        )
+    elif copy:
+        moved.is_shared = True
+        moved.remark = (
+            f" Copies, as {copy}, go on using the original `{shared[0]}`, as they do today. If "
+            "that is a bug, `--unsafe-fixes` gives each its own."
+        )
+    # The `repr` of a plain one shows all that it holds, and an outer one merges with it.
+    if (shared and moved.first(Sink.FORMATTED)) or (moved.values and _is_looked_into(moved)):
+        moved.is_shared = True
+
+
+def _bind_attributes(moved: MovedFunction) -> None:
+    check, node, bound = moved.check, moved.node, moved.bound
+    this = next((c for c in bound.captures if method_received_by(c.uses[0])), None)
+    if not this or check.settings.form == "class" or len(moved.group) > 1 or bound.recursive:
+        return
+    if moved.written or moved.defaults or not respelling.can_respell(check, node, this):
+        return
+    reads = settled_attributes(check, node, this)
+    taken = {part.id for part in ast.walk(node) if isinstance(part, ast.Name)}
+    if reads and not any(name in taken or is_shadowed_inside(node, name) for name in reads):
+        moved.bind_attributes(this, reads)
+
+
+def _is_looked_into(moved: MovedFunction) -> bool:
+    """Whether it goes into a `partial` whose fields are read."""
+    flow = moved.check.program.flow
+    outer = (flow.uses(start_at(e.node)).in_full() for e in moved.events(Sink.CALLED) if e.note)
+    reads = (event for uses in outer for event in uses.get(Sink.ATTRIBUTE_READ, ()))
+    return any(read.attribute in FIELDS_OF_PARTIAL for read in reads)
+
+
+def sharing_partial(moved: MovedFunction) -> tuple[str, tuple[Change, ...]]:
+    """Its name, and what defines it unless the file has it already."""
+    code = NewCode(moved.check, _first_user(moved))
+    base, anything = code.imported("functools.partial"), code.imported("typing.Any")
+    base = f"{base}[{anything}]" if code.is_typed and _can_subscript(moved) else base
+    name = code.add_helper(_NAME, lambda name: _CODE.format(name=name, base=base, Any=anything))
+    return name, code.changes
+
+
+def _can_subscript(moved: MovedFunction) -> bool:
+    """`partial[...]` needs Python 3.9, as `list[...]` does where annotations are evaluated."""
+    module = moved.check.module
+    return not module.lazy_annotations and module.contains("list[", "dict[", "tuple[", " | None")
+
+
+def _first_user(moved: MovedFunction) -> ast.AST:
+    """The helper goes above all code that may come to need it, so that one is enough."""
+    module, own = moved.check.module, top_statement(moved.node)
+    if module.document.is_notebook or module.scope.declare(_NAME).bindings:
+        return moved.node
+    for statement in module.tree.body:
+        parts = [statement] if isinstance(statement, ast.ClassDef) else ast.walk(statement)
+        if statement is own or any(isinstance(part, Closure | ast.ClassDef) for part in parts):
+            return statement
+    return own
