@@ -2,7 +2,7 @@
 - id: picklefix-check
   name: picklefix check
   description: Report code that stops a model, dataset or task from being saved.
-  entry: picklefix check
+  entry: picklefix check --force-exclude
   language: python
   types_or: [python, jupyter]
   files: \.(py|ipynb)$
@@ -12,7 +12,7 @@
 - id: picklefix-fix
   name: picklefix fix
   description: Rewrite code that stops a model, dataset or task from being saved.
-  entry: picklefix fix
+  entry: picklefix fix --force-exclude
   language: python
   types_or: [python, jupyter]
   files: \.(py|ipynb)$

@@ -87,11 +87,17 @@ def _run(command: Command, flags: Flags, source: bytes | None) -> Outcome:
     from picklefix.engine import inputs
 
     options, rewrite = flags.options(), command != "check"
+    since, forced = flags.since, flags.force_exclude
     if source is None:
         with terminal.progress_bar() as progress:
             paths = flags.paths or [Path()]
             report = inputs.on_paths(
-                paths, options, rewrite=rewrite, since=flags.since, progress=progress
+                paths,
+                options,
+                rewrite=rewrite,
+                since=since,
+                progress=progress,
+                force_exclude=forced,
             )
         if command == "fix":
             report = engine.write(report)
@@ -99,7 +105,12 @@ def _run(command: Command, flags: Flags, source: bytes | None) -> Outcome:
         report = inputs.on_snippet(source, Path("<stdin>"), options, rewrite=rewrite)
     else:
         report = inputs.on_buffer(
-            source, flags.stdin_filename, options, rewrite=rewrite, since=flags.since
+            source,
+            flags.stdin_filename,
+            options,
+            rewrite=rewrite,
+            since=since,
+            force_exclude=forced,
         )
     return Outcome(command, report, _allows_unsafe_fixes(report, flags), flags.since)
 

@@ -52,6 +52,16 @@ Exclude = Annotated[
     list[str] | None,
     typer.Option(metavar="PATTERN,...", help="Skip files that match, as in .gitignore."),
 ]
+ExtendExclude = Annotated[
+    list[str] | None,
+    typer.Option(metavar="PATTERN,...", help="Skip these as well as what the settings exclude."),
+]
+ForceExclude = Annotated[
+    bool,
+    typer.Option(
+        "--force-exclude", help="Spare generated files, submodules and snapshots even if named."
+    ),
+]
 KerasVersion = Annotated[
     str | None, typer.Option(metavar="MAJOR", help="The Keras that the code runs on: 2 or 3.")
 ]
@@ -64,7 +74,7 @@ Jobs = Annotated[
 ]
 Since = Annotated[
     str | None,
-    typer.Option(metavar="REF", help="Only findings that this git revision did not have."),
+    typer.Option(metavar="REF", help="Only findings that a git revision (or `main...`) lacked."),
 ]
 StdinFilename = Annotated[
     Path | None,
@@ -85,6 +95,8 @@ class Flags:
     select: Select = None
     ignore: Ignore = None
     exclude: Exclude = None
+    extend_exclude: ExtendExclude = None
+    force_exclude: ForceExclude = False
     since: Since = None
     keras_version: KerasVersion = None
     tensorflow_version: TensorflowVersion = None
@@ -101,6 +113,7 @@ class Flags:
             "select": _split(self.select),
             "ignore": _split(self.ignore),
             "exclude": _split(self.exclude),
+            "extend_exclude": _split(self.extend_exclude),
             "keras_version": self.keras_version,
             "tensorflow_version": self.tensorflow_version,
             "jobs": self.jobs,

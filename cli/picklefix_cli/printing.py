@@ -8,7 +8,7 @@ from typing import Literal
 from picklefix_cli import summary, terminal
 from picklefix_cli.formats import concise, full, github, json, markdown, sarif
 from picklefix_cli.outcome import Outcome
-from picklefix_cli.wording import relative
+from picklefix_cli.wording import place, relative
 
 ReportFormat = Literal["full", "concise", "json", "github", "sarif"]
 DiffFormat = Literal["patch", "markdown"]
@@ -61,5 +61,8 @@ def print_diff(
 
 
 def _print_errors(outcome: Outcome) -> None:
+    for warning in outcome.report.warnings:
+        text = f"{place(warning.location)}: {warning.message}"
+        terminal.show([[("warning: ", "bold yellow"), (text, "")]], stderr=True)
     for error in outcome.report.errors:
         terminal.show_error(f"{relative(error.path)}: {error.message}")

@@ -18,6 +18,7 @@ import libcst as cst
 from picklefix import engine
 from picklefix.engine import inputs
 from picklefix.model.findings import Finding, Report
+from picklefix.sources.foreign import foreign_kind
 
 
 class _ExactModule(cst.Module):
@@ -63,6 +64,8 @@ def run(
     options = {**options, "jobs": 1}
     if path is None:
         return inputs.on_snippet(source, Path("<stdin>"), options, rewrite=rewrite)
+    if foreign_kind(path, Path.cwd().resolve()):  # the host's search does not know to skip these
+        return Report()
     return engine.run(
         [path], options, rewrite=rewrite, overlay={path: source}, workspace=_workspace()
     )

@@ -119,3 +119,15 @@ def test_no_repository(tmp_path):
 
 def test_no_git(project):
     assert "needs git" in refusal(project, "HEAD", env={"PATH": ""})
+
+
+def test_three_dots_stand_for_the_merge_base(tmp_path):
+    project = Project(tmp_path, {"old.py": MODEL}).commit()
+    project.git("branch", "topic")
+    project.git("checkout", "--quiet", "-B", "trunk")
+    project.picklefix("fix")
+    project.commit().git("checkout", "--quiet", "topic")
+    project.write({"new.py": MODEL.replace("Net", "Head")})
+    assert project.places("--since", "trunk") == ["new.py:7", "old.py:7"]
+    assert project.places("--since", "trunk...") == ["new.py:7"]
+    assert "three dots" in project.picklefix("check", "--since", "trunk..").err

@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from picklefix.model.findings import UsageError
-from picklefix.sources.discovery import discover, excluder, project_files, project_root
+from picklefix.sources.discovery import discover, project_files, project_root
+from picklefix.sources.patterns import excluder
 
 
 def make(root, *names):

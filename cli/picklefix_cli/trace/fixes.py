@@ -12,6 +12,7 @@ from picklefix.model.findings import Report, Sighting
 from picklefix.runtime import Culprit
 from picklefix.runtime.culprits import by_place, display_path
 from picklefix.sources.discovery import project_root
+from picklefix.sources.foreign import foreign_kind
 from picklefix_cli import terminal
 from picklefix_cli.outcome import Outcome
 from picklefix_cli.printing import print_diff, print_report
@@ -34,6 +35,8 @@ class Scope:
         path = Path(culprit.file).resolve()
         if not any(path.is_relative_to(root) for root in self.roots):
             return "it is outside the project"
+        if all(kinds := [foreign_kind(path, root) for root in self.roots if root in path.parents]):
+            return f"it is in {kinds[0]}"
         if self.started < path.stat().st_mtime_ns <= self.ended:
             return "the file changed while the command ran"
         return None

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from picklefix.analysis.limits import RESOLVER_DEPTH, excuses, gathered
-from picklefix.analysis.syntax.modules import Module
 from picklefix.analysis.syntax.scopes import module_of, scope_of
 from picklefix.engine.sightings import Sighted
 from picklefix.engine.suppression import is_suppressed
@@ -17,11 +15,7 @@ from picklefix.model.findings import STRONGEST_FIRST, Finding, Fix, Step
 from picklefix.refactor.context import Check, NoFix
 from picklefix.rules import EXTENSIONS, RULES
 from picklefix.rules.rule import Candidate, Extension, Rule, Verdict
-
-_OPENING_COMMENTS = re.compile(r"(?:[ \t]*(?:#[^\n]*)?\r?\n)*")
-_GENERATED = re.compile(
-    r"@generated|DO NOT EDIT|(?i:(?:auto|automatically )-?generated|do not edit this)"
-)
+from picklefix.sources.foreign import is_generated
 
 
 @dataclass
@@ -108,7 +102,9 @@ def _finding(check: Check, rule: str, candidate: Candidate, verdict: Verdict) ->
 
 def _plan(check: Check, candidate: Candidate, verdict: Verdict) -> tuple[Fix | None, str]:
     module = check.module
-    if check.once("generated", lambda: _is_generated(module)):
+    if not check.settings.edit_generated and check.once(
+        "generated", lambda: is_generated(module.document.text)
+    ):
         return None, "The file is marked as generated. Change the code that it is generated from."
     if module.document.is_masked(*module.span(candidate.node)):
         return None, "It is part of a magic or a shell line. Move it to a line of its own."
@@ -120,8 +116,3 @@ def _plan(check: Check, candidate: Candidate, verdict: Verdict) -> tuple[Fix | N
     cut_offs |= verdict.cut_offs if verdict.is_unchecked else set()
     cut_offs |= {RESOLVER_DEPTH} if check.program.resolver.was_too_deep else set()
     return replace(fix, risk=fix.risk or "; ".join(excuses(cut_offs))), ""
-
-
-def _is_generated(module: Module) -> bool:
-    header = _OPENING_COMMENTS.match(module.text)
-    return bool(header and _GENERATED.search(header[0]))

@@ -8,10 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from picklefix.engine.runner import run
-from picklefix.model.findings import Finding, Report, UsageError
+from picklefix.engine.selection import parent_projects
+from picklefix.model.findings import Finding, Report, Step, UsageError
 from picklefix.model.settings import Settings, load_settings
 from picklefix.rules import RULES
 from picklefix.sources.discovery import project_root
+from picklefix.sources.foreign import foreign_kind
 
 # Its folder does not exist, so the engine finds no settings and no other files beside it.
 # The search for a project stops at `site-packages`, even in a container whose `/` is one.
@@ -26,13 +28,20 @@ def on_paths(
     since: str | None = None,
     overlay: Mapping[Path, bytes] = {},
     progress: Callable[[int, int], None] | None = None,
+    force_exclude: bool = False,
 ) -> Report:
+    """With `force_exclude`, a named file is treated as if the working folder had been searched."""
+    named = [] if force_exclude else [path.resolve() for path in paths]
+    if force_exclude:
+        paths = [path for path in paths if not foreign_kind(path.resolve(), Path.cwd().resolve())]
     if since is None:
-        return run(paths, options, rewrite=rewrite, overlay=overlay, progress=progress)
+        return run(paths, options, rewrite=rewrite, overlay=overlay, progress=progress, named=named)
 
     from picklefix.engine.since import run_since
 
-    return run_since(since, paths, options, rewrite=rewrite, overlay=overlay, progress=progress)
+    return run_since(
+        since, paths, options, rewrite=rewrite, overlay=overlay, progress=progress, named=named
+    )
 
 
 def on_buffer(
@@ -42,12 +51,20 @@ def on_buffer(
     *,
     rewrite: bool = False,
     since: str | None = None,
+    force_exclude: bool = False,
 ) -> Report:
     """Treat `source` as the content of `path`, with that file's project and settings."""
     if path.is_dir():
         raise UsageError(f"{path} is a folder, where the name of a file is needed")
     path = path.resolve()
-    return on_paths([path], options, rewrite=rewrite, since=since, overlay={path: source})
+    return on_paths(
+        [path],
+        options,
+        rewrite=rewrite,
+        since=since,
+        overlay={path: source},
+        force_exclude=force_exclude,
+    )
 
 
 def on_snippet(
@@ -56,9 +73,12 @@ def on_snippet(
     """Treat `source` as a module of no project. The report calls it `label`."""
     report = run([_NOWHERE], options, rewrite=rewrite, overlay={_NOWHERE: source})
 
+    def moved(steps: Sequence[Step]) -> tuple[Step, ...]:
+        return tuple(replace(s, location=replace(s.location, path=label)) for s in steps)
+
     def relabel(finding: Finding) -> Finding:
-        trail = (replace(s, location=replace(s.location, path=label)) for s in finding.trail)
-        return replace(finding, location=replace(finding.location, path=label), trail=tuple(trail))
+        location = replace(finding.location, path=label)
+        return replace(finding, location=location, trail=moved(finding.trail))
 
     return replace(
         report,
@@ -66,8 +86,10 @@ def on_snippet(
         fixed=tuple(map(relabel, report.fixed)),
         rewrites=tuple(replace(change, path=label) for change in report.rewrites),
         errors=tuple(replace(error, path=label) for error in report.errors),
+        warnings=moved(report.warnings),
     )
 
 
 def settings_for(path: Path) -> Settings:
-    return load_settings(project_root(path), {}, RULES)
+    root = project_root(path)
+    return load_settings(root, {}, RULES, parent_projects(root))

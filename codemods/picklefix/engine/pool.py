@@ -33,6 +33,7 @@ _BYTES_PER_TABLE = 8_000_000
 _FILES_PER_BATCH = 24
 _STACK_BYTES = 255 * 2**20  # Windows refuses 256 MiB and more
 _RECURSION_LIMIT = 50_000
+_MOST_WORKERS_ON_WINDOWS = 61  # it cannot wait for more at once
 
 _session: Session | None = None  # in a worker process
 
@@ -59,7 +60,10 @@ def with_deep_stack(work: Callable[[], Result]) -> Result:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # the compiler's, about the user's code
             thread = threading.Thread(target=target, daemon=True)
-            thread.start()
+            try:
+                thread.start()
+            except RuntimeError as error:  # there is no room for the stack
+                raise MemoryError from error
             thread.join()
     finally:
         threading.stack_size(stack)
@@ -118,8 +122,13 @@ def _send_table(texts: Sequence[bytes], first_number: int, sender: Connection) -
 
 
 def _received(receiver: Connection) -> Table:
-    with receiver:
-        table: Table = receiver.recv()
+    from concurrent.futures import BrokenExecutor
+
+    try:
+        with receiver:
+            table: Table = receiver.recv()
+    except (EOFError, OSError) as error:
+        raise BrokenExecutor("a worker process ended abruptly") from error
     return table
 
 
@@ -146,6 +155,8 @@ class Pool(ExitStack):
         jobs = min(
             state.settings.jobs or cores or 1, len(paths), 1 + size * 2 // _BYTES_WORTH_A_POOL
         )
+        if sys.platform == "win32":
+            jobs = min(jobs, _MOST_WORKERS_ON_WINDOWS)
         if jobs > 1 and size >= _BYTES_WORTH_A_POOL:
             self._start_pool(jobs)
 

@@ -10,12 +10,13 @@ from types import MappingProxyType
 
 from picklefix.analysis import limits
 from picklefix.engine.pool import Pool
+from picklefix.engine.selection import select
 from picklefix.engine.session import Outcome, Task
+from picklefix.engine.suppression import misspellings
 from picklefix.engine.workspace import ProjectState, Workspace
 from picklefix.model.findings import FileError, Finding, Report, Rewrite, Sighting
-from picklefix.model.settings import load_settings
 from picklefix.rules import RULES
-from picklefix.sources import discovery, documents
+from picklefix.sources import documents
 from picklefix.sources.errors import SourceError
 
 # Parsing a file only to vouch for its syntax costs more than all the analysis of it.
@@ -32,23 +33,24 @@ def run(
     sightings: Collection[Sighting] | None = None,
     progress: Callable[[int, int], None] | None = None,
     workspace: Workspace | None = None,
+    named: Collection[Path] = (),
+    exclusions: bool = True,
 ) -> Report:
     """Checks the files under `paths`, and with `rewrite` works out their new bytes. Writes nothing.
 
     `options` are settings that win over the project's. `overlay` stands in for files on disk.
     `only` narrows the run to findings of an earlier one, and `sightings` to culprits seen at run
-    time.
+    time. The files in `named` were asked for in person, so they are edited even if generated.
+    Without `exclusions`, neither `exclude` nor `per-file-ignores` holds.
     """
     workspace = workspace or Workspace()
     jobs: list[tuple[ProjectState, list[Task]]] = []
     offsets: dict[Path, set[int]] = defaultdict(set)
     for finding in only or ():
         offsets[finding.location.path].add(finding._offset)
-    for root, files in discovery.discover(paths, overlay.keys()).items():
-        settings = load_settings(root, options, RULES.keys())
-        is_excluded = discovery.excluder(root, settings.exclude)
-        state = workspace.project(root, settings)
-        state.refresh(files, overlay)
+    for project in select(paths, options, overlay.keys(), named=named, exclusions=exclusions):
+        state = workspace.project(project.root, project.settings)
+        state.refresh(project.found, overlay)
         tasks = [
             Task(
                 str(path),
@@ -57,9 +59,9 @@ def run(
                 sightings=None
                 if sightings is None
                 else tuple(s for s in sightings if s.path.resolve() == path),
+                settings=settings,
             )
-            for path in files
-            if not is_excluded(path)
+            for path, settings in project.files.items()
         ]
         jobs.append((state, tasks))
     for state, tasks in jobs:
@@ -135,6 +137,12 @@ def _report(results: list[tuple[Path, bytes, Outcome]]) -> Report:
         hidden=sum(outcome.hidden for _, _, outcome in good),
         unfinished=sum(outcome.unfinished for _, _, outcome in good),
         files=len(results),
+        warnings=tuple(
+            warning
+            for path, raw, outcome in good
+            if b"lint-" in raw
+            for warning in misspellings(outcome.document or documents.load(path, raw), RULES)
+        ),
     )
 
 

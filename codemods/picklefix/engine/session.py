@@ -35,6 +35,7 @@ class Task:
     only: frozenset[int] | None = None  # the offsets, in the original text, of the sites to handle
     sightings: tuple[Sighting, ...] | None = None
     is_copied_elsewhere: bool = False
+    settings: Settings | None = None  # where this file's differ from the project's
 
 
 @dataclass
@@ -57,7 +58,7 @@ class Session:
         screen: bool = True,
         tables: Sequence[Table] = (),
     ) -> None:
-        self._settings = settings
+        self._project_settings = self._settings = settings
         self._project = Project(root, contents, screen=screen, tables=tables)
         self._known = Knowledge(settings)
         self._versions = Versions(self._project, settings)
@@ -78,6 +79,9 @@ class Session:
             return self._handle(task)
         except SourceError as error:
             return Outcome(error=str(error))
+        except MemoryError:
+            self._program = self._fresh_program()
+            return Outcome(error="ran out of memory; try fewer processes, as with `--jobs 1`")
         except Exception as error:  # one file's trouble must not stop the others
             self._program = self._fresh_program()
             cause = " ".join(f"{type(error).__name__}: {error}".split())[:300]
@@ -87,6 +91,7 @@ class Session:
             self._project.release(task.path)
 
     def _handle(self, task: Task) -> Outcome:
+        self._settings = task.settings or self._project_settings
         module = self._project.load(task.path)
         is_validated = bool(task.document)
         if not is_validated and (task.thorough or not module.outline or looks_broken(module.code)):

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from picklefix import engine
+from picklefix.engine.selection import parent_projects
 from picklefix.model.findings import STRONGEST_FIRST, Finding, Report, UsageError
 from picklefix.model.settings import load_settings
 from picklefix.rules import RULES
@@ -28,11 +29,12 @@ def run_since(
     rewrite: bool,
     overlay: Mapping[Path, bytes],
     progress: Callable[[int, int], None] | None,
+    named: Collection[Path],
 ) -> Report:
     """Like `engine.run`, for new findings only."""
     repositories = sorted({find_repository(path.resolve()) for path in paths})
     revisions = [find_revision(repository, reference) for repository in repositories]
-    report = engine.run(paths, options, overlay=overlay, progress=progress)
+    report = engine.run(paths, options, overlay=overlay, progress=progress, named=named)
 
     new = set(report.findings)
     for revision in revisions:
@@ -46,8 +48,10 @@ def run_since(
     if not (rewrite and any(finding.fix for finding in findings)):
         return report
     files = sorted({finding.location.path for finding in findings})
-    fixed = engine.run(files, options, rewrite=True, overlay=overlay, only=findings)
-    return replace(fixed, errors=report.errors + fixed.errors, hidden=0, files=report.files)
+    fixed = engine.run(files, options, rewrite=True, overlay=overlay, only=findings, named=named)
+    warnings = (*(w for w in report.warnings if w.location.path not in files), *fixed.warnings)
+    errors = report.errors + fixed.errors
+    return replace(fixed, errors=errors, hidden=0, files=report.files, warnings=warnings)
 
 
 def _new_findings(
@@ -58,7 +62,7 @@ def _new_findings(
 ) -> list[Finding]:
     # Which findings were shown then does not matter; only which the code had.
     weakest = max((finding.evidence for finding in findings), key=STRONGEST_FIRST.index)
-    unfiltered = {**options, "select": (), "ignore": (), "exclude": (), "min_evidence": weakest}
+    unfiltered = {**options, "select": (), "ignore": (), "min_evidence": weakest}
     changes = {
         old: now for old, now in revision.changes().items() if old.suffix in _SOURCE_SUFFIXES
     }
@@ -85,7 +89,7 @@ def _new_findings(
         gone += findings_then(others)
     if gone:
         files = {now for path in {*map(_path, gone)} if (now := changes.get(path, path))}
-        current = engine.run(sorted(files), unfiltered, overlay=overlay).findings if files else ()
+        current = engine.run(sorted(files), unfiltered, overlay=overlay, exclusions=False).findings
         known = set(findings)
         _, gone = _cancel([finding for finding in current if finding not in known], gone, origin)
     return _unmatched([(_identity(f), f) for f in new], [(_identity(f), f) for f in gone])
@@ -99,7 +103,8 @@ def _findings_in_export(
     existing = sorted(copy for copy in copies if copy.is_file())
     if not existing:
         return []
-    for root in {project_root(copy) for copy in existing}:
+    roots = {project_root(copy) for copy in existing}
+    for root in roots.union(*map(parent_projects, roots)):
         try:
             load_settings(root, options, RULES)
         except UsageError:  # history cannot be corrected, so today's settings stand in
@@ -107,7 +112,7 @@ def _findings_in_export(
             (root / "pyproject.toml").write_bytes(today.read_bytes() if today.is_file() else b"")
     return [
         replace(finding, location=replace(finding.location, path=copies[finding.location.path]))
-        for finding in engine.run(existing, options).findings
+        for finding in engine.run(existing, options, exclusions=False).findings
     ]
 
 

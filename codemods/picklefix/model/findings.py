@@ -22,11 +22,12 @@ class Location:
     end_line: int
     end_column: int
     cell: int | None = None  # in a notebook, from 1; lines then count within the cell
+    file_line: int | None = field(default=None, compare=False)  # in a notebook: that of its JSON
 
 
 @dataclass(frozen=True)
 class Step:
-    """One move of a value on its way to being saved."""
+    """A remark on a place. In a trail, one move of a value on its way to being saved."""
 
     location: Location
     message: str
@@ -85,6 +86,7 @@ class Report:
     files: int = 0
     patch: bytes = field(default=b"", repr=False)  # `fix_paths`: the rewrites, for `git apply`
     unfinished: int = 0  # of the hidden: those whose search was cut off
+    warnings: tuple[Step, ...] = ()  # what looks like a slip of the user's, and stops nothing
 
 
 @dataclass(frozen=True)

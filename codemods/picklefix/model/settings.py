@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -20,6 +20,8 @@ class Settings:
     select: tuple[str, ...] = ()  # empty: every rule
     ignore: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()  # gitignore patterns, relative to the project root
+    extend_exclude: tuple[str, ...] = ()  # more of them, which an `exclude` option does not replace
+    per_file_ignores: tuple[tuple[str, tuple[str, ...]], ...] = ()  # a glob, and its rules
     min_evidence: Evidence = "likely"
     unsafe_fixes: bool = False
     form: Literal["partial", "class"] = "partial"
@@ -30,26 +32,58 @@ class Settings:
     harmless: tuple[str, ...] = ()
     jobs: int | None = None  # None: every core
     line_length: int | None = None  # that of the project's formatter; None: go by each file
+    edit_generated: bool = False  # the engine sets it for a file that the user named
 
 
 def load_settings(
-    root: Path, options: Mapping[str, object], rule_names: Collection[str]
+    root: Path,
+    options: Mapping[str, object],
+    rule_names: Collection[str],
+    parents: Sequence[Path] = (),
 ) -> Settings:
-    """The settings of the project at `root`. An option that is None counts as not given."""
-    path = root / "pyproject.toml"
-    tools = _table(read_toml(path), "tool")
-    table = tools.get("picklefix", {})
+    """The settings of the project at `root`. An option that is None counts as not given.
+
+    Without a `[tool.picklefix]` of its own, it takes that of the nearest of `parents` with one.
+    """
+    tools = _table(read_toml(root / "pyproject.toml"), "tool")
+    values = _file_values(settings_folder(root, parents), rule_names)
+    lengths = map(_parent_line_length, parents)
+    values["line_length"] = _line_length(root, tools) or next(filter(None, lengths), None)
+    given = read_options(options, rule_names)
+    given["extend_exclude"] = (*values.get("extend_exclude", ()), *given.get("extend_exclude", ()))
+    return Settings(**values | given)
+
+
+def read_options(options: Mapping[str, object], rule_names: Collection[str]) -> dict[str, Any]:
+    given = {name: value for name, value in options.items() if value is not None}
+    return _read(given, _readers(rule_names) | {"line_length": _count}, "option")
+
+
+def settings_folder(root: Path, parents: Sequence[Path]) -> Path:
+    """The folder whose pyproject.toml has the settings, and from which their patterns count."""
+    return next((folder for folder in (root, *parents) if has_settings(folder)), root)
+
+
+def has_settings(folder: Path) -> bool:
+    path = folder / "pyproject.toml"
+    try:
+        # Another project's broken file is none of our business, unless it was meant for us.
+        is_mentioned = path.is_file() and b"picklefix" in path.read_bytes().replace(b"\0", b"")
+    except OSError:
+        return False
+    return is_mentioned and "picklefix" in _table(read_toml(path), "tool")
+
+
+def _file_values(folder: Path, rule_names: Collection[str]) -> dict[str, Any]:
+    path = folder / "pyproject.toml"
+    table = _table(read_toml(path), "tool").get("picklefix", {})
     if not isinstance(table, dict):
         raise UsageError(f"{path}: tool.picklefix must be a table")
-    readers = _readers(rule_names)
-    keys = {name.replace("_", "-"): read for name, read in readers.items()}
+    keys = {name.replace("_", "-"): read for name, read in _readers(rule_names).items()}
     try:
-        values = _read(table, keys, "setting")
+        return _read(table, keys, "setting")
     except UsageError as error:
         raise UsageError(f"{path}: [tool.picklefix]: {error}") from None
-    values["line_length"] = _line_length(root, tools)
-    given = {name: value for name, value in options.items() if value is not None}
-    return Settings(**values | _read(given, readers | {"line_length": _count}, "option"))
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -80,6 +114,8 @@ def _readers(rule_names: Collection[str]) -> dict[str, _Reader]:
         "select": partial(_rules, rule_names),
         "ignore": partial(_rules, rule_names),
         "exclude": _strings,
+        "extend_exclude": _strings,
+        "per_file_ignores": partial(_rules_by_pattern, rule_names),
         "all": _switch,
         "min_evidence": partial(_choice, STRONGEST_FIRST, "level"),
         "unsafe_fixes": _switch,
@@ -129,6 +165,20 @@ def _rules(rule_names: Collection[str], value: object) -> tuple[str, ...]:
     return tuple(_choice(rule_names, "rule", name) for name in names if name)
 
 
+def _rules_by_pattern(
+    rule_names: Collection[str], value: object
+) -> tuple[tuple[str, tuple[str, ...]], ...]:
+    if not isinstance(value, Mapping):
+        raise UsageError(f'expected a table such as {{"tests/*" = ["ALL"]}}, not {value!r}')
+    pairs = []
+    for pattern, names in value.items():
+        if isinstance(names, Mapping):
+            raise UsageError(f"put the pattern that starts with {pattern!r} in quotes")
+        rules = _rules([*rule_names, "ALL"], names)
+        pairs.append((str(pattern), tuple(rule_names) if "ALL" in rules else rules))
+    return tuple(pairs)
+
+
 def _dotted_names(value: object) -> tuple[str, ...]:
     names = _strings(value)
     for name in names:
@@ -171,6 +221,13 @@ def _tensorflow_version(value: object) -> tuple[int, int]:
 def _table(parent: Mapping[str, Any], key: str) -> dict[str, Any]:
     table = parent.get(key)
     return table if isinstance(table, dict) else {}
+
+
+def _parent_line_length(folder: Path) -> int | None:
+    try:
+        return _line_length(folder, _table(read_toml(folder / "pyproject.toml"), "tool"))
+    except UsageError:
+        return None
 
 
 def _line_length(root: Path, tools: Mapping[str, Any]) -> int | None:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Collection, Iterator, Sequence
-from functools import cache
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from picklefix.model.findings import UsageError
+from picklefix.sources import git
 from picklefix.sources.errors import cause
+from picklefix.sources.foreign import is_snapshot
 from picklefix.sources.ignores import Ignores
 
 _SUFFIXES = (".py", ".ipynb")
@@ -62,11 +63,12 @@ def project_files(root: Path, named: Collection[Path] = ()) -> list[Path]:
     """Every source file that is context for the project at `root`.
 
     That includes the projects nested in it, unless `root` is just a folder that holds projects.
+    Submodules are context too, although `discover` passes over them.
     A file in `named` that the walk skips is added; in a skipped folder, with its whole package.
     """
     top = os.path.abspath(root)
     nested_too = _is_project(top)
-    files = {file for file, owner in _walk(top, top) if nested_too or owner == top}
+    files = {file for file, owner in _walk(top, top, submodules=True) if nested_too or owner == top}
     skipped = {os.path.abspath(path) for path in named} - files
     for package in {_widened(os.path.dirname(file)) for file in skipped}:
         if _inherited(package) is None:
@@ -75,24 +77,15 @@ def project_files(root: Path, named: Collection[Path] = ()) -> list[Path]:
     return [Path(file) for file in _in_path_order(sources | skipped)]
 
 
-def excluder(root: Path, patterns: Sequence[str]) -> Callable[[Path], bool]:
-    """A test of whether gitignore `patterns`, relative to `root`, cover a file."""
-    if not patterns:
-        return lambda path: False
-    top = os.path.abspath(root)
-    inside = os.path.join(top, "")
-    # Shells complete paths as `./build`, which git would match against nothing.
-    lines = (line[1:] if line.startswith("./") else line for line in patterns)
-    ignores = Ignores().extended(top, lines)
-
-    @cache
-    def covers(path: str, is_folder: bool) -> bool:
-        if path == top or not path.startswith(inside):
-            return False
-        parent, name = os.path.split(path)
-        return covers(parent, True) or ignores.match(path, name, is_folder=is_folder)
-
-    return lambda path: covers(os.path.abspath(path), os.path.isdir(path))
+def enclosing_projects(root: Path) -> list[Path]:
+    """The projects that hold the one at `root`, nearest first, in its repository and beyond."""
+    found = []
+    for folder in _upwards(os.path.abspath(root)):
+        if _is_project(folder):
+            found.append(Path(folder))
+        elif _holds_installed_code(folder):
+            break
+    return [folder for folder in found if folder != root]
 
 
 def _locate(path: Path, unsaved: Collection[str]) -> str:
@@ -174,7 +167,7 @@ def _roots(folders: Collection[str]) -> dict[str, str]:
 
 def _with_own_patterns(ignores: Ignores, folder: str) -> Ignores:
     if _has(folder, ".git"):
-        ignores = Ignores().with_file(folder, os.path.join(".git", "info", "exclude"))
+        ignores = Ignores.of_repository(folder)
     return ignores.with_file(folder, ".gitignore")
 
 
@@ -189,19 +182,22 @@ def _inherited(folder: str) -> Ignores | None:
         if (
             name in _TOOL_FOLDERS
             or _holds_installed_code(child)
+            or is_snapshot(child)
             or ignores.match(child, name, is_folder=True)
         ):
             return None
     return ignores
 
 
-def _walk(top: str, root: str) -> Iterator[tuple[str, str]]:
+def _walk(top: str, root: str, *, submodules: bool = False) -> Iterator[tuple[str, str]]:
     """Each source file under `top`, with its root.
 
     No link is followed: a target under `top` is found by its own name, and no other was asked for.
     """
     is_environment = _has(top, *_ENVIRONMENT_MARKS) and not _is_project(top)
     skipped = _TOOL_FOLDERS if is_environment else _TOOL_FOLDERS | _INSTALLED
+    wants_snapshots = os.path.basename(top) == "wandb" or any(map(is_snapshot, _upwards(top)))
+    unwanted = set() if submodules else {path for f in _upwards(top) for path in git.submodules(f)}
     pending = [(top, root, _inherited(top) or Ignores())]
     while pending:
         folder, root, ignores = pending.pop()
@@ -211,6 +207,13 @@ def _walk(top: str, root: str) -> Iterator[tuple[str, str]]:
         except OSError:
             yield folder, root
             continue
+        if ".git" in entries and folder != top:
+            if ignores.tree and git.is_linked_worktree(folder):
+                continue  # another branch of the repository around it
+            if not submodules and git.is_submodule(folder):
+                continue
+        if ".gitmodules" in entries and not submodules:
+            unwanted |= git.submodules(folder)
         is_project = any(mark in entries for mark in _PROJECT_MARKS) and _is_project(folder)
         if is_project:
             root = folder
@@ -222,12 +225,17 @@ def _walk(top: str, root: str) -> Iterator[tuple[str, str]]:
             ignores = _with_own_patterns(ignores, folder)
         for name, entry in entries.items():
             if entry.is_dir(follow_symlinks=False):
-                if name not in skipped and not ignores.match(entry.path, name, is_folder=True):
-                    pending.append((entry.path, root, ignores))
+                if (
+                    name not in skipped
+                    and entry.path not in unwanted
+                    and (wants_snapshots or not is_snapshot(entry.path))
+                    and (inside := ignores.entering(entry.path, name))
+                ):
+                    pending.append((entry.path, root, inside))
             elif (
                 name.endswith(_SUFFIXES)
                 and not name.startswith("._")  # macOS keeps a file's metadata under this prefix
                 and entry.is_file(follow_symlinks=False)
-                and not ignores.match(entry.path, name, is_folder=False)
+                and not ignores.skips_file(entry.path, name)
             ):
                 yield entry.path, root

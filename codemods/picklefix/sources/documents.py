@@ -11,6 +11,7 @@ from functools import cached_property, reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from picklefix.model.findings import Location
 from picklefix.model.plans import Edit
 from picklefix.sources.decoding import decode_source, encode_edits
 from picklefix.sources.errors import SourceError, cause
@@ -67,6 +68,18 @@ class Document:
             return line, column, None
         cell = self._notebook.cell_at(offset)
         return line - bisect_right(self._line_starts, cell.start) + 1, column, cell.number
+
+    def location(self, start: int, end: int) -> Location:
+        line, column, cell = self.position(start)
+        end_line, end_column, _ = self.position(end)
+        file_line = self._notebook.file_line(start) if self._notebook and cell else None
+        return Location(self.path, line, column, end_line, end_column, cell, file_line)
+
+    def cell_sources(self) -> dict[int, str]:
+        """The code cells of a notebook as the user wrote them, by number."""
+        assert self._notebook
+        text = self._notebook.unmasked
+        return {cell.number: text[cell.start : cell.end] for cell in self._notebook.cells}
 
     def lines(self, start: int, end: int) -> str:
         """The whole lines that cover a range, as the user wrote them, less the last line end."""

@@ -3,23 +3,18 @@
 from __future__ import annotations
 
 import os
-import subprocess
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from picklefix.model.findings import UsageError
+from picklefix.sources.git import GitError, git
 
 # Sources, and the files that settings, requirements and project roots are read from.
 _SUFFIXES = frozenset({".py", ".ipynb", ".toml", ".cfg", ".lock"})
-_NAMES = frozenset({".gitignore", "Pipfile"})
+# No .gitignore: every file of a revision is tracked.
+_NAMES = frozenset({"Pipfile"})
 _REQUIREMENT_SUFFIXES = frozenset({".txt", ".in", ".yml", ".yaml"})
 _REQUIREMENT_WORDS = ("requirements", "constraints", "environment")
-# Git sets these for hooks, and they would override the folder that a command is run in.
-_HOOK_VARIABLES = frozenset({"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"})
-
-
-class _GitError(UsageError):
-    """Git ran and refused."""
 
 
 @dataclass(frozen=True)
@@ -80,27 +75,45 @@ def find_repository(path: Path) -> Path:
     try:
         # A relative answer keeps the caller's spelling of a path that goes through a link.
         way_up = _git(folder, "rev-parse", "--show-cdup")
-    except _GitError as error:
+    except GitError as error:
         raise UsageError(f"--since needs a git repository at {folder} ({error})") from None
     return Path(os.path.normpath(folder / os.fsdecode(way_up.strip())))
 
 
 def find_revision(repository: Path, reference: str) -> Revision:
+    """As for `git diff`, `main...` is the commit at which HEAD branched off `main`."""
+    if "..." not in reference:
+        return Revision(repository, _commit(repository, reference))
+    ends = [_commit(repository, end or "HEAD") for end in reference.split("...", 1)]
+    try:
+        return Revision(repository, _git(repository, "merge-base", *ends).decode().strip())
+    except GitError:
+        _require_whole_history(repository, f"the merge base of {reference!r}")
+        raise UsageError(f"the two sides of {reference!r} have no commit in common") from None
+
+
+def _commit(repository: Path, reference: str) -> str:
     if commit := _resolve(repository, reference):
-        return Revision(repository, commit)
+        return commit
+    if reference.endswith(("..", "..HEAD")):
+        raise UsageError(f"{reference!r} is a range; three dots stand for the merge base")
+    _require_whole_history(repository, f"revision {reference!r}")
+    raise UsageError(f"unknown git revision {reference!r} in {repository}")
+
+
+def _require_whole_history(repository: Path, missing: str) -> None:
     if _git(repository, "rev-parse", "--is-shallow-repository").strip() == b"true":
         raise UsageError(
-            f"revision {reference!r} is not in this shallow clone; fetch it, or the whole history "
+            f"{missing} is not in this shallow clone; fetch it, or the whole history "
             "(`git fetch --unshallow`, or `fetch-depth: 0` for actions/checkout)"
         )
-    raise UsageError(f"unknown git revision {reference!r} in {repository}")
 
 
 def _resolve(repository: Path, reference: str) -> str | None:
     verify = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{reference}^{{commit}}")
     try:
         return _git(repository, *verify).decode().strip()
-    except _GitError:
+    except GitError:
         return None
 
 
@@ -111,14 +124,7 @@ def _is_read_by_analysis(path: PurePosixPath) -> bool:
 
 
 def _git(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes:
-    environment = {k: v for k, v in os.environ.items() if k not in _HOOK_VARIABLES}
     try:
-        result = subprocess.run(
-            ["git", *arguments], cwd=folder, env=environment, input=stdin, capture_output=True
-        )
+        return git(folder, *arguments, stdin=stdin)
     except OSError as error:
         raise UsageError(f"--since needs git, which could not be run: {error.strerror}") from None
-    if result.returncode:
-        reason = os.fsdecode(result.stderr).strip().partition("\n")[0]
-        raise _GitError(f"git: {reason.removeprefix('fatal: ')}")
-    return result.stdout

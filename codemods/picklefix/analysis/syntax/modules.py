@@ -328,10 +328,7 @@ class Module:
         return start, end
 
     def location(self, node: ast.AST) -> Location:
-        start, end = self.headline(node)
-        line, column, cell = self.document.position(start)
-        end_line, end_column, _ = self.document.position(end)
-        return Location(self.path, line, column, end_line, end_column, cell)
+        return self.document.location(*self.headline(node))
 
 
 def unit_of(node: ast.AST) -> Unit | None:

@@ -6,6 +6,7 @@ import json
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -13,7 +14,7 @@ from picklefix.model.plans import Edit
 from picklefix.sources.decoding import decode, encode_edits
 from picklefix.sources.errors import SourceError
 from picklefix.sources.lines import dominant_newline
-from picklefix.sources.notebooks.json_spans import json_edits
+from picklefix.sources.notebooks.json_spans import json_edits, source_lines
 from picklefix.sources.notebooks.magics import mask, mask_all
 from picklefix.sources.splices import splice
 
@@ -58,6 +59,16 @@ class Notebook:
 
     def cell_at(self, offset: int) -> Cell:
         return self.cells[bisect_right(self.cells, offset, key=lambda cell: cell.start) - 1]
+
+    def file_line(self, offset: int) -> int:
+        """The line of the JSON on which the character at `offset` of the text stands."""
+        cell = self.cell_at(offset)
+        strings = self._source_lines[cell.number - 1]
+        return strings[bisect_right(strings, offset - cell.start, key=lambda s: s[0]) - 1][1]
+
+    @cached_property
+    def _source_lines(self) -> dict[int, list[tuple[int, int]]]:
+        return source_lines(decode(self._raw, "utf-8"), {cell.number - 1 for cell in self.cells})
 
     def is_masked(self, start: int, end: int) -> bool:
         index = bisect_right(self._masks, start, key=lambda span: span[1])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 
 from picklefix.model.plans import Edit
 
@@ -24,6 +24,22 @@ def json_edits(text: str, edits: Mapping[int, Sequence[Edit]]) -> Iterator[Edit]
         if edits.get(index):
             source = _Source(text, *_member(text, cell, "source"), ascii_only)
             yield from map(source.edit, _fused(edits[index]))
+
+
+def source_lines(text: str, wanted: Container[int]) -> dict[int, list[tuple[int, int]]]:
+    """By cell index, where each string of the source starts: in the source, and on which line."""
+    found: dict[int, list[tuple[int, int]]] = {}
+    line, counted = 1, 0
+    for index, (cell, _) in enumerate(_children(text, _member(text, text.index("{"), "cells")[0])):
+        if index in wanted:
+            start, end = _member(text, cell, "source")
+            line, counted, offset = line + text.count("\n", counted, start), start, 0
+            found[index] = [(0, line)]
+            for string in _STRING.finditer(text, start, end):
+                line, counted = line + text.count("\n", counted, string.start()), string.start()
+                found[index].append((offset, line))
+                offset += len(json.loads(string[0]))
+    return found
 
 
 def _fused(edits: Sequence[Edit]) -> list[Edit]:
