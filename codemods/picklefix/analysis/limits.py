@@ -57,6 +57,8 @@ RESOLVER_DEPTH = Limit(1_500, "an expression on its way is defined in too many s
 CALL_STRING = Limit(3)
 # The states of a function within one turn of a loop. Beyond this it may outlive the turn.
 LOOP_STATES = Limit(200)
+# The states of an object that may be made only to be used. Beyond this it counts as kept.
+HOLDER_STATES = Limit(200)
 # The passes over one file and the rounds over a project. What is left is reported as fixable.
 PASSES = Limit(60)
 ROUNDS = Limit(5)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import ast
+from functools import cached_property
 
 from picklefix.analysis.flow.search import Flow
 from picklefix.analysis.limits import Answers
 from picklefix.analysis.project.classes import Classes
 from picklefix.analysis.project.files import Project
 from picklefix.analysis.project.imports import Imports
+from picklefix.analysis.project.lookup import classes_named
 from picklefix.analysis.project.references import References
 from picklefix.analysis.project.symbols import external_names
 from picklefix.analysis.syntax.scopes import Scope
@@ -37,6 +39,11 @@ class Program:
 
     def full_name(self, scope: Scope) -> str:
         return f"{self.project.dotted_name(scope.module)}.{scope.qualified_name}"
+
+    @cached_property
+    def chosen(self) -> list[Scope]:
+        """The classes that the user has named as saved, to hear of nothing else."""
+        return [cls for name in self.known.chosen for cls in classes_named(self, name)]
 
     @property
     def is_machine_learning(self) -> bool:

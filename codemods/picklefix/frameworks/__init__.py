@@ -69,6 +69,16 @@ class Knowledge:
         self._calls = Patterns((call.names, call) for call in calls)
         self._saved = Patterns((table.saved_classes, True) for table in tables)
         self._unpickled = Patterns((table.unpickled_classes, True) for table in tables)
+        self._seldom_saved = Patterns((table.seldom_saved_classes, True) for table in tables)
+        self._unrelated = Patterns((table.unrelated_classes, True) for table in tables)
+        self.chosen = settings.for_classes
+        self.saved_words = _words(table.saved_words for table in tables)
+        self.saved_methods = _words(table.saved_methods for table in tables)
+        self.running_words = _words(table.running_words for table in tables)
+        self.result_methods = _words(table.result_methods for table in tables)
+        self.fingerprint_methods = {
+            name: _words([t.packages]) for t in tables for name in t.fingerprint_methods.split()
+        }
         self.handles = Patterns((n, kind) for table in tables for kind, n in table.handles.items())
         self.shared = Patterns((table.shared, True) for table in tables)
         self.inheritable = Patterns((table.inheritable, True) for table in tables)
@@ -121,9 +131,12 @@ class Knowledge:
         if configured := self.user_calls.get(name):
             return configured
         listed = self._calls.pattern(name)
-        more_specific = listed == name or len(listed) > len(self._saved.pattern(name))
-        if self.is_saved(name) and not more_specific:
-            return [Call(name, Effect.KEEPS)]
+        for keepers, keeps in (
+            (self._saved, self.is_saved),
+            (self._seldom_saved, self.is_seldom_saved),
+        ):
+            if keeps(name) and listed != name and len(listed) <= len(keepers.pattern(name)):
+                return [Call(name, Effect.KEEPS)]
         return self._calls.get(name)
 
     def spellings(self, effects: Effect) -> set[tuple[str, ...]]:
@@ -149,11 +162,24 @@ class Knowledge:
         return spellings
 
     def is_saved(self, name: str) -> bool:
-        return _matches_class(self._saved, name) and not self.is_unpickled(name)
+        return _matches_class(self._saved, name) and self._listing(name) is self._saved
+
+    def is_seldom_saved(self, name: str) -> bool:
+        return (
+            _matches_class(self._seldom_saved, name) and self._listing(name) is self._seldom_saved
+        )
 
     def is_unpickled(self, name: str) -> bool:
-        unpickled, saved = self._unpickled.pattern(name), self._saved.pattern(name)
-        return saved != name and (unpickled == name or len(unpickled) > len(saved))
+        return bool(self._unpickled.pattern(name)) and self._listing(name) is self._unpickled
+
+    def _listing(self, name: str) -> Patterns[bool]:
+        """Of the three lists of classes, the one with the most specific pattern for the name."""
+        lists = self._saved, self._seldom_saved, self._unpickled
+        return max(lists, key=lambda each: (each.pattern(name) == name, len(each.pattern(name))))
+
+    def are_unrelated(self, one: str, other: str) -> bool:
+        patterns = {self._unrelated.pattern(one), self._unrelated.pattern(other)}
+        return len(patterns) == 2 and "" not in patterns
 
     def is_user_class(self, name: str) -> bool:
         return name in self._user_classes

@@ -10,6 +10,7 @@ _TRAINERS = "transformers.Trainer transformers.Seq2SeqTrainer"
 TABLE = Framework(
     packages="transformers datasets accelerate diffusers",
     machine_learning=True,
+    fingerprint_methods="map filter",
     variants=(
         Variant(
             "datasets.load_dataset",
@@ -36,7 +37,7 @@ TABLE = Framework(
     calls=(
         # These reach a DataLoader, which has no workers by default. The rest is only called.
         Call(_TRAINERS, Effect.KEEPS, on="data_collator 2 train_dataset 3 eval_dataset 4"),
-        # An eager map is done when it returns, and its workers use dill.
+        # An eager map is done when it returns, and its workers use dill. So does its cache key.
         Call(
             """
             datasets.load_dataset().map datasets.load_dataset().filter
@@ -46,7 +47,8 @@ TABLE = Framework(
             datasets.Dataset.from_dict().map datasets.Dataset.from_dict().filter
             datasets.Dataset.from_pandas().map datasets.Dataset.from_pandas().filter
             datasets.Dataset.from_generator
-            """
+            """,
+            Effect.FINGERPRINTS,
         ),
         # A lazy one stays on the dataset, and goes with it to a DataLoader's workers.
         Call(

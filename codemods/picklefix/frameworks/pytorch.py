@@ -28,6 +28,7 @@ TABLE = Framework(
         torch.utils.data.DistributedSampler torch.utils.data.sampler.*
         torch.utils.data.distributed.* torch.jit.ScriptModule
     """,
+    unrelated_classes="torch.nn.* torch.optim.* torch.utils.data.* torch.Tensor builtins.*",
     fluent_methods="to cpu cuda eval train half float double bfloat16 requires_grad_ share_memory",
     call_methods="forward",
     part_methods="modules named_modules children",

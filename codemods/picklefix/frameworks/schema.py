@@ -23,6 +23,7 @@ class Effect(Flag):
     INHERITS = auto()  # with SENDS: at process start, when queues and locks may come along
     BY_VALUE = auto()  # writes its code into a file, with the globals that it reads
     BY_VALUE_WITHOUT_GLOBALS = auto()  # the same, without them
+    FINGERPRINTS = auto()  # hashes it by value, to find results that were cached
     KEEPS = auto()  # the result holds it
     RECEIVER_KEEPS = auto()  # the object whose method this is holds it
     HOOKS = auto()  # the receiving module holds it until the returned handle is removed
@@ -88,7 +89,16 @@ class Framework:
     # Classes whose instances people save; `*` matches capitalised names only. Unless `calls`
     # lists it, the constructor keeps every argument.
     saved_classes: str = ""
-    unpickled_classes: str = ""  # saved in another way, or never: what they keep is no finding
+    unpickled_classes: str = ""  # their pickle leaves attributes out: what they keep is no finding
+    seldom_saved_classes: str = ""  # they keep their arguments, but only a visible dump counts
+    unrelated_classes: str = ""  # patterns: no class under one inherits from a class under another
+    # For a class of the project: last words of names, and methods, that tell what it is for.
+    saved_words: str = ""
+    saved_methods: str = ""
+    running_words: str = ""  # it drives a job or talks to the outside, and stays in its process
+    result_methods: str = ""  # method names whose result does not hold their receiver
+    # Method names that hash a function's code, on receivers whose type is seldom seen.
+    fingerprint_methods: str = ""
     fluent_methods: str = ""  # method names that return their receiver
     call_methods: str = ""  # method names that run when their object is called
     part_methods: str = ""  # method names that give the parts of their receiver

@@ -51,6 +51,7 @@ TABLE = Framework(
     """,
     fluent_methods="fit partial_fit set_params set_output",
     reassigning_classes="sklearn.*",
+    result_methods="fit_transform fit_predict transform predict predict_proba score",
     mutating_methods="fit partial_fit fit_transform",
     calls=(
         Call("sklearn.*"),

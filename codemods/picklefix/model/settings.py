@@ -30,6 +30,7 @@ class Settings:
     sinks: tuple[str, ...] = ()
     saved_classes: tuple[str, ...] = ()
     harmless: tuple[str, ...] = ()
+    for_classes: tuple[str, ...] = ()  # report what their instances hold, and nothing else
     jobs: int | None = None  # None: every core
     line_length: int | None = None  # that of the project's formatter; None: go by each file
     edit_generated: bool = False  # the engine sets it for a file that the user named
@@ -125,6 +126,7 @@ def _readers(rule_names: Collection[str]) -> dict[str, _Reader]:
         "sinks": _dotted_names,
         "saved_classes": _dotted_names,
         "harmless": _dotted_names,
+        "for_classes": _class_names,
         "jobs": _count,
     }
 
@@ -184,6 +186,14 @@ def _dotted_names(value: object) -> tuple[str, ...]:
     for name in names:
         if not all(part.isidentifier() for part in name.removeprefix("*.").split(".")):
             raise UsageError(f"expected a name like 'package.function' or '*.method', not {name!r}")
+    return names
+
+
+def _class_names(value: object) -> tuple[str, ...]:
+    names = _strings(value)
+    for name in names:
+        if not name.rpartition(".")[2].isidentifier():
+            raise UsageError(f"expected a name like 'package.Class', not {name!r}")
     return names
 
 

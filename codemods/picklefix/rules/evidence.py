@@ -4,24 +4,29 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
 
+from picklefix.analysis.flow.feasibility import is_feasible
+from picklefix.analysis.flow.insertions import CLASS_NAMES
+from picklefix.analysis.flow.lifetimes import is_left_out, is_made_on_first_use, is_undone
 from picklefix.analysis.flow.model import Event, Point, Sink, State, Trust
 from picklefix.analysis.flow.search import PROVEN, Route, start_at
 from picklefix.analysis.limits import Answer, excuses
+from picklefix.analysis.project.testing import is_test_file
 from picklefix.analysis.syntax.decorators import (
     is_decorator_part,
     looks_like_method,
     takes_wrapped_name,
 )
-from picklefix.analysis.syntax.nodes import Closure, is_dunder, is_none
-from picklefix.analysis.syntax.scopes import Scope
+from picklefix.analysis.syntax.nodes import Closure, is_dunder, is_none, last_name
+from picklefix.analysis.syntax.scopes import Scope, module_of
 from picklefix.model.findings import Evidence
 from picklefix.refactor.context import Check
-from picklefix.refactor.hazards import BY_VALUE, PICKLING, hazard
+from picklefix.refactor.hazards import PICKLING, hazard
+from picklefix.rules import signs
 from picklefix.rules.rule import Verdict
 
 _KEEPING = (Sink.KEPT, Sink.HOOKED)
-_PUBLIC = (Sink.STORED_IN_PUBLIC, Sink.RETURNED_TO_PUBLIC)
 _NOT_DATA = (Sink.DECORATES, Sink.PATCHES, Sink.CLASS_ATTRIBUTE, Sink.BOUND)
 _LONGEST_TRAIL = 12
 
@@ -34,41 +39,113 @@ def judge(
     trusted: frozenset[Trust] = PROVEN,
     ignoring: Collection[Sink] = (),
 ) -> Verdict | None:
-    """The strongest evidence on any route from `starts`."""
+    """The strongest evidence on any route from `starts`.
 
-    def find(sinks: Sequence[Sink], *more: Trust) -> Answer[Route | None]:
-        wanted = [sink for sink in sinks if sink not in ignoring]
-        return check.program.flow.find(starts, wanted, trusted.union(more))
-
-    evidence, route = _strongest(check, node, starts[0], find)
-    if route and route.event.sink not in PICKLING and _goes_by_value(check, starts):
-        evidence, route = "certain", find(PICKLING).seen
+    With `Sink.STORED` in `ignoring`, it is no evidence that a public class keeps the value.
+    """
+    culprit = _Culprit(check, node, starts, trusted, ignoring)
+    evidence, route = culprit.for_chosen() if check.program.known.chosen else culprit.strongest()
     if not route:
-        stopped = find([Sink.ESCAPES]).cut_offs
+        stopped = culprit.find(
+            [Sink.CHOSEN if check.program.known.chosen else Sink.ESCAPES]
+        ).cut_offs
         notes = [(node, f"not checked: {excuse}") for excuse in excuses(stopped)]
-        return Verdict("possible", notes, cut_offs=stopped, is_unchecked=True) if stopped else None
-    verdict = verdict_of(evidence, route)
-    return verdict if evidence == "certain" else verdict._replace(cut_offs=find(PICKLING).cut_offs)
+        return Verdict("possible", notes, None, stopped, True, starts) if stopped else None
+    verdict = verdict_of(evidence, route)._replace(starts=starts)
+    if evidence == "certain":
+        return verdict
+    return verdict._replace(cut_offs=culprit.find(PICKLING).cut_offs)
 
 
-def _strongest(
-    check: Check, node: ast.AST, start: State, find: Callable[..., Answer[Route | None]]
-) -> tuple[Evidence, Route | None]:
-    if route := find(PICKLING + _KEEPING).seen:
-        return "certain", route
-    escape = find([Sink.ESCAPES]).seen
-    if escape and (route := find([Sink.PICKLED], Trust.SIBLING).seen):
-        return "certain", route
-    uses = check.program.flow.uses(start).seen if escape else {}
-    if not escape or any(sink in uses for sink in _NOT_DATA):
-        return "possible", None
-    if isinstance(node, Closure) and is_decorator_part(node):
-        return "possible", None
-    if check.program.is_machine_learning and (route := find(_PUBLIC).seen):
-        return "likely", route
-    if _poses_as_definition(node, uses):
-        return "possible", None
-    return "possible", None if _is_signature_stub(node, uses, escape) else escape
+@dataclass
+class _Culprit:
+    check: Check
+    node: ast.AST
+    starts: Sequence[State]
+    trusted: frozenset[Trust]
+    ignoring: Collection[Sink]
+
+    def find(
+        self, sinks: Sequence[Sink], *more: Trust, where: Callable[[Route], object] = bool
+    ) -> Answer[Route | None]:
+        def accepts(route: Route) -> bool:
+            return bool(where(route)) and self._counts(route)
+
+        wanted = [sink for sink in sinks if sink not in self.ignoring]
+        return self.check.program.flow.find_where(
+            self.starts, wanted, accepts, self.trusted.union(more)
+        )
+
+    def _counts(self, route: Route) -> bool:
+        """Whether the route can be taken, and the value is still there when anybody saves."""
+        program, node = self.check.program, self.node
+        if not is_feasible(program, node, route.edges) or is_left_out(program, route.edges):
+            return False
+        if route.event.sink in PICKLING:
+            return True
+        stores = [route.event.node, *(edge.node for edge in route.edges if edge.node)]
+        return not any(is_undone(store, node) for store in stores)
+
+    def _is_there_at_first(self, route: Route) -> bool:
+        """A helper with a handle is often made on first use so that its owner can be sent."""
+        if route.event.sink in PICKLING or isinstance(self.node, Closure | ast.ClassDef):
+            return True
+        stores = [edge.node for edge in route.edges if edge.node and edge.state.is_holder]
+        outer = [store for store in dict.fromkeys(stores) if isinstance(store, ast.Attribute)][1:]
+        return not any(is_made_on_first_use(self.check.program, store) for store in outer)
+
+    def for_chosen(self) -> tuple[Evidence, Route | None]:
+        if route := self.find([Sink.CHOSEN]).seen:
+            return "certain", route
+        return "possible", self.find([Sink.CHOSEN], Trust.GUESSED, Trust.SIBLING).seen
+
+    def strongest(self) -> tuple[Evidence, Route | None]:
+        program = self.check.program
+        in_test = is_test_file(program.project, str(module_of(self.node).path))
+        sinks = PICKLING if in_test else PICKLING + _KEEPING
+        if route := self.find(sinks, where=self._is_there_at_first).seen:
+            return "certain", route
+        escape = self.find([Sink.ESCAPES]).seen
+        if escape and (route := self.find([Sink.PICKLED], Trust.SIBLING).seen):
+            return "certain", route
+        if not escape:
+            return "possible", self.find(_KEEPING).seen
+        uses = program.flow.uses(self.starts[0]).seen
+        kept = self.find([Sink.ESCAPES], where=_is_on_an_instance).seen
+        is_definition = any(sink in uses for sink in _NOT_DATA) or (
+            isinstance(self.node, Closure) and is_decorator_part(self.node)
+        )
+        if not in_test and (route := self._likely(kept=bool(kept), returned=not is_definition)):
+            return "likely", route
+        if kept:
+            return "possible", kept
+        if is_definition or _poses_as_definition(self.node, uses):
+            return "possible", self.find(_KEEPING).seen
+        return "possible", None if _is_signature_stub(self.node, uses, escape) else escape
+
+    def _likely(self, *, kept: bool, returned: bool) -> Route | None:
+        program = self.check.program
+
+        def saved_class(route: Route) -> Scope | None:
+            found = signs.saved_class(program, route.event)
+            return found if found and self._is_there_at_first(route) else None
+
+        if kept and Sink.STORED not in self.ignoring:
+            route = self.find([Sink.ESCAPES], where=saved_class).seen
+            if route and (cls := saved_class(route)):
+                note = f"{route.event.note}, on the public class `{cls.name}`"
+                return route._replace(event=route.event._replace(note=note))
+        wanted = {Sink.STORED_ON_ARGUMENT: kept, Sink.RETURNED_TO_PUBLIC: returned}
+        sinks = [sink for sink, counts in wanted.items() if counts]
+        return self.find(sinks, where=lambda r: signs.is_left_to_users(program, r.event)).seen
+
+
+def _is_on_an_instance(route: Route) -> bool:
+    """As opposed to a class or a module, which pickle saves by name."""
+    store = route.event.node
+    if route.event.owner or not isinstance(store, ast.Attribute):
+        return bool(route.event.owner)
+    return last_name(store.value) not in CLASS_NAMES and not is_dunder(store.attr)
 
 
 def _poses_as_definition(node: ast.AST, uses: Mapping[Sink, list[Event]]) -> bool:
@@ -104,11 +181,6 @@ def judge_sent(check: Check, starts: Sequence[State]) -> Verdict | None:
     """For what pickles well, and only a spawned worker cannot find."""
     route = hazard(check, starts, [Sink.SENT], trusted=PROVEN)
     return route and verdict_of("certain", route)
-
-
-def _goes_by_value(check: Check, starts: Sequence[State]) -> bool:
-    """Code that cloudpickle or dill saves needs no hoist, and would lose by one."""
-    return bool(hazard(check, starts, BY_VALUE, trusted=PROVEN))
 
 
 def verdict_of(evidence: Evidence, route: Route) -> Verdict:

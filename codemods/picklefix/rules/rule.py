@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from picklefix.analysis.flow.model import State
 from picklefix.analysis.lazy.units import Unit
 from picklefix.analysis.limits import Limit
 from picklefix.analysis.syntax.scopes import Scope
@@ -26,6 +27,7 @@ class Verdict(NamedTuple):
     holder: Scope | None = None
     cut_offs: frozenset[Limit] = frozenset()  # what may have hidden stronger evidence
     is_unchecked: bool = False  # there is no evidence but that the search was cut off
+    starts: Sequence[State] = ()  # of the search that gave it
 
 
 class Candidate(NamedTuple):

@@ -21,12 +21,14 @@ from picklefix.analysis.flow.model import (
     Sink,
     State,
     Trust,
+    frame_of,
     instances,
     push,
     shortened,
 )
 from picklefix.analysis.flow.narrowing import trust_in
 from picklefix.analysis.flow.reflection import of_builtin, of_metaclass
+from picklefix.analysis.project.annotations import alternatives
 from picklefix.analysis.project.symbols import (
     Class,
     External,
@@ -38,9 +40,10 @@ from picklefix.analysis.project.symbols import (
     Value,
     Values,
 )
-from picklefix.analysis.syntax.arguments import Slot, parameters_for, slot_of
-from picklefix.analysis.syntax.nodes import Closure, all_parameters, last_name, parent
-from picklefix.analysis.syntax.scopes import Scope, methods_of
+from picklefix.analysis.syntax.arguments import Slot, argument_for, parameters_for, slot_of
+from picklefix.analysis.syntax.control import reaching_bindings
+from picklefix.analysis.syntax.nodes import Closure, all_parameters, function_of, last_name, parent
+from picklefix.analysis.syntax.scopes import Scope, methods_of, scope_of
 
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
@@ -115,6 +118,8 @@ class _Argument(NamedTuple):
 
     def _callees(self) -> Values:
         function, program = self.call.func, self.program
+        if isinstance(function, ast.Attribute) and (given := self._given_for(function.value)):
+            return tuple(v for each in given for v in program.resolver.member(each, function.attr))
         found = program.values(function)
         if isinstance(function, ast.Attribute) and function.attr in program.known.called_methods:
             # The table may know the method once the callers reveal the receiver's type.
@@ -122,6 +127,18 @@ class _Argument(NamedTuple):
             for receiver in (origin for origin in origins if isinstance(origin, External)):
                 found += program.resolver.member(receiver, function.attr)
         return tuple(dict.fromkeys(map(self._as_configured, found)))
+
+    def _given_for(self, receiver: ast.expr) -> Values:
+        """Of the types that a parameter's annotation allows, the one that this caller passes."""
+        bindings = reaching_bindings(receiver) if isinstance(receiver, ast.Name) else []
+        if len(bindings) != 1 or not isinstance(parameter := bindings[0], ast.arg):
+            return ()
+        frame = frame_of(self.value.context, scope_of(parameter))
+        if not (frame and frame.call) or len([*alternatives(parameter.annotation)]) < 2:
+            return ()
+        given = argument_for(frame.call, parameter, function_of(parameter), frame.shift)
+        values = self.program.values(given) if given else ()
+        return values if all(isinstance(value, External) for value in values) else ()
 
     def _as_configured(self, callee: Value) -> Value:
         """The user's settings speak for the project's own functions too."""
@@ -211,13 +228,13 @@ class _Argument(NamedTuple):
                 if trust_in(program, field.annotation, value) is Trust.GUESSED:
                     yield value.held.to(Point.EXPRESSION, call, trust=Trust.GUESSED)
                     continue
-                yield from stored_on_instance(program, cls, name, call, value)
+                yield from stored_on_instance(program, cls, name, call, value, made_by=call)
                 if value.holds and program.classes.summary(cls).saves(name):
                     yield value.held.to(Point.EXPRESSION, call)
         else:
             for base in program.classes.lineage(cls).external:
                 yield from self._enter(External(base))
-            if value.holds and program.classes.saved_kind(cls):
+            if value.holds and (program.classes.saved_kind(cls) or cls in program.chosen):
                 yield instances(Point.SOME_INSTANCE, cls)
 
     def _inherited_constructor(self, base: str) -> Moves:

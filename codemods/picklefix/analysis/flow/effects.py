@@ -15,6 +15,7 @@ from picklefix.analysis.syntax.nodes import (
     dotted,
     is_none,
     last_name,
+    method_call_on,
     parent,
     targets_of,
 )
@@ -31,6 +32,7 @@ ON_ANY_HOLDER = {
     Effect.RUNS: (Sink.RUN, "run in a worker process by `{}`"),
     Effect.BY_VALUE: (Sink.BY_VALUE, "saved by value by `{}`"),
     Effect.BY_VALUE_WITHOUT_GLOBALS: (Sink.BY_VALUE_WITHOUT_GLOBALS, "saved with dill by `{}`"),
+    Effect.FINGERPRINTS: (Sink.FINGERPRINTED, "hashed by `{}`, to name a cache file"),
     Effect.COPIES: (Sink.COPIED, "copied by `{}`"),
     Effect.SCRIPTS: (Sink.SCRIPTED, "compiled by `{}`"),
     Effect.CONFIGURES_KERAS: (Sink.CONFIGURES_KERAS, "given to `{}`"),
@@ -109,7 +111,7 @@ def _kept(
     program: Program, call: ast.Call, name: str, label: str, effect: Effect, value: State
 ) -> Moves:
     if Effect.KEEPS in effect and not (Effect.FILLS in effect and _is_frozen(call)):
-        if _is_saved_kind(program, name):
+        if _is_saved_kind(program, name) and not _is_used_once(program, call):
             yield Event(Sink.KEPT, call, f"kept by `{label}`, a kind of object that people save")
         yield value.held.to(Point.EXPRESSION, call, f"held by the `{last_name(call)}`")
     is_hook = Effect.HOOKS in effect and not _is_removed(call)
@@ -117,6 +119,15 @@ def _kept(
         yield Event(Sink.HOOKED, call, f"kept by a module through `{last_name(call)}`")
     if (is_hook or Effect.RECEIVER_KEEPS in effect) and isinstance(call.func, ast.Attribute):
         yield value.held.to(Point.INSERTED, call.func.value)
+
+
+def _is_used_once(program: Program, made: ast.Call) -> bool:
+    """As in `Vectorizer(analyzer=f).fit_transform(texts)`, where only the result is left."""
+    while used := method_call_on(made):
+        name, made = used
+        if name not in program.known.fluent_methods:
+            return name in program.known.result_methods
+    return False
 
 
 def _is_saved_kind(program: Program, name: str) -> bool:

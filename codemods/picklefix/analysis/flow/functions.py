@@ -95,7 +95,7 @@ def _to_every_caller(program: Program, function: Scope, value: State, note: str)
         value = value.with_path(shortened(value.path))
     if value.holds:
         yield Event(Sink.ESCAPES, function.node, note)
-        if _is_public(program, function) and not program.references.is_called(function):
+        if is_public(program, function) and not program.references.is_called(function):
             yield Event(Sink.RETURNED_TO_PUBLIC, function.node, f"{note}, which only users call")
     yield value.within(RESULT).to(Point.DEFINITION, function.node, note)
 
@@ -108,7 +108,7 @@ def _is_common_decorator(program: Program, function: Scope) -> bool:
     return is_wide and program.project.uses_name(function.name, r"@[\w.]*%s")
 
 
-def _is_public(program: Program, function: Scope) -> bool:
+def is_public(program: Program, function: Scope) -> bool:
     """Whether users call it themselves, and are free to keep what it returns."""
     if function.is_local or function.is_generator or function.name in program.known.call_methods:
         return False

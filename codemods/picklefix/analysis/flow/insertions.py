@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from typing import TYPE_CHECKING
 
+from picklefix.analysis.flow.functions import is_public
 from picklefix.analysis.flow.instances import into_self, is_pickled_with, stored_on_instance
 from picklefix.analysis.flow.model import (
     ENTRY,
@@ -39,7 +40,6 @@ from picklefix.analysis.syntax.nodes import (
     is_load,
     last_name,
     loop_of,
-    parent,
 )
 from picklefix.analysis.syntax.scopes import (
     Scope,
@@ -52,7 +52,7 @@ from picklefix.analysis.syntax.scopes import (
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
 
-_CLASS_NAMES = ("cls", "klass", "__class__", "type")
+CLASS_NAMES = ("cls", "klass", "__class__", "type")
 
 
 def from_inserted(program: Program, value: State) -> Moves:
@@ -104,6 +104,9 @@ def _into_argument(program: Program, parameter: ast.arg, value: State) -> Moves:
     if not frame:
         if value.holds:
             yield Event(Sink.ESCAPES, parameter, f"put into `{parameter.arg}`")
+            if value.inside("attribute") and is_public(program, scope_of(parameter)):
+                note = f"stays on the `{parameter.arg}` that `{scope_of(parameter).name}` is given"
+                yield Event(Sink.STORED_ON_ARGUMENT, parameter, note)
         for given in program.references.passed_for(parameter).in_full():
             yield value.with_context(()).to(Point.INSERTED, given)
     elif frame.call:
@@ -126,9 +129,7 @@ def set_attribute(
     owners = program.values(receiver)
     for owner in owners:
         if isinstance(owner, Instance):
-            yield from stored_on_instance(
-                program, owner.scope, name, node, value, label, public=False
-            )
+            yield from stored_on_instance(program, owner.scope, name, node, value, label)
             if value.holds and is_pickled_with(program, owner.scope, name):
                 yield value.held.to(Point.INSERTED, receiver, f"stored in `{label}`", where=node)
         else:
@@ -148,8 +149,8 @@ def _stored_on_self(
     program: Program, method: Scope, name: str | None, node: ast.AST, value: State, label: str = ""
 ) -> Moves:
     cls = _class_in_use(program, method, value.context)
-    public = not _is_throwaway(value.context)
-    yield from stored_on_instance(program, cls, name, node, value, label, public=public)
+    made_by = _construction(program, cls, value.context)
+    yield from stored_on_instance(program, cls, name, node, value, label, made_by=made_by)
     if value.holds and is_pickled_with(program, cls, name):
         for edge in into_self(program, method, value):
             yield edge._replace(node=node, note=f"stored in `{label}`") if label else edge
@@ -173,10 +174,13 @@ def _class_in_use(program: Program, method: Scope, context: CallString) -> Scope
     return cls
 
 
-def _is_throwaway(context: CallString) -> bool:
-    """Whether the object is being made for one use, as in `for x in Progress(...)`."""
-    call = context[0].call if context else None
-    return bool(call and isinstance(parent(call), ast.For | ast.comprehension | ast.withitem))
+def _construction(program: Program, cls: Scope, context: CallString) -> ast.Call | None:
+    """The call of the class that was given the value, unless the class itself makes that call."""
+    for call in (frame.call for frame in reversed(context) if frame.call):
+        if Class(cls) in program.values(call.func):
+            method = enclosing_method(call)
+            return None if method and method.owner_class is cls else call
+    return None
 
 
 def _stored_on_other(
@@ -192,10 +196,12 @@ def _stored_on_other(
             patched = Sink.PATCHES
             for binding in program.definitions.stores(owner, name or ""):
                 yield value.to(Point.INSERTED_AT_BINDING, binding)
-        case External() if not owner.name.endswith("()"):
+        case External() if "()" not in owner.name:
             is_class = owner.name.rpartition(".")[2][:1].isupper()
             patched = Sink.CLASS_ATTRIBUTE if is_class else Sink.PATCHES
-        case External() if value.holds and program.known.is_saved(kind := owner.name[:-2]):
+        case External() if value.holds and program.known.is_saved(
+            kind := owner.name.removesuffix("()")
+        ):
             yield Event(Sink.KEPT, node, f"stored on a `{kind}`, a kind of object that people save")
     if patched and value.is_bare:
         yield Event(patched, node)
@@ -203,7 +209,7 @@ def _stored_on_other(
 
 def _is_foreign_object(owner: Value) -> bool:
     if isinstance(owner, External):
-        return owner.name.endswith("()")
+        return "()" in owner.name
     return not isinstance(owner, Instance | Class | ProjectModule)
 
 
@@ -218,7 +224,7 @@ def _stored_on_unknown(
     if not value.is_bare:
         return
     yield Event(Sink.STORED, node)
-    if last_name(receiver) in _CLASS_NAMES or is_dunder(name):
+    if last_name(receiver) in CLASS_NAMES or is_dunder(name):
         yield Event(Sink.CLASS_ATTRIBUTE, node)
     elif name is None or name in program.known.call_methods:
         yield Event(Sink.PATCHES, node)

@@ -47,7 +47,7 @@ def stored_on_instance(
     value: State,
     label: str = "",
     *,
-    public: bool = True,
+    made_by: ast.Call | None = None,
 ) -> Moves:
     """What follows from the class alone, whichever of its instances it is."""
     note = f"stored in `{label or (f'{cls.name}.{name}' if name else cls.name)}`"
@@ -57,17 +57,9 @@ def stored_on_instance(
         yield Event(Sink.STORED, node, owner=cls, attribute=name or "")
     if not value.holds or not is_pickled_with(program, cls, name):
         return
-    yield Event(Sink.ESCAPES, node, note, owner=cls)
-    if public and _is_public(cls):
-        remark = f"{note}, on the public class `{cls.name}`"
-        yield Event(Sink.STORED_IN_PUBLIC, node, remark, owner=cls)
+    yield Event(Sink.ESCAPES, node, note, owner=cls, attribute=name or "", made_by=made_by)
     yield instances(Point.SOME_INSTANCE, cls, note, node)
     yield instances(Point.EVERY_INSTANCE, cls, note, node)._replace(trust=Trust.SIBLING)
-
-
-def _is_public(cls: Scope) -> bool:
-    is_test = cls.name.startswith("Test") or cls.name.endswith(("Test", "Tests", "TestCase"))
-    return not (cls.is_local or cls.name.startswith("_") or is_test)
 
 
 def into_self(program: Program, method: Scope, value: State) -> Iterator[Edge]:
@@ -108,6 +100,9 @@ def from_field(program: Program, value: State) -> Moves:
 
 def from_every_instance(program: Program, holder: State) -> Moves:
     yield instances(Point.SOME_INSTANCE, holder.subject)
+    for chosen in program.chosen:  # spares finding the way down to it, which may be cut off
+        if holder.subject in program.classes.lineage(chosen).classes[1:]:
+            yield instances(Point.EVERY_INSTANCE, chosen)
     for read in program.references.name_reads(holder.subject.node).in_full():
         above = parent(read)
         is_generic = isinstance(above, ast.Subscript) and above.value is read
@@ -116,6 +111,8 @@ def from_every_instance(program: Program, holder: State) -> Moves:
 
 def from_some_instance(program: Program, holder: State) -> Moves:
     cls: Scope = holder.subject
+    if cls in program.chosen:
+        yield Event(Sink.CHOSEN, cls.node, f"kept by `{cls.name}`, named by `--for`", owner=cls)
     if kind := program.classes.saved_kind(cls):
         note = f"kept by `{cls.name}`, a `{kind}`: a kind of object that people save"
         yield Event(Sink.KEPT, cls.node, note, owner=cls)

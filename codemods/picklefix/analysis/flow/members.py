@@ -20,7 +20,15 @@ from picklefix.analysis.flow.model import (
 )
 from picklefix.analysis.project.symbols import Class, Function, Instance
 from picklefix.analysis.syntax.arguments import Slot
-from picklefix.analysis.syntax.nodes import Access, accessed_object, call_of, is_load, parent
+from picklefix.analysis.syntax.nodes import (
+    Access,
+    accessed_object,
+    call_of,
+    is_load,
+    last_name,
+    parent,
+    receiving_call,
+)
 from picklefix.analysis.syntax.scopes import method_received_by
 
 if TYPE_CHECKING:
@@ -32,6 +40,7 @@ _TAKE_ONE = ("get", "pop", "popleft", "setdefault", "get_nowait")
 _SEARCH = ("remove", "discard", "index", "count")
 CONTAINER_METHODS = (*_ADD_ONE, *_ADD_MANY, *_TAKE_ONE, *_SEARCH)
 _NAMES = ("__name__", "__qualname__")
+_SHOWING = ("str", "repr", "format", "print", "debug", "info", "warn", "warning", "error")
 _HARMLESS_DUNDERS = ("__call__", "__dict__")
 _CONSTRUCTOR_PREFIXES = ("from_", "load", "create", "build", "make")
 
@@ -71,7 +80,7 @@ def _on_the_value(access: ast.expr, name: str) -> Event:
 
 def _on_holder(program: Program, access: Access, name: str, holder: State) -> Moves:
     if name == "__class__":
-        yield Event(Sink.TYPE_READ, access)
+        yield from () if is_only_shown(access) else [Event(Sink.TYPE_READ, access)]
     elif name == "__dict__" or name in program.known.wrapped_attributes:
         yield holder.to(Point.EXPRESSION, access)
     elif call := call_of(access):
@@ -79,6 +88,18 @@ def _on_holder(program: Program, access: Access, name: str, holder: State) -> Mo
             yield holder.to(Point.EXPRESSION, call)
     elif _is_method_handed_on(program, access, name):
         yield holder.to(Point.EXPRESSION, access, f"its method `{name}` brings it along")
+
+
+def is_only_shown(node: ast.AST) -> bool:
+    """Whether a type goes no further than a message, as in `f"unknown {type(x)}"`."""
+    while isinstance(above := parent(node), ast.Tuple) or getattr(above, "attr", "") in _NAMES:
+        node = above
+    match above:
+        case ast.FormattedValue() | ast.BinOp(op=ast.Mod()):
+            return True
+        case ast.Call() | ast.keyword() if call := receiving_call(node):
+            return last_name(call) in _SHOWING or isinstance(parent(call), ast.Raise)
+    return False
 
 
 def _returns_its_receiver(program: Program, method: ast.expr, name: str) -> bool:

@@ -192,13 +192,15 @@ class Sink(IntEnum):
     RUN = auto()  # as the task of a worker process
     KEPT = auto()  # by a kind of object that people save
     HOOKED = auto()
-    STORED_IN_PUBLIC = auto()
+    CHOSEN = auto()  # kept by a class that `--for` names
+    STORED_ON_ARGUMENT = auto()  # of a public function
     RETURNED_TO_PUBLIC = auto()
     ESCAPES = auto()
     STORED = auto()  # as an attribute
     UNKNOWN_CODE = auto()
     BY_VALUE = auto()
     BY_VALUE_WITHOUT_GLOBALS = auto()
+    FINGERPRINTED = auto()  # its code is the key of a cache
     CONFIGURES_KERAS = auto()
     RECORDED = auto()  # as a hyperparameter
     COPIED = auto()
@@ -230,6 +232,7 @@ class Event(NamedTuple):
     effect: Effect = Effect.NOTHING  # of the call, for events that come from a table
     owner: Scope | None = None  # the class whose instance keeps the value
     attribute: str = ""  # the name that is read, set or stored under
+    made_by: ast.Call | None = None  # the call that builds that instance, if it is one of many
 
 
 Moves = Iterator[Edge | Event]

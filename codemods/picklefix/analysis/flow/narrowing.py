@@ -7,13 +7,13 @@ if isinstance(batch, Tensor):
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
 from picklefix.analysis.flow.model import HELD, State, Trust
 from picklefix.analysis.project.annotations import alternatives
-from picklefix.analysis.syntax.nodes import block_of, is_none, last_name, parent
+from picklefix.analysis.syntax.conditions import is_ruled_out
+from picklefix.analysis.syntax.nodes import is_none, last_name, parent
 from picklefix.analysis.syntax.scopes import variable_of
 
 if TYPE_CHECKING:
@@ -21,8 +21,6 @@ if TYPE_CHECKING:
 
 _TRUE_OF_FUNCTIONS = ("callable", "isfunction")
 _FUNCTION_TYPES = {"Callable", "FunctionType", "LambdaType"}
-# What a test gives when the variable has the value; None if that does not decide it.
-Decide = Callable[[ast.expr], bool | None]
 
 
 def trust_in(program: Program, annotation: ast.expr | None, value: State) -> Trust:
@@ -44,57 +42,14 @@ def possible_reads(program: Program, reads: list[ast.expr], value: State) -> lis
     if variable.scope.kind != "function" or len(variable.bindings) > 1:
         return reads
     decide = partial(_decide, program, variable.name, is_function)
-    tests = [
-        test for read in reads if (test := _branch_around(read)) and decide(test.test) is not None
-    ]
-    if not tests:
+    if all(decide(parent(read)) is None for read in reads):
         return reads
-    return [read for read in reads if not _is_excluded(read, variable.scope.node, tests, decide)]
+    return [read for read in reads if not is_ruled_out(read, decide)]
 
 
-def _branch_around(read: ast.expr) -> ast.If | ast.IfExp | None:
-    above = parent(parent(read))
-    while isinstance(above, ast.UnaryOp | ast.BoolOp):
-        above = parent(above)
-    return above if isinstance(above, ast.If | ast.IfExp) else None
-
-
-def _is_excluded(
-    node: ast.AST, function: ast.AST, branches: list[ast.If | ast.IfExp], decide: Decide
-) -> bool:
-    while node is not function:
-        above = parent(node)
-        for branch in branches:
-            if branch is above and node is not branch.test:
-                in_body = node is branch.body or (
-                    isinstance(branch, ast.If) and node in branch.body
-                )
-                if decide(branch.test) is not in_body:
-                    return True
-            elif isinstance(branch, ast.If) and decide(branch.test) and _exits_before(branch, node):
-                return True
-        node = above
-    return False
-
-
-def _exits_before(guard: ast.If, statement: ast.AST) -> bool:
-    """As `if callable(d): return d()` does."""
-    if not isinstance(statement, ast.stmt) or parent(guard) is not parent(statement):
-        return False
-    block = block_of(statement)
-    exits = isinstance(guard.body[-1], ast.Return | ast.Raise)
-    return exits and guard in block and block.index(guard) < block.index(statement)
-
-
-def _decide(program: Program, name: str, is_function: bool, test: ast.expr) -> bool | None:
-    decide = partial(_decide, program, name, is_function)
+def _decide(program: Program, name: str, is_function: bool, test: ast.AST) -> bool | None:
+    """What a test gives when the variable has the value; None if that does not decide it."""
     match test:
-        case ast.UnaryOp(op=ast.Not()):
-            inner = decide(test.operand)
-            return None if inner is None else not inner
-        case ast.BoolOp():
-            decisive, results = isinstance(test.op, ast.Or), set(map(decide, test.values))
-            return decisive if decisive in results else None if None in results else not decisive
         case ast.Compare(ast.Name(tested), [ast.Is() | ast.IsNot() as operator], [other]):
             return isinstance(operator, ast.IsNot) if tested == name and is_none(other) else None
         case ast.Call(args=[ast.Name(tested)]) if last_name(test) in _TRUE_OF_FUNCTIONS:

@@ -6,10 +6,11 @@ import ast
 from typing import TYPE_CHECKING
 
 from picklefix.analysis.flow.insertions import set_attribute
-from picklefix.analysis.flow.members import attribute_of
+from picklefix.analysis.flow.members import attribute_of, is_only_shown
 from picklefix.analysis.flow.model import HELD, Event, Moves, Sink, State
 from picklefix.analysis.project.symbols import literals
 from picklefix.analysis.syntax.arguments import Slot
+from picklefix.analysis.syntax.conditions import known_text
 from picklefix.analysis.syntax.nodes import last_name, text_constant
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ def of_builtin(program: Program, call: ast.Call, name: str, slot: Slot, value: S
     elif name == "builtins.type":
         if slot.position == 2 and _is_entry(value):
             yield Event(Sink.CLASS_ATTRIBUTE, call)
-        elif value.path == HELD:
+        elif value.path == HELD and not is_only_shown(call):
             yield Event(Sink.TYPE_READ, call)
 
 
@@ -52,7 +53,7 @@ def _setattr(program: Program, call: ast.Call, slot: Slot, value: State) -> Move
     *objects, key, _ = call.args
     if slot.position == len(call.args) - 1:
         receiver = objects[0] if objects else getattr(call.func, "value", call.func)
-        yield from set_attribute(program, receiver, text_constant(key), call, value)
+        yield from set_attribute(program, receiver, known_text(key), call, value)
     elif slot.position == 0 and value.is_bare:
         yield Event(Sink.ATTRIBUTE_SET, call, attribute=text_constant(key) or "")
 

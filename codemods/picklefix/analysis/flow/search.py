@@ -6,7 +6,7 @@ import ast
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, count
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from picklefix.analysis import limits
@@ -14,6 +14,7 @@ from picklefix.analysis.flow import calls, expressions, functions, insertions, i
 from picklefix.analysis.flow.model import Edge, Event, Moves, Point, Sink, State, Trust, is_lost
 from picklefix.analysis.limits import Answer, Answers, Limit, gathered
 from picklefix.analysis.syntax.nodes import Closure
+from picklefix.analysis.syntax.scopes import Scope
 
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
@@ -116,6 +117,17 @@ class _Search:
                     return Answer(Route(self._edges_to(node), event))
         return Answer(None, frozenset(self._cut_offs))
 
+    def routes_to(self, sinks: Collection[Sink]) -> Iterator[Route]:
+        """One for each such event, nearest first."""
+        if not self.route_to(sinks).in_full():
+            return
+        for index in count():
+            while index == len(self._visited):
+                if next(self._pending, self) is self and index == len(self._visited):
+                    return Answer(None, frozenset(self._cut_offs)).in_full()
+            node = self._visited[index]
+            yield from (Route(self._edges_to(node), e) for e in node.events if e.sink in sinks)
+
     def nodes(self) -> list[_Node]:
         """All of them, nearest first."""
         deque(self._pending, maxlen=0)
@@ -171,6 +183,29 @@ class Flow:
     ) -> Answer[Route | None]:
         """The shortest route to one of the sinks, for the value or for anything that holds it."""
         return self._search(tuple(starts), trusted, True).route_to(sinks)
+
+    def find_where(
+        self,
+        starts: Iterable[State],
+        sinks: Collection[Sink],
+        accepts: Callable[[Route], object],
+        trusted: frozenset[Trust] = PROVEN,
+    ) -> Answer[Route | None]:
+        """As `find`, among the routes that pass a test."""
+        routes = self._search(tuple(starts), trusted, True).routes_to(sinks)
+        found = gathered(lambda: next(filter(accepts, routes), None))
+        return Answer(found.seen) if found.seen else found
+
+    def holding_classes(self, starts: Iterable[State]) -> Answer[list[Scope]]:
+        """The project's classes of which some instance has the value in its pickle."""
+
+        def compute() -> Iterator[Scope]:
+            for node in self._search(tuple(starts), PROVEN, True).nodes():
+                if node.state.point is Point.EVERY_INSTANCE:
+                    yield node.state.subject
+                yield from (e.owner for e in node.events if e.owner and e.sink is Sink.ESCAPES)
+
+        return gathered(lambda: list(dict.fromkeys(compute())))
 
     def moves(self, state: State) -> Answer[list[Edge | Event]]:
         node = self._expand(self._node(state))

@@ -7,10 +7,21 @@ from typing import TYPE_CHECKING
 
 from picklefix.analysis.flow.effects import of_item_assignment
 from picklefix.analysis.flow.instances import stored_on_instance
-from picklefix.analysis.flow.model import ENTRY, ITEM, Event, Moves, Point, Sink, State, instances
+from picklefix.analysis.flow.model import (
+    ENTRY,
+    ITEM,
+    Event,
+    Moves,
+    Point,
+    Selector,
+    Sink,
+    State,
+    instances,
+)
 from picklefix.analysis.flow.narrowing import possible_reads, trust_in
 from picklefix.analysis.project.classes import is_field
 from picklefix.analysis.project.symbols import literals
+from picklefix.analysis.syntax.conditions import known_text
 from picklefix.analysis.syntax.nodes import (
     assigned_value,
     is_dunder,
@@ -45,7 +56,9 @@ def _item_assignment(program: Program, target: ast.Subscript, value: State) -> M
         yield Event(Sink.CLASS_ATTRIBUTE, target)  # the mapping is the namespace of a class
     shapes = literals(program.values(target.value))
     is_list = any(isinstance(shape, ast.List | ast.ListComp | ast.BinOp) for shape in shapes)
-    if not isinstance(target.slice, ast.Slice):
+    if last_name(target.value) == "__dict__" and (name := known_text(target.slice)):
+        value = value.within(Selector("entry", name))
+    elif not isinstance(target.slice, ast.Slice):
         value = value.within(ITEM if is_list else ENTRY)
     yield value.to(Point.INSERTED, target.value)
 

@@ -6,8 +6,10 @@ import ast
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
+from picklefix.analysis.project.saving import is_saved_by_value, is_used_up, registered_reducer
 from picklefix.analysis.project.symbols import literals
 from picklefix.analysis.syntax.nodes import (
+    Closure,
     Def,
     all_parameters,
     assigned_value,
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
 
 CONSTRUCTORS = ("__init__", "__post_init__")
 SAVING_HOOKS = ("__reduce_ex__", "__reduce__", "__getstate__")  # in the order that pickle tries
+_WHOLE_STATE = ("__dict__", "vars", "__slots__", "super", "__getstate__")
 _OTHER_HOOKS = ("__setstate__", "__getnewargs__", "__getnewargs_ex__", "__copy__", "__deepcopy__")
 
 
@@ -91,17 +94,23 @@ class ClassSummary:
         return {name: method for name, method in found.items() if method}
 
     @cached_property
-    def _savers(self) -> list[list[ast.AST]]:
-        """The code of each saving hook, an override before what it overrides."""
+    def _savers(self) -> list[Scope]:
+        """The saving hooks, an override before what it overrides. `copyreg` outranks them all."""
+        if reducer := registered_reducer(self._program, self.scope):
+            return [reducer]
         owners = ((c, n) for n in SAVING_HOOKS for c in self._classes.definers(self.scope, n))
-        methods = filter(None, (self._classes.method(owner, name) for owner, name in owners))
-        return [list(walk_body(method.node)) for method in methods if isinstance(method.node, Def)]
+        return [*filter(None, (self._classes.method(owner, name) for owner, name in owners))]
 
     def saves(self, attribute: str) -> bool:
         """Whether the attribute is in the pickled state."""
-        for nodes in self._savers:
-            if not any(last_name(n) in ("__dict__", "vars", "__slots__", "super") for n in nodes):
-                return any(getattr(node, "attr", None) == attribute for node in nodes)
+        program = self._program
+        for saver in self._savers:
+            if saver.returns and all(is_saved_by_value(program, each) for each in saver.returns):
+                return False
+            nodes = list(walk_body(saver.node)) if isinstance(saver.node, Closure) else []
+            if not any(last_name(node) in _WHOLE_STATE for node in nodes):
+                reads = (node for node in nodes if getattr(node, "attr", None) == attribute)
+                return not all(is_used_up(program, read) for read in reads)
             if self._filters_out(nodes, attribute):
                 return False
         return True

@@ -96,7 +96,11 @@ class Classes:
         return next((n for n in lineage.external if known.is_saved(n)), next(configured, None))
 
     def is_unpickled(self, cls: Scope) -> bool:
-        return any(map(self._program.known.is_unpickled, self.lineage(cls).external))
+        is_listed = any(map(self._program.known.is_unpickled, self.lineage(cls).external))
+        return is_listed and not any(self.related(cls, other) for other in self._program.chosen)
+
+    def is_seldom_saved(self, cls: Scope) -> bool:
+        return any(map(self._program.known.is_seldom_saved, self.lineage(cls).external))
 
     def stores(self, cls: Scope, name: str) -> list[ast.Attribute]:
         return [store for c in self.lineage(cls).classes for store in self._own_stores_of(c, name)]

@@ -13,6 +13,7 @@ from picklefix.analysis.limits import Answer, Answers, exceeds, reached
 from picklefix.analysis.project.classes import definition_of
 from picklefix.analysis.project.receivers import AttributeUse, Receivers
 from picklefix.analysis.project.symbols import Function
+from picklefix.analysis.project.testing import is_test_file
 from picklefix.analysis.syntax.arguments import argument, argument_for
 from picklefix.analysis.syntax.control import reads_reached
 from picklefix.analysis.syntax.modules import Module
@@ -203,11 +204,15 @@ class References:
         return self._recursive[function]
 
     def is_called(self, function: Scope) -> bool:
-        """For a method, a call on an object of any type counts."""
+        """By more than tests. For a method, a call on an object of any type counts."""
         if function.owner_class:
-            return self._project.uses_name(function.name, r"\.\s*%s\s*\(")
-        callers = self.callers(function)
-        return bool(callers.seen or callers.cut_offs)
+            paths = self._project.paths_matching(function.name, r"\.\s*%s\s*\(")
+        else:
+            callers = self.callers(function)
+            if callers.cut_offs:
+                return True
+            paths = (str(module_of(caller.call).path) for caller in callers.seen)
+        return not all(is_test_file(self._project, path) for path in paths)
 
     def callers(self, function: Scope) -> Answer[list[Caller]]:
         return self._answers.get(

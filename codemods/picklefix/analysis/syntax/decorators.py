@@ -18,7 +18,7 @@ from picklefix.analysis.syntax.nodes import (
 )
 from picklefix.analysis.syntax.scopes import enclosing_function, inner_scope, variable_of
 
-_FUNCTION_PARAMETERS = ("f", "fn", "func", "function", "method", "cls", "klass")
+FUNCTION_PARAMETERS = ("f", "fn", "func", "function", "method", "cls", "klass")
 
 
 def takes_wrapped_name(node: Closure) -> bool:
@@ -52,7 +52,7 @@ def _is_decorator(node: Closure) -> bool:
         return True
     scope = inner_scope(node)
     returned = [variable_of(result) for result in scope.returns if isinstance(result, ast.Name)]
-    registers = parameters[0].arg in _FUNCTION_PARAMETERS and variable_of(parameters[0]) in returned
+    registers = parameters[0].arg in FUNCTION_PARAMETERS and variable_of(parameters[0]) in returned
     wrappers = (child.node for child in scope.children if isinstance(child.node, Closure))
     return registers or any(map(_forwards, wrappers))
 

@@ -6,6 +6,7 @@ import ast
 from collections.abc import Iterator, Sequence
 
 from picklefix.analysis.flow.model import Sink
+from picklefix.analysis.flow.search import start_at
 from picklefix.analysis.project.symbols import Class, Function, Instance
 from picklefix.analysis.syntax.captures import own_variable
 from picklefix.analysis.syntax.nodes import Closure, Def, is_load, under_main_guard
@@ -15,6 +16,7 @@ from picklefix.model.plans import Change, Wait
 from picklefix.refactor import placement
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.hoist import hazards
+from picklefix.refactor.hoist.by_value import by_value_risks
 from picklefix.refactor.hoist.callable_class import as_class
 from picklefix.refactor.hoist.forms import Form, choose_form
 from picklefix.refactor.hoist.function import as_function, partial_of
@@ -43,6 +45,7 @@ def _plan(check: Check, group: Sequence[Closure]) -> Fix:
     for moved in members:
         choose_binding(moved)
         moved.risks += hazards.value_risks(check, moved.node, moved.values)
+        moved.risks += by_value_risks(check, [start_at(moved.node)])
         changes += _wait_for_captured_definitions(moved)
     forms = [choose_form(moved) for moved in members]
     names = [_name(moved, form) for moved, form in zip(members, forms, strict=True)]

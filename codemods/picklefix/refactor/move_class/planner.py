@@ -21,6 +21,7 @@ from picklefix.model.plans import Change, ExtendCall, MoveClass, ReplaceStatemen
 from picklefix.refactor import placement, replacing, respelling
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.hazards import hazard
+from picklefix.refactor.hoist.by_value import by_value_risks
 from picklefix.refactor.imports import repeated_imports
 from picklefix.refactor.move_class import class_uses, named_tuples
 from picklefix.refactor.move_class.class_bodies import require_stateless
@@ -61,6 +62,7 @@ class _ClassMove:
         for capture in self._globals_that_workers_lack():
             self._provide_global(capture)
         self.needs.risks += class_uses.sharing_risks(check, node)
+        self.needs.risks += by_value_risks(check, self.instances)
         name = self._name()
         return self.needs.fix(self._description(name), [self._move(name), *self._site(name)])
 

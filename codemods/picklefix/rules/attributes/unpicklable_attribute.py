@@ -130,7 +130,7 @@ def _harmless_sinks(check: Check, node: ast.expr) -> list[Sink]:
     makers = check.program.names(node.func) if isinstance(node, ast.Call) else []
     if not any(map(check.program.known.inheritable.get, makers)):
         return [Sink.RETURNED_TO_PUBLIC]
-    harmless = [Sink.RETURNED_TO_PUBLIC, Sink.KEPT, Sink.STORED_IN_PUBLIC]
+    harmless = [Sink.RETURNED_TO_PUBLIC, Sink.KEPT, Sink.STORED, Sink.STORED_ON_ARGUMENT]
     task = hazard(check, [start_at(node)], [Sink.RUN], trusted=PROVEN)
     is_pool_task = task and Effect.INHERITS not in task.event.effect
     return harmless if is_pool_task else [*harmless, Sink.SENT]

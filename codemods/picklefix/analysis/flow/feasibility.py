@@ -1,0 +1,168 @@
+"""Whether a route can really be taken, going by what is known along it.
+
+A state does not say of which class its holder is, since that would multiply the graph. A whole
+route does, and so it can be held against the branches that it passes:
+
+    prepare(Plan(f))                            the holder is a `Plan`
+        if isinstance(thing, nn.Module):
+            return nn.Sequential(thing)         so no route leads through here
+
+This only takes reports away. A search for hazards keeps every route.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from picklefix.analysis.flow.model import HELD, CallString, Edge, Point, State, frame_of
+from picklefix.analysis.project.annotations import alternatives
+from picklefix.analysis.project.symbols import Class, External, Function, Instance, Value, Values
+from picklefix.analysis.syntax.arguments import argument_for, has_unpacking
+from picklefix.analysis.syntax.conditions import is_ruled_out
+from picklefix.analysis.syntax.control import reaching_bindings
+from picklefix.analysis.syntax.nodes import defaults_of, function_of, is_none
+from picklefix.analysis.syntax.scopes import is_linked, module_of, scope_of
+
+if TYPE_CHECKING:
+    from picklefix.analysis.program import Program
+
+_INSTANCE_POINTS = (Point.SOME_INSTANCE, Point.EVERY_INSTANCE)
+# A class can be an instance of these without inheriting from them.
+_STRUCTURAL = ("collections.abc.", "typing.", "numbers.", "os.PathLike", "builtins.object")
+
+
+def is_feasible(program: Program, culprit: ast.AST, edges: Sequence[Edge]) -> bool:
+    holder: Values = ()  # what the innermost object around the value is, if that is known
+    before = State(Point.DEFINITION, culprit)
+    for edge in edges:
+        state = edge.state
+        holder = _holder_after(program, before, edge, holder)
+        if state.point is Point.EXPRESSION and isinstance(state.subject, ast.Name):
+            binding = before.subject if before.point is Point.BINDING else None
+            facts = _Facts(program, culprit, state, binding, holder)
+            if is_ruled_out(state.subject, facts.decide):
+                return False
+        before = state
+    return True
+
+
+def _holder_after(program: Program, before: State, edge: Edge, holder: Values) -> Values:
+    point, subject, path, _ = edge.state
+    if point in _INSTANCE_POINTS or point is Point.INSERTED or not edge.state.is_holder:
+        return ()
+    if point is Point.DEFINITION:
+        return () if path == HELD else holder
+    if point is not Point.EXPRESSION or path != HELD or before.point is Point.RETURN:
+        return holder
+    if not isinstance(subject, ast.Call):
+        return () if isinstance(subject, ast.Attribute) and before.path == HELD else holder
+    callees = program.values(subject.func)
+    is_made = all(isinstance(callee, Class) or _is_external_class(callee) for callee in callees)
+    return program.values(subject) if is_made else ()
+
+
+def _is_external_class(value: Value) -> bool:
+    return isinstance(value, External) and value.name.rpartition(".")[2][:1].isupper()
+
+
+class _Facts:
+    """What is known where a variable with the value is read."""
+
+    def __init__(
+        self,
+        program: Program,
+        culprit: ast.AST,
+        state: State,
+        binding: ast.AST | None,
+        holder: Values,
+    ) -> None:
+        self._program, self._culprit, self._state = program, culprit, state
+        self._binding, self._holder = binding, holder
+
+    def decide(self, test: ast.expr) -> bool | None:
+        match test:
+            case ast.Compare(left, [ast.Is() | ast.IsNot() as operator], [right]):
+                same = self._is_same(left, right)
+                return None if same is None else same is isinstance(operator, ast.Is)
+            case ast.Compare(left, [ast.Eq() | ast.NotEq() as operator], [ast.Constant(other)]):
+                given = self._given(left, self._state.context)
+                return (given.value == other) is isinstance(operator, ast.Eq) if given else None
+            case ast.Call(ast.Name("isinstance"), [tested, types]) if self._has_the_value(tested):
+                return self._is_instance(types)
+        given = self._given(test, self._state.context)
+        return bool(given.value) if given else None
+
+    def _has_the_value(self, node: ast.expr) -> bool:
+        binding = self._binding
+        if not (binding and isinstance(node, ast.Name) and binding in reaching_bindings(node)):
+            return False
+        # In a loop, a binding after the test reaches it too, but with the value of the last turn.
+        is_in_clause = scope_of(binding).kind == "comprehension"
+        position = module_of(node).position
+        return is_in_clause or position(binding) < position(node)
+
+    def _is_same(self, left: ast.expr, right: ast.expr) -> bool | None:
+        if self._has_the_value(left):
+            if is_none(right):
+                return False
+            others = self._program.values(right) if self._state.is_bare else ()
+            named = [isinstance(v, Class | Function) and v.scope.node for v in others]
+            return named == [self._culprit] or None
+        given = self._given(left, self._state.context) if is_none(right) else None
+        return given.value is None if given else None
+
+    def _given(self, node: ast.expr, context: CallString) -> ast.Constant | None:
+        """The constant that a parameter has, by the call that the value came through."""
+        bindings = reaching_bindings(node) if isinstance(node, ast.Name) else []
+        if len(bindings) != 1 or not isinstance(parameter := bindings[0], ast.arg):
+            return None
+        frame = frame_of(context, scope_of(parameter))
+        if not frame or not frame.call or _is_indirect(self._program, frame.call):
+            return None
+        function = function_of(parameter)
+        given = argument_for(frame.call, parameter, function, frame.shift)
+        if not given and not has_unpacking(frame.call):
+            given = defaults_of(function).get(parameter)
+        if given is None or isinstance(given, ast.Constant):
+            return given
+        return self._given(given, context[:-1])
+
+    def _is_instance(self, types: ast.expr) -> bool | None:
+        if self._state.path != HELD or not self._holder:
+            return None
+        members = [m for each in getattr(types, "elts", [types]) for m in alternatives(each)]
+        if not all(map(is_linked, members)):
+            return None
+        kinds = [kind for member in members for kind in self._program.values(member)]
+        results = set()
+        for value in self._holder:
+            answers = set(map(partial(_is_of_kind, self._program, value), kinds))
+            results.add(True if True in answers else False if answers == {False} else None)
+        return results.pop() if len(results) == 1 else None
+
+
+def _is_indirect(program: Program, call: ast.Call) -> bool:
+    """A `partial` gives its function more arguments than one call shows."""
+    callees = program.values(call.func)
+    return not all(isinstance(callee, Function | Class | Instance) for callee in callees)
+
+
+def _is_of_kind(program: Program, value: Value, kind: Value) -> bool | None:
+    if isinstance(value, Instance):
+        lineage = program.classes.lineage(value.scope)
+        own, bases = lineage.members, lineage.external
+    elif isinstance(value, External):
+        own, bases = frozenset(), (value.name.removesuffix("()"),)
+    else:
+        return None
+    if isinstance(kind, Class):
+        is_protocol = any("Protocol" in ast.dump(b) for b in getattr(kind.scope.node, "bases", ()))
+        return kind.scope in own or (None if is_protocol else False)
+    if not isinstance(kind, External) or kind.name.startswith(_STRUCTURAL):
+        return None
+    if kind.name in bases:
+        return True
+    return False if all(program.known.are_unrelated(base, kind.name) for base in bases) else None

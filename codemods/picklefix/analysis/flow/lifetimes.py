@@ -1,0 +1,126 @@
+"""Stores that do not last, and objects that nothing keeps."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from picklefix.analysis import limits
+from picklefix.analysis.flow.model import HELD, Edge, Event, Point, Sink, State
+from picklefix.analysis.syntax.conditions import conditions_of
+from picklefix.analysis.syntax.nodes import (
+    Def,
+    assigned_value,
+    block_of,
+    dotted,
+    is_load,
+    is_within,
+    parent,
+    statement_of,
+)
+from picklefix.analysis.syntax.scopes import (
+    enclosing_function,
+    method_received_by,
+    module_of,
+    scope_of,
+    variable_of,
+)
+
+if TYPE_CHECKING:
+    from picklefix.analysis.program import Program
+
+_PASSING = (Point.EXPRESSION, Point.TARGET, Point.BINDING, Point.RETURN, Point.DEFINITION)
+_KEEPING = (Sink.ESCAPES, Sink.KEPT, Sink.HOOKED, Sink.PICKLED, Sink.SENT)
+
+
+def is_undone(store: ast.AST, culprit: ast.AST) -> bool:
+    """Whether what was there before is put back: further on, or by the culprit once it is called.
+
+    original = module.forward
+    module.forward = traced
+    try: ...
+    finally: module.forward = original
+    """
+    if not isinstance(store, ast.Attribute) or is_load(store) or not dotted(store):
+        return False
+    function = enclosing_function(store)
+    for other in module_of(store).attributes_named(store.attr) if function else ():
+        if other is store or dotted(other) != dotted(store) or not _restores(other):
+            continue
+        statement = statement_of(other)
+        if isinstance(culprit, Def) and parent(statement) is culprit:
+            return True
+        if scope_of(other) is function and _follows(statement, store):
+            return True
+    return False
+
+
+def _restores(target: ast.AST) -> bool:
+    value = assigned_value(target)
+    bindings = variable_of(value).bindings if isinstance(value, ast.Name) else []
+    saved = filter(None, map(assigned_value, bindings))
+    return any(dotted(earlier) == dotted(target) for earlier in saved)
+
+
+def _follows(statement: ast.stmt, store: ast.AST) -> bool:
+    above = parent(statement)
+    if isinstance(above, ast.Try) and block_of(statement) is above.finalbody:
+        return is_within(store, above) or _follows(above, store)
+    block = block_of(statement)
+    return any(is_within(store, earlier) for earlier in block[: block.index(statement)])
+
+
+def is_made_on_first_use(program: Program, store: ast.AST) -> bool:
+    """`if self.loop is None: self.loop = Loop()`, outside the constructor."""
+    if not isinstance(store, ast.Attribute) or is_load(store):
+        return False
+    method = method_received_by(store.value)
+    if not method or not method.owner_class:
+        return False
+    tested = (part for test, _ in conditions_of(store) for part in ast.walk(test))
+    if not any(dotted(part) == dotted(store) for part in tested):
+        return False
+    return method not in program.classes.summary(method.owner_class).construction
+
+
+def is_left_out(program: Program, edges: Sequence[Edge]) -> bool:
+    """Whether the route goes from a base class to a subclass that does not save the attribute."""
+    name = None
+    for edge in edges:
+        point, cls, _, _ = edge.state
+        if point not in (Point.EVERY_INSTANCE, Point.SOME_INSTANCE):
+            continue
+        if edge.node:
+            name = edge.node.attr if isinstance(edge.node, ast.Attribute) else None
+        elif name and point is Point.EVERY_INSTANCE:
+            is_inherited = bool(program.classes.stores(cls, name))
+            if is_inherited and not program.classes.summary(cls).saves(name):
+                return True
+    return False
+
+
+def is_dropped(program: Program, made: ast.Call) -> bool:
+    """Whether the object that a call makes is only used, by the code that is seen."""
+    states = [State(Point.EXPRESSION, made, HELD)]
+    for state in states:
+        moves = program.flow.moves(state)
+        if len(states) > limits.HOLDER_STATES.most or moves.cut_offs or _is_exposed(state):
+            return False
+        for move in moves.seen:
+            if isinstance(move, Event):
+                if move.sink in _KEEPING and state.point is not Point.RETURN:
+                    return False
+            elif isinstance(move, Edge) and move.state not in states:
+                if move.state.point not in _PASSING:
+                    return False
+                states.append(move.state)
+    return True
+
+
+def _is_exposed(state: State) -> bool:
+    """Whether code outside the project can get at it."""
+    if state.point is Point.RETURN:
+        name = state.subject.name
+        return not name.startswith("_") or name.endswith("__")
+    return state.point is Point.BINDING and state.holds and variable_of(state.subject).is_global

@@ -1,0 +1,21 @@
+"""What the name and the methods of a project's own class say about its use, in any library."""
+
+from picklefix.frameworks.schema import Framework
+
+TABLE = Framework(
+    saved_words="""
+        Tokenizer Tokeniser Segmenter Stemmer Lemmatizer Tagger Chunker Vocab Vocabulary Lexicon
+        Vectorizer Featurizer Preprocessor Scaler Imputer Embedder Embedding Embeddings
+        Model Estimator Classifier Regressor Forecaster Predictor Recommender Clusterer
+        Dataset Corpus Collator Augmenter Augmentation Transform Result Results
+    """,
+    saved_methods="""
+        fit partial_fit fit_transform predict predict_proba learn_one tokenize state_dict
+        get_params from_pretrained
+    """,
+    running_words="""
+        Trainer Runner Launcher Loop Executor App Application View Window Widget Dialog GUI Demo
+        Server Client Connection Session Logger Writer Streamer Tracker Profiler Timer Handle
+        Closure Iterator Context
+    """,
+)

@@ -1,0 +1,99 @@
+"""What is lost when code that dill or cloudpickle saves today becomes importable.
+
+They write a local function or class into the file with its code, and one at module level only by
+its name.
+"""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Callable, Sequence
+
+from picklefix.analysis.flow.model import Event, Point, Sink, State
+from picklefix.analysis.flow.search import PROVEN, SUSPECTED, Route
+from picklefix.analysis.project.symbols import Class
+from picklefix.analysis.syntax.nodes import last_name, statement_of, text_constant
+from picklefix.analysis.syntax.scopes import Scope, enclosing_function, variable_of
+from picklefix.frameworks.schema import Effect
+from picklefix.refactor.context import Check
+from picklefix.refactor.hazards import BY_VALUE
+
+_EFFECTS = Effect.BY_VALUE | Effect.BY_VALUE_WITHOUT_GLOBALS | Effect.FINGERPRINTS
+_HASHING = re.compile(r"hash|digest|fingerprint|^(?:sha\d|md5|blake2|crc32|xxh)", re.IGNORECASE)
+_SAVING = re.compile(
+    r"(?:^|_)(?:save|dumps?|serialize|export|persist|publish|upload|deploy)(?:_|$)"
+    r"|^(?:log|register|store|write|push)_(?:model|artifact|pipeline|object)"
+)
+_PICKLERS = ("cloudpickle", "dill")
+
+
+def by_value_risks(check: Check, starts: Sequence[State]) -> list[str]:
+    flow = check.program.flow
+    # The search for the value itself has to finish. One that is cut off among its holders has
+    # reached the project's own classes, which are saved by name.
+    flow.uses(starts[0]).in_full()
+
+    def find(sinks: Sequence[Sink], accepts: Callable[[Route], bool]) -> Route | None:
+        trusted = SUSPECTED if check.program.may_have(_EFFECTS) else PROVEN
+        return flow.find_where(starts, [*sinks, Sink.UNKNOWN_CODE], accepts, trusted).seen
+
+    if route := find([Sink.FINGERPRINTED, *BY_VALUE], lambda r: _is_hashed(check, r.event)):
+        return [
+            f"its code is hashed at {check.where(route.event.node)}; then only its name would "
+            "be, and an edit to it would bring back cached results"
+        ]
+    if route := find(BY_VALUE, lambda r: _saves(check, r.event) and not _needs_module(check, r)):
+        event = route.event
+        how = f"is {event.note}" if event.note else f"may be saved by `{last_name(event.node)}`"
+        return [
+            f"it {how} at {check.where(event.node)}, with its code; saved by name, it would load "
+            "only where this module can be imported"
+        ]
+    return []
+
+
+def _is_hashed(check: Check, event: Event) -> bool:
+    if event.sink is Sink.UNKNOWN_CODE:
+        packages = check.program.known.fingerprint_methods.get(last_name(event.node))
+        is_method = isinstance(getattr(event.node, "func", None), ast.Attribute)
+        return is_method and bool(packages and check.program.project.imports_any(packages))
+    function = enclosing_function(event.node)
+    code = function.node if function else statement_of(event.node)
+    calls = (node for node in ast.walk(code) if isinstance(node, ast.Call))
+    return event.sink is Sink.FINGERPRINTED or any(_HASHING.search(last_name(c)) for c in calls)
+
+
+def _saves(check: Check, event: Event) -> bool:
+    """A library that has no table may save by value, as in `tracker.log_model(model)`."""
+    call = event.node
+    if event.sink is not Sink.UNKNOWN_CODE or not isinstance(call, ast.Call):
+        return True
+    if any((text_constant(node) or last_name(node)) in _PICKLERS for node in ast.walk(call)):
+        return True
+    if not _SAVING.search(name := last_name(call)):
+        return False
+    is_foreign = bool(check.program.names(call.func))
+    return is_foreign or not check.program.references.methods_named(name).seen
+
+
+def _needs_module(check: Check, route: Route) -> bool:
+    """Whether the file names one of the project's classes already, as the holder of the value."""
+    classes: list[Scope] = []
+    for point, subject, _, _ in (edge.state for edge in route.edges if edge.state.is_holder):
+        if point in (Point.SOME_INSTANCE, Point.EVERY_INSTANCE):
+            classes.append(subject)
+        elif point is Point.EXPRESSION and isinstance(subject, ast.Call):
+            made = check.program.values(subject.func)
+            classes += [value.scope for value in made if isinstance(value, Class)]
+    return any(_is_saved_by_name(check, cls) for cls in classes)
+
+
+def _is_saved_by_name(check: Check, cls: Scope) -> bool:
+    """A script's classes go by value, but then so do the functions that are hoisted beside them."""
+    if cls.is_local:
+        return False
+    in_package = str(cls.module.path.with_name("__init__.py")) in check.program.project.contents
+    if cls.module is check.module or in_package:
+        return True
+    return bool(check.program.imports.references(variable_of(cls.node)))

@@ -1,0 +1,124 @@
+"""Signs that users save or send an object, where the project itself is not seen to."""
+
+from __future__ import annotations
+
+import ast
+import re
+
+from picklefix.analysis.flow.lifetimes import is_dropped
+from picklefix.analysis.flow.model import Event, Sink
+from picklefix.analysis.flow.search import PROVEN, start_at
+from picklefix.analysis.program import Program
+from picklefix.analysis.project.testing import is_test_file
+from picklefix.analysis.syntax.decorators import FUNCTION_PARAMETERS
+from picklefix.analysis.syntax.nodes import call_of, parent, targets_of
+from picklefix.analysis.syntax.scopes import Scope, method_received_by, module_of, scope_of
+from picklefix.analysis.values.kinds import GENERATOR, created_kind
+
+_LAST_WORD = re.compile(r"([A-Z][a-z]+|[A-Z]+)(?:Base|Mixin|I|V?\d+)?$")
+_CLOSING = ("close", "shutdown", "__aenter__")
+
+
+def saved_class(program: Program, store: Event) -> Scope | None:
+    """The public class, the owner of the store or an heir of it, that is likely to be saved."""
+    if not (owner := store.owner):
+        return None
+    for cls in _public_classes(program, owner):
+        if store.attribute and not program.classes.summary(cls).saves(store.attribute):
+            continue
+        if _is_running(program, cls) or _is_left_out_by_its_owners(program, cls):
+            continue
+        if _gives_a_sign(program, cls, store):
+            return cls
+    return None
+
+
+def _gives_a_sign(program: Program, cls: Scope, store: Event) -> bool:
+    if _looks_saved(program, cls):
+        return not (store.made_by and is_dropped(program, store.made_by))
+    # In an ML project any plain object may end up in a model or a dataset. That is too little for
+    # what only one instance is given, which is mostly built for one call.
+    is_from_outside = isinstance(store.node, ast.Attribute) and not method_received_by(
+        store.node.value
+    )
+    if store.made_by or is_from_outside or not program.is_machine_learning:
+        return False
+    return not _is_tied_to_its_process(program, cls)
+
+
+def _public_classes(program: Program, cls: Scope) -> list[Scope]:
+    if _is_public(program, cls):
+        return [cls]
+    family = program.references.family(cls).seen
+    heirs = (other for other in family if cls in program.classes.lineage(other).members)
+    return [heir for heir in heirs if _is_public(program, heir)]
+
+
+def _is_public(program: Program, cls: Scope) -> bool:
+    is_test = cls.name.startswith("Test") or cls.name.endswith(("Test", "Tests", "TestCase"))
+    is_hidden = cls.is_local or cls.name.startswith("_")
+    return not (is_hidden or is_test or is_test_file(program.project, str(cls.module.path)))
+
+
+def _last_word(name: str) -> str:
+    found = _LAST_WORD.search(re.sub(r"(?<=[a-z])(?:Base|Mixin|I)$", "", name))
+    return found[1] if found else ""
+
+
+def _is_running(program: Program, cls: Scope) -> bool:
+    is_named_so = _last_word(cls.name) in program.known.running_words
+    return is_named_so or program.classes.is_seldom_saved(cls)
+
+
+def _looks_saved(program: Program, cls: Scope) -> bool:
+    known, classes = program.known, program.classes
+    if any(_last_word(each.name) in known.saved_words for each in classes.lineage(cls).classes):
+        return True
+    if any(classes.owner_of(cls, name) for name in known.saved_methods):
+        return True
+    return program.is_machine_learning and bool(classes.summary(cls).hooks)
+
+
+def _is_tied_to_its_process(program: Program, cls: Scope) -> bool:
+    """Whether it has to be closed, or is built around a lock, thread, file or connection."""
+
+    def compute() -> bool:
+        if any(program.classes.owner_of(cls, name) for name in _CLOSING):
+            return True
+        summary = program.classes.summary(cls)
+        values = (v for field in summary.fields if summary.saves(field.name) for v in field.values)
+        kinds = {created_kind(program, value) for value in values if isinstance(value, ast.Call)}
+        return bool(kinds - {None, GENERATOR, "a cache wrapper"})
+
+    return program.once((cls, "tied"), compute)
+
+
+def _is_left_out_by_its_owners(program: Program, cls: Scope) -> bool:
+    """Whether the project makes it only as a part of objects that do not save that part."""
+
+    def is_left_out(made: ast.Call) -> bool:
+        targets = [t for t in targets_of(parent(made)) if isinstance(t, ast.Attribute)]
+        method = method_received_by(targets[0].value) if targets else None
+        owner = method.owner_class if method else None
+        return owner is not None and not program.classes.summary(owner).saves(targets[0].attr)
+
+    def compute() -> bool:
+        reads = program.references.name_reads(cls.node).seen
+        own = (r for r in reads if not is_test_file(program.project, str(module_of(r).path)))
+        calls = list(filter(None, map(call_of, own)))
+        return bool(calls) and all(map(is_left_out, calls))
+
+    return program.once((cls, "left out"), compute)
+
+
+def is_left_to_users(program: Program, event: Event) -> bool:
+    """For what a public function returns, or leaves on its argument."""
+    if not program.is_machine_learning:
+        return False
+    if event.sink is Sink.STORED_ON_ARGUMENT:
+        is_function = getattr(event.node, "arg", "") in FUNCTION_PARAMETERS
+        return not is_function and not scope_of(event.node).owner_class
+    # If the project calls it through a variable, the flow has seen what becomes of the result.
+    calls = program.flow.uses(start_at(event.node), PROVEN).seen.get(Sink.CALLED, [])
+    seen = (call for call in calls if isinstance(call.node, ast.Call))
+    return all(is_test_file(program.project, str(module_of(call.node).path)) for call in seen)
