@@ -1,10 +1,11 @@
 """The Typer application, and how its failures become one line and an exit code."""
 
+import errno
 from typing import Annotated
 
 import typer
 
-from picklefix.model.findings import UsageError
+from picklefix.model.findings import FEWER_JOBS, UsageError
 from picklefix_cli import commands, terminal
 from picklefix_cli.outcome import TROUBLE
 from picklefix_cli.trace import command
@@ -48,13 +49,22 @@ def _before_command(
 def run() -> int:
     """Run the command that `sys.argv` names, and return its exit code."""
     try:
-        return int(app(prog_name="picklefix", standalone_mode=False) or 0)
+        # On Windows, Typer would expand the wildcards of `--exclude` and of a traced command too.
+        return int(
+            app(prog_name="picklefix", standalone_mode=False, windows_expand_args=False) or 0
+        )
     except Exception as error:
         terminal.show_error(_describe(error))
         return TROUBLE
 
 
 def _describe(error: Exception) -> str:
+    from concurrent.futures import BrokenExecutor
+
+    if isinstance(error, BrokenExecutor):
+        return f"a worker process was killed, probably for lack of memory; {FEWER_JOBS}"
+    if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
+        return f"ran out of memory; {FEWER_JOBS}"
     if isinstance(error, UsageError | OSError):
         return str(error)
     if hasattr(error, "format_message"):  # Typer keeps the base of its usage errors private

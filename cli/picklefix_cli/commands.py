@@ -3,14 +3,14 @@
 import difflib
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
 from picklefix.model.findings import Report, UsageError
 from picklefix_cli import terminal
 from picklefix_cli.options import Flags, complete_rule, with_flags
-from picklefix_cli.outcome import Command, Outcome
+from picklefix_cli.outcome import CLEAN, FOUND, Command, Outcome
 from picklefix_cli.printing import DiffFormat, ReportFormat, print_diff, print_report
 
 _STDIN = Path("-")
@@ -19,11 +19,17 @@ ReportFormatOption = Annotated[ReportFormat, typer.Option(help="How findings are
 
 
 @with_flags
-def check(flags: Flags, output_format: ReportFormatOption = "full") -> None:
-    """Report what cannot be saved. Writes nothing."""
-    outcome = _run("check", flags, _standard_input(flags))
-    print_report(outcome, output_format, statistics=flags.statistics)
-    raise typer.Exit(outcome.exit_code)
+def check(
+    flags: Flags,
+    output_format: ReportFormatOption = "full",
+    fix: Annotated[bool, typer.Option("--fix/--no-fix", help="Act as `picklefix fix`.")] = False,
+    diff: Annotated[bool, typer.Option("--diff", help="Act as `picklefix diff`.")] = False,
+) -> None:
+    """Report what cannot be saved. Writes nothing, unless you add --fix."""
+    if diff:  # as in ruff, it outranks --fix
+        _diff(flags, "patch")
+    else:
+        _report("fix" if fix else "check", flags, output_format)
 
 
 @with_flags
@@ -34,21 +40,13 @@ def diff(
     ] = "patch",
 ) -> None:
     """Print the fixes as one patch for `git apply`. Writes nothing."""
-    outcome = _run("diff", flags, _standard_input(flags))
-    print_diff(outcome, output_format, statistics=flags.statistics)
-    raise typer.Exit(outcome.exit_code)
+    _diff(flags, output_format)
 
 
 @with_flags
 def fix(flags: Flags, output_format: ReportFormatOption = "full") -> None:
     """Rewrite files in place, and report what is left."""
-    source = _standard_input(flags)
-    outcome = _run("fix", flags, source)
-    if source is not None:
-        rewrites = outcome.report.rewrites
-        terminal.show_source(rewrites[0].after if rewrites else source)
-    print_report(outcome, output_format, statistics=flags.statistics, stderr=source is not None)
-    raise typer.Exit(outcome.exit_code)
+    _report("fix", flags, output_format)
 
 
 def rule(
@@ -71,6 +69,49 @@ def rule(
         raise UsageError(f"unknown rule {name!r}; {hint}")
 
 
+def _report(command: Command, flags: Flags, output_format: ReportFormat) -> NoReturn:
+    source, file = _standard_input(flags), _output_file(flags)
+    outcome = _run(command, flags, source)
+    stderr = False
+    if command == "fix" and source is not None:
+        rewrites = outcome.report.rewrites
+        terminal.show_source(rewrites[0].after if rewrites else source)
+        stderr = file is None
+    with terminal.output_to(file):
+        print_report(
+            outcome, output_format, statistics=flags.statistics, quiet=flags.quiet, stderr=stderr
+        )
+    _exit(outcome, flags)
+
+
+def _diff(flags: Flags, output_format: DiffFormat) -> NoReturn:
+    source, file = _standard_input(flags), _output_file(flags)
+    outcome = _run("diff", flags, source)
+    with terminal.output_to(file):
+        print_diff(outcome, output_format, statistics=flags.statistics, quiet=flags.quiet)
+    _exit(outcome, flags)
+
+
+def _exit(outcome: Outcome, flags: Flags) -> NoReturn:
+    raise typer.Exit(CLEAN if flags.exit_zero and outcome.exit_code == FOUND else outcome.exit_code)
+
+
+def _output_file(flags: Flags) -> Path | None:
+    """Tried before the run, so that no file is rewritten and its report then lost."""
+    path = flags.output_file
+    if path is None or path == _STDIN:
+        return None
+    if path.suffix in (".py", ".ipynb") and path.exists():
+        raise UsageError(f"--output-file would overwrite the source file {path}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if not path.is_fifo():  # its reader would take this for the end
+            path.open("ab").close()
+    except OSError as error:
+        raise UsageError(f"--output-file: cannot write {path}: {error.strerror}") from None
+    return path
+
+
 def _standard_input(flags: Flags) -> bytes | None:
     paths = flags.paths or []
     if _STDIN not in paths and flags.stdin_filename is None:
@@ -89,10 +130,9 @@ def _run(command: Command, flags: Flags, source: bytes | None) -> Outcome:
     options, rewrite = flags.options(), command != "check"
     since, forced = flags.since, flags.force_exclude
     if source is None:
-        with terminal.progress_bar() as progress:
-            paths = flags.paths or [Path()]
+        with terminal.progress_bar(wanted=not flags.quiet) as progress:
             report = inputs.on_paths(
-                paths,
+                flags.targets(),
                 options,
                 rewrite=rewrite,
                 since=since,

@@ -1,6 +1,8 @@
 """The flags that commands share, and their translation into engine options."""
 
+import glob
 import inspect
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
@@ -81,6 +83,16 @@ StdinFilename = Annotated[
     typer.Option(metavar="PATH", help="Where in a project standard input belongs.", readable=False),
 ]
 Statistics = Annotated[bool, typer.Option("--statistics", help="Count the findings of each rule.")]
+OutputFile = Annotated[
+    Path | None,
+    typer.Option(
+        "--output-file", "-o", metavar="PATH", help="Write here instead of stdout.", readable=False
+    ),
+]
+Quiet = Annotated[
+    bool, typer.Option("--quiet", "-q", help="Print findings and errors, and nothing else.")
+]
+ExitZero = Annotated[bool, typer.Option("--exit-zero", "-e", help="Exit with 0 instead of 1.")]
 
 
 @dataclass(frozen=True)
@@ -102,7 +114,15 @@ class Flags:
     tensorflow_version: TensorflowVersion = None
     stdin_filename: StdinFilename = None
     statistics: Statistics = False
+    output_file: OutputFile = None
+    quiet: Quiet = False
+    exit_zero: ExitZero = False
     jobs: Jobs = None
+
+    def targets(self) -> list[Path]:
+        """The paths to run on. Windows' shells leave `~` and wildcards to the program."""
+        paths = self.paths or [Path()]
+        return [match for path in paths for match in _expanded(path)] if os.name == "nt" else paths
 
     def options(self) -> dict[str, object]:
         """The settings that were given, as the engine takes them."""
@@ -142,6 +162,13 @@ def with_flags(command: Callable[..., None]) -> Callable[..., None]:
     expanded.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     expanded.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return expanded
+
+
+def _expanded(path: Path) -> list[Path]:
+    if path.exists():
+        return [path]
+    pattern = os.path.expanduser(path)
+    return [Path(match) for match in sorted(glob.glob(pattern, recursive=True)) or [pattern]]
 
 
 def _split(values: list[str] | None) -> tuple[str, ...] | None:

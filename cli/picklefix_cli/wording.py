@@ -9,10 +9,10 @@ from picklefix.model.findings import Finding, Location
 from picklefix_cli.terminal import decoded
 
 
-def relative(path: Path) -> str:
-    """The path from the working folder, with forward slashes."""
+def relative(path: Path, start: str = os.curdir) -> str:
+    """The path from the working folder or `start`, with forward slashes."""
     try:
-        name = os.path.relpath(path)
+        name = os.path.relpath(path, start)
     except ValueError:  # on another drive
         name = str(path)
     return decoded(name.replace(os.sep, "/"))

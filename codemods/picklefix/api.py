@@ -59,7 +59,15 @@ def fix_paths(
     report = inputs.on_paths(_path_list(paths), _options(settings), rewrite=True, since=since)
     if not dry_run:
         report = engine.write(report)
-    return replace(report, patch=patches.render(report.rewrites, Path.cwd()))
+    here = Path.cwd().resolve()
+    # No path leads to another of Windows' drives, so a file there counts from that drive's top.
+    parts = (
+        patches.render(
+            [change], here if change.path.drive == here.drive else Path(change.path.anchor)
+        )
+        for change in report.rewrites
+    )
+    return replace(report, patch=b"".join(parts))
 
 
 def _options(settings: Mapping[str, object]) -> dict[str, object]:

@@ -7,6 +7,7 @@ These helpers keep such lines as they are, so that every driver writes the same 
 from __future__ import annotations
 
 import builtins
+import threading
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import fields
@@ -19,6 +20,9 @@ from picklefix import engine
 from picklefix.engine import inputs
 from picklefix.model.findings import Finding, Report
 from picklefix.sources.foreign import foreign_kind
+
+# Fixit's language server checks each open file in a thread of its own, and they share a workspace.
+_ONE_AT_A_TIME = threading.Lock()
 
 
 class _ExactModule(cst.Module):
@@ -66,9 +70,10 @@ def run(
         return inputs.on_snippet(source, Path("<stdin>"), options, rewrite=rewrite)
     if foreign_kind(path, Path.cwd().resolve()):  # the host's search does not know to skip these
         return Report()
-    return engine.run(
-        [path], options, rewrite=rewrite, overlay={path: source}, workspace=_workspace()
-    )
+    with _ONE_AT_A_TIME:
+        return engine.run(
+            [path], options, rewrite=rewrite, overlay={path: source}, workspace=_workspace()
+        )
 
 
 def describe(finding: Finding) -> str:

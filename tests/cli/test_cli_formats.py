@@ -96,7 +96,7 @@ def test_markdown_cannot_be_broken_out_of(tmp_path):
     assert cells[1].content == "UnpicklableLambda"
 
 
-@pytest.mark.parametrize("output_format", ["full", "concise", "json", "github", "sarif"])
+@pytest.mark.parametrize("output_format", ["full", "concise", "json", "github", "gitlab", "sarif"])
 def test_control_characters_are_spelled_out(tmp_path, output_format):
     project = Project(tmp_path, {f"\x1b[2J{ODD_NAME}": ODD_SOURCE, "\x1b[2J.py": "def (:\n"})
     result = project.picklefix("check", "--output-format", output_format)

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import pytest
 
-from commandline import MODEL, Project
+from commandline import BLOCKED, MODEL, Project
 
 pty = pytest.importorskip("pty")
 
@@ -19,7 +19,7 @@ ASCII_LOCALE = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
 
 def on_terminal(project, *arguments, **variables):
     reader, writer = pty.openpty()
-    env = {**os.environ, "TERM": "xterm", "NO_COLOR": "", **variables}
+    env = {**os.environ, "TERM": "xterm", "NO_COLOR": "", "COLUMNS": "80", **variables}
     with subprocess.Popen(
         [*PICKLEFIX, *arguments],
         cwd=project.root,
@@ -43,6 +43,26 @@ def test_a_terminal_gets_colour_and_no_other_escape(tmp_path, command):
     plain = on_terminal(project, command, NO_COLOR="1")
     assert coloured != plain == re.sub("\x1b\\[[0-9;]*m", "", coloured)
     assert "\x1b" not in plain and '"[red]\\x1b[2J"' in plain
+
+
+@pytest.mark.parametrize("command", ["check", "rule"])
+def test_a_terminal_gets_lines_that_break_between_words(tmp_path, command):
+    project = Project(tmp_path, {"cache.py": BLOCKED.replace("key", "缩放")})
+    shown, piped = on_terminal(project, command, NO_COLOR="1"), project.picklefix(command).out
+    assert max(map(len, shown.splitlines())) <= 80 < max(map(len, piped.splitlines()))
+    assert shown.split() == piped.split()
+
+
+def test_a_terminal_gets_source_cut_to_fit_and_whole_lines_of_a_patch(tmp_path):
+    line = f"[{'0, ' * 20}lambda: 1{', 0' * 20}]"
+    project = Project(tmp_path, {"net.py": MODEL.replace("lambda x: x * gain", line)})
+    shown = on_terminal(project, "check", NO_COLOR="1").splitlines()
+    code, carets = [row for row in shown if " | " in row]
+    assert len(code) == 80 and code[carets.index("^") : len(carets)] == "lambda: 1"
+    assert line in on_terminal(project, "diff")
+    assert (
+        max(map(len, on_terminal(project, "rule", "LateBinding", NO_COLOR="1").splitlines())) <= 80
+    )
 
 
 def test_a_closed_pipe_is_quiet(tmp_path):

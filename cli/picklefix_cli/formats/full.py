@@ -1,7 +1,6 @@
 """Each finding with its source, the trail that shows why it is saved, and its remedy."""
 
 import re
-import unicodedata
 from collections.abc import Iterator
 
 from picklefix.model.findings import Finding
@@ -9,17 +8,19 @@ from picklefix_cli.formats.concise import heading
 from picklefix_cli.outcome import Outcome
 from picklefix_cli.terminal import Line, printable
 from picklefix_cli.wording import place, remedy
+from picklefix_cli.wrapping import cells
 
 _MAX_LINES = 4
-_MAX_CHARACTERS = 160  # of one source line
-_LEAD = 40  # characters kept before the culprit when a line is cut
+_MAX_COLUMNS = 160  # of one source line
+_CUT = "..."
 _LABEL_STYLES = {"fix": "bold green", "unsafe fix": "bold yellow", "risk": "bold yellow"}
 
 
-def render(outcome: Outcome) -> Iterator[Line]:
+def render(outcome: Outcome, width: int | None) -> Iterator[Line]:
+    """Source is cut to `width`, since a broken line would part the carets from their code."""
     for finding in outcome.report.findings:
         yield heading(finding)
-        yield from _excerpt(finding)
+        yield from _excerpt(finding, width)
         yield [("  evidence: ", "bold"), (finding.evidence, "")]
         for step in finding.trail:
             yield [(f"    {place(step.location)}: ", "dim"), (step.message, "")]
@@ -28,7 +29,7 @@ def render(outcome: Outcome) -> Iterator[Line]:
         yield ""
 
 
-def _excerpt(finding: Finding) -> Iterator[Line]:
+def _excerpt(finding: Finding, width: int | None) -> Iterator[Line]:
     location = finding.location
     first, *rest = re.split(r"\r\n|\r|\n", finding.excerpt)
     digits = len(str(location.line + min(len(rest), _MAX_LINES - 1)))
@@ -38,28 +39,21 @@ def _excerpt(finding: Finding) -> Iterator[Line]:
 
     start = location.column - 1
     end = location.end_column - 1 if location.end_line == location.line else len(first.rstrip())
-    if len(first) > _MAX_CHARACTERS and start > _LEAD:
-        cut = start - _LEAD
-        first, start, end = "..." + first[cut:], _LEAD + 3, end - cut + 3
-    indent = _width(first[:start])
-    carets = _width(first[: min(end, _MAX_CHARACTERS)]) - indent
-    yield row(location.line, _shown(first))
+    room = min(width - len(f"  {'':{digits}} | {_CUT}"), _MAX_COLUMNS) if width else _MAX_COLUMNS
+    if cells(first.expandtabs(4)) > room and (cut := start - room // 4) > len(_CUT):
+        first, start, end = _CUT + first[cut:], start - cut + len(_CUT), end - cut + len(_CUT)
+    indent = cells(_shown(first[:start], room))
+    carets = min(cells(_shown(first[:end], room)), room) - indent
+    yield row(location.line, _shown(first, room))
     yield row("", " " * indent + "^" * max(carets, 1), "bold red")
     for number, line in enumerate(rest[: _MAX_LINES - 1], location.line + 1):
-        yield row(number, _shown(line))
+        yield row(number, _shown(line, room))
     if len(rest) >= _MAX_LINES:
-        yield row("", "...")
+        yield row("", _CUT)
 
 
-def _shown(line: str) -> str:
-    cut = "..." if len(line) > _MAX_CHARACTERS else ""
-    return printable(line[:_MAX_CHARACTERS]).expandtabs(4) + cut
-
-
-def _width(text: str) -> int:
-    """The terminal cells that the start of a source line takes."""
-    return sum(
-        2 if unicodedata.east_asian_width(character) in "WF" else 1
-        for character in _shown(text)
-        if not unicodedata.combining(character)
-    )
+def _shown(line: str, room: int) -> str:
+    kept = line[:room]
+    while cells(text := printable(kept).expandtabs(4)) > room:
+        kept = kept[:-1]
+    return text if kept == line else text + _CUT

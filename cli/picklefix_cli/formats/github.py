@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from picklefix.model.findings import Location
+from picklefix_cli.formats.review import certain_first, line_range
 from picklefix_cli.outcome import Outcome
 from picklefix_cli.wording import place, relative, remedy
 
@@ -12,7 +13,7 @@ _PROPERTY = str.maketrans({**_MESSAGE_ESCAPES, ":": "%3A", ",": "%2C"})
 
 
 def render(outcome: Outcome) -> Iterator[str]:
-    for finding in outcome.report.findings:
+    for finding in certain_first(outcome.report.findings):  # GitHub shows ten for each step
         location = finding.location
         lines = [
             f"{place(location)}: {finding.rule} {finding.message}",
@@ -28,10 +29,9 @@ def render(outcome: Outcome) -> Iterator[str]:
 
 
 def _range(location: Location) -> dict[str, int]:
-    if location.cell is not None:  # GitHub would count the lines of the notebook's JSON
-        return {}
-    if location.end_line != location.line:  # GitHub takes columns within one line only
-        return {"line": location.line, "endLine": location.end_line}
+    first, last = line_range(location)
+    if location.cell or first != last:  # GitHub takes columns within one line only
+        return {"line": first, "endLine": last}
     return {
         "line": location.line,
         "col": location.column,

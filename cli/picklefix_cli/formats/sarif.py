@@ -6,6 +6,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from picklefix.model.findings import Finding, Location
+from picklefix_cli.formats import review
 from picklefix_cli.outcome import Outcome, safety
 from picklefix_cli.wording import relative, remedy
 
@@ -41,15 +42,18 @@ def render(outcome: Outcome) -> list[str]:
         "invocations": [
             {"executionSuccessful": not notifications, "toolExecutionNotifications": notifications}
         ],
-        "results": [_result(f, list(RULES).index(f.rule)) for f in outcome.report.findings],
+        "results": [
+            _result(finding, list(RULES).index(finding.rule), fingerprint)
+            for finding, fingerprint in review.fingerprinted(outcome.report.findings)
+        ],
     }
     document = {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
     return json.dumps(document, indent=2).splitlines()
 
 
-def _result(finding: Finding, rule_index: int) -> dict[str, object]:
+def _result(finding: Finding, rule_index: int, fingerprint: str) -> dict[str, object]:
     lines = [
-        _in_cell(finding.location, finding.message),
+        review.message(finding.location, finding.message),
         *(f"{label}: {text}" for label, text in remedy(finding)),
     ]
     return {
@@ -58,11 +62,12 @@ def _result(finding: Finding, rule_index: int) -> dict[str, object]:
         "level": _LEVELS[finding.evidence],
         "message": _message("\n".join(lines)),
         "locations": [_location(finding.location)],
+        "partialFingerprints": {"primaryLocationLineHash": fingerprint},  # the one GitHub reads
         "relatedLocations": [
             {
                 "id": number,
                 **_location(step.location),
-                "message": _message(_in_cell(step.location, step.message)),
+                "message": _message(review.message(step.location, step.message)),
             }
             for number, step in enumerate(finding.trail, 1)
         ],
@@ -77,19 +82,15 @@ def _location(location: Location) -> dict[str, object]:
         "endLine": location.end_line,
         "endColumn": location.end_column,
     }
-    if location.cell is not None:  # a region counts the lines of the notebook's JSON
-        region = {"startLine": 1}
+    if location.cell is not None:
+        region = {"startLine": review.line_range(location)[0]}
     return {"physicalLocation": {"artifactLocation": _artifact(location.path), "region": region}}
 
 
-def _in_cell(location: Location, message: str) -> str:
-    if location.cell is None:
-        return message
-    return f"cell {location.cell}, line {location.line}: {message}"
-
-
 def _artifact(path: Path) -> dict[str, str]:
-    return {"uri": quote(relative(path), errors="surrogateescape")}
+    name = relative(path)
+    is_on_another_drive = Path(name).is_absolute()
+    return {"uri": path.as_uri() if is_on_another_drive else quote(name, errors="surrogateescape")}
 
 
 def _message(text: str) -> dict[str, str]:

@@ -17,7 +17,7 @@ from picklefix.engine import sightings
 from picklefix.engine.checker import Checked, check_file
 from picklefix.frameworks import Knowledge
 from picklefix.frameworks.schema import Effect
-from picklefix.model.findings import Finding, Sighting
+from picklefix.model.findings import FEWER_JOBS, Finding, Sighting
 from picklefix.model.settings import Settings
 from picklefix.refactor.context import Check
 from picklefix.sources import syntax
@@ -81,7 +81,7 @@ class Session:
             return Outcome(error=str(error))
         except MemoryError:
             self._program = self._fresh_program()
-            return Outcome(error="ran out of memory; try fewer processes, as with `--jobs 1`")
+            return Outcome(error=f"ran out of memory; {FEWER_JOBS}")
         except Exception as error:  # one file's trouble must not stop the others
             self._program = self._fresh_program()
             cause = " ".join(f"{type(error).__name__}: {error}".split())[:300]

@@ -10,6 +10,7 @@ from picklefix.model.plans import Change
 
 Evidence = Literal["certain", "likely", "possible"]
 STRONGEST_FIRST: tuple[Evidence, ...] = ("certain", "likely", "possible")
+FEWER_JOBS = "try fewer processes, as with `--jobs 1`"  # the advice when memory runs out
 
 
 @dataclass(frozen=True)

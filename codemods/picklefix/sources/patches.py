@@ -10,7 +10,7 @@ from difflib import Match, SequenceMatcher
 from itertools import accumulate
 from pathlib import Path
 
-from picklefix.model.findings import Rewrite
+from picklefix.model.findings import Rewrite, UsageError
 from picklefix.sources.documents import Document
 from picklefix.sources.splices import Region
 
@@ -68,12 +68,22 @@ def render(rewrites: Iterable[Rewrite], base: Path) -> bytes:
     for rewrite in rewrites:
         if rewrite.hunks:
             # Neither tool patches through a link.
-            relative = os.path.relpath(os.path.realpath(rewrite.path), folder)
+            relative = _relative(os.path.realpath(rewrite.path), folder)
             name = os.fsencode(relative.replace(os.sep, "/"))
             # With a `diff --git` line, git would skip the file when run in a subfolder.
             parts.append(b"--- %s\n+++ %s\n" % (_label(b"a/" + name), _label(b"b/" + name)))
             parts.append(rewrite.hunks)
     return b"".join(parts)
+
+
+def _relative(path: str, folder: str) -> str:
+    try:
+        return os.path.relpath(path, folder)
+    except ValueError:
+        raise UsageError(
+            f"{path} is on another drive than the working folder, from which a patch's paths count;"
+            " run picklefix in the project's folder"
+        ) from None
 
 
 def _label(name: bytes) -> bytes:
