@@ -64,6 +64,14 @@ ForceExclude = Annotated[
         "--force-exclude", help="Spare generated files, submodules and snapshots even if named."
     ),
 ]
+For = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--for",
+        metavar="CLASS,...",
+        help="Take these classes as saved: only what their instances hold, at any depth.",
+    ),
+]
 KerasVersion = Annotated[
     str | None, typer.Option(metavar="MAJOR", help="The Keras that the code runs on: 2 or 3.")
 ]
@@ -102,6 +110,7 @@ class Flags:
     paths: Paths = None
     all: All = None
     min_evidence: MinEvidence = None
+    for_classes: For = None
     unsafe_fixes: UnsafeFixes = None
     form: Form = None
     select: Select = None
@@ -128,6 +137,7 @@ class Flags:
         """The settings that were given, as the engine takes them."""
         given = {
             "min_evidence": self._min_evidence(),
+            "for_classes": _split(self.for_classes),
             "unsafe_fixes": self.unsafe_fixes,
             "form": self.form,
             "select": _split(self.select),

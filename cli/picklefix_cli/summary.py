@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 
 from picklefix_cli.outcome import Outcome, safety
 from picklefix_cli.terminal import Line
 from picklefix_cli.wording import counted, place
 
 _KINDS = {"safe": "fixable", "unsafe": "unsafe", None: "manual"}
+_MOST_NAMED = 3
 _COLUMNS = ("fixed", *_KINDS.values())
 
 
@@ -45,12 +47,27 @@ def notes(outcome: Outcome) -> Iterator[str]:
         yield "`picklefix diff` shows the fixes and `picklefix fix` applies them."
     if counts["unsafe"] and not outcome.unsafe_fixes:
         yield "Unsafe fixes are used only with `--unsafe-fixes`."
+    if outcome.command != "check":
+        if clear := outcome.clear():
+            verb = "Now" if outcome.command == "fix" else "With the patch,"
+            yield f"{verb} clear, as far as the checked source shows: {_listed(clear)}."
+        if blocked := outcome.blocked():
+            yield f"Still blocked: {_listed(blocked)}."
     if report.hidden:
         yield f"`--all` would show {report.hidden} more, with weaker evidence."
+    if behind := outcome.behind_hidden():
+        yield f"Classes that hold them: {_listed(behind)}. If you save one: `--for {behind[0]}`."
     if report.unfinished:
         yield f"For {report.unfinished} of those the search was cut off, and may have missed more."
     if report.errors:
         yield f"{counted(len(report.errors), 'file')} could not be handled."
+    if outcome.command == "fix" and report.fixed:
+        yield "For proof, run the job that failed: `picklefix trace -- python JOB.py`."
+
+
+def _listed(names: list[str]) -> str:
+    more = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
 
 
 def blocked_phrase(outcome: Outcome) -> str:
@@ -58,10 +75,12 @@ def blocked_phrase(outcome: Outcome) -> str:
 
 
 def closing(outcome: Outcome) -> Iterator[Line]:
-    for holder, findings in outcome.blockers().items():
+    for holder, findings in islice(outcome.blockers().items(), _MOST_NAMED):
         yield [(holder, "bold"), (f" {blocked_phrase(outcome)}:", "yellow")]
-        for finding in findings:
+        for finding in findings[:_MOST_NAMED]:
             yield f"  {finding.rule} at {place(finding.location)}"
+        if len(findings) > _MOST_NAMED:
+            yield f"  and {len(findings) - _MOST_NAMED} more"
     settled = not (outcome.report.findings or outcome.report.errors)
     yield [(headline(outcome), "bold green" if settled else "bold")]
     yield from notes(outcome)

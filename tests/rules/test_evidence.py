@@ -22,7 +22,7 @@ def test_evidence(archive, tmp_path):
         for number, line in enumerate(text.splitlines(), 1)
         if (mark := _MARK.search(line))
     }
-    options = {"all": True, **archive.options}
+    options = {"min_evidence": "possible", **archive.options}
 
     report = engine.run([tmp_path], options)
 

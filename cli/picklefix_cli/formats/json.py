@@ -15,6 +15,11 @@ def render(outcome: Outcome) -> list[str]:
         "errors": [{"path": relative(e.path), "message": e.message} for e in report.errors],
         "hidden": report.hidden,
         "unfinished": report.unfinished,
+        "classes": {
+            "clear": outcome.clear(),
+            "blocked": outcome.blocked(),
+            "hidden": outcome.behind_hidden(),
+        },
         "files": report.files,
     }
     return json.dumps(document, indent=2).splitlines()

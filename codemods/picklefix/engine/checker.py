@@ -8,10 +8,11 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from picklefix.analysis.limits import RESOLVER_DEPTH, excuses, gathered
-from picklefix.analysis.syntax.scopes import module_of, scope_of
+from picklefix.analysis.syntax.scopes import Scope, module_of, scope_of
+from picklefix.engine.holders import as_chosen, holders, is_in_every_instance
 from picklefix.engine.sightings import Sighted
 from picklefix.engine.suppression import is_suppressed
-from picklefix.model.findings import STRONGEST_FIRST, Finding, Fix, Step
+from picklefix.model.findings import STRONGEST_FIRST, Finding, Fix, Step, Unshown
 from picklefix.refactor.context import Check, NoFix
 from picklefix.rules import EXTENSIONS, RULES
 from picklefix.rules.rule import Candidate, Extension, Rule, Verdict
@@ -22,6 +23,7 @@ from picklefix.sources.foreign import is_generated
 class Checked:
     findings: list[Finding] = field(default_factory=list)
     hidden: int = 0
+    unshown: list[Unshown] = field(default_factory=list)
     unfinished: int = 0
     ends: dict[Finding, int] = field(default_factory=dict)  # where each culprit's code ends
 
@@ -40,21 +42,52 @@ def check_file(
     weakest = STRONGEST_FIRST.index(settings.min_evidence)
     judged = _judged(check, sighted)
     has_directives = bool(judged) and "lint-" in module.text
-    for rule, candidate, verdict in judged:
+    shown: list[tuple[_Judged, Finding]] = []
+    for each in judged:
+        rule, candidate, verdict = each
         if has_directives and is_suppressed(module, candidate.node, rule):
+            result.unshown.append(Unshown(_holder_names(check, candidate, verdict), hidden=False))
+        elif is_wanted and not is_wanted(module.span(candidate.node).start):
             continue
-        if is_wanted and not is_wanted(module.span(candidate.node).start):
-            continue
-        if STRONGEST_FIRST.index(verdict.evidence) > weakest:
+        elif STRONGEST_FIRST.index(verdict.evidence) > weakest:
             result.hidden += 1
+            result.unshown.append(Unshown(_holder_names(check, candidate, verdict), hidden=True))
             result.unfinished += bool(verdict.cut_offs)
         else:
-            finding = _finding(check, rule, candidate, verdict)
-            result.findings.append(finding)
-            result.ends[finding] = module.span(candidate.node).end
+            shown.append((each, _finding(check, rule, candidate, verdict)))
+    blockers = _blockers(check, shown)
+    for (_, candidate, verdict), first in shown:
+        finding = _held_back(check, first, blockers.get(verdict.holder))
+        result.findings.append(finding)
+        result.ends[finding] = module.span(candidate.node).end
     if module.error:
         raise module.error
     return result
+
+
+def _blockers(check: Check, shown: list[tuple[_Judged, Finding]]) -> dict[Scope | None, ast.AST]:
+    """For each class, a culprit that all its instances have and that no fix cures."""
+    return {
+        cls: candidate.node
+        for (_, candidate, verdict), finding in reversed(shown)
+        if (cls := verdict.holder) and not finding.fix
+        if is_in_every_instance(check.program, candidate.node, cls)
+    }
+
+
+def _held_back(check: Check, finding: Finding, blocker: ast.AST | None) -> Finding:
+    """A class that is only likely to be saved is not worth a change that leaves it blocked."""
+    fix = finding.fix
+    is_asked_for = check.settings.min_evidence == "possible"
+    if not (blocker and fix and fix.safe) or finding.evidence != "likely" or is_asked_for:
+        return finding
+    risk = f"it would cure nothing, since the class stays blocked at {check.where(blocker)}"
+    return replace(finding, fix=replace(fix, risk=risk))
+
+
+def _holder_names(check: Check, candidate: Candidate, verdict: Verdict) -> tuple[str, ...]:
+    found = holders(check.program, candidate.node, verdict)
+    return tuple(check.program.full_name(cls) for cls in found if not cls.is_local)
 
 
 def _judged(check: Check, sighted: Sighted | None) -> list[_Judged]:
@@ -74,6 +107,8 @@ def _judged(check: Check, sighted: Sighted | None) -> list[_Judged]:
                 found = sighted(name, node)
             else:
                 found = verdict if isinstance(verdict, Verdict) else verdict()
+                if found and check.program.known.chosen:
+                    found = as_chosen(check.program, node, found)
             if found:
                 by_site[node] = _Judged(name, candidate, found)
     return sorted(by_site.values(), key=lambda found: module.span(found.candidate.node))
@@ -97,6 +132,7 @@ def _finding(check: Check, rule: str, candidate: Candidate, verdict: Verdict) ->
         check.program.full_name(verdict.holder) if verdict.holder else None,
         _fingerprint=" ".join([scope_of(node).qualified_name, code, *ending]),
         _offset=start,
+        _holders=_holder_names(check, candidate, verdict),
     )
 
 

@@ -9,12 +9,12 @@ from pathlib import Path
 from types import MappingProxyType
 
 from picklefix.analysis import limits
-from picklefix.engine.pool import Pool
+from picklefix.engine.pool import Pool, with_deep_stack
 from picklefix.engine.selection import select
 from picklefix.engine.session import Outcome, Task
 from picklefix.engine.suppression import misspellings
 from picklefix.engine.workspace import ProjectState, Workspace
-from picklefix.model.findings import FileError, Finding, Report, Rewrite, Sighting
+from picklefix.model.findings import FileError, Finding, Report, Rewrite, Sighting, UsageError
 from picklefix.rules import RULES
 from picklefix.sources import documents
 from picklefix.sources.errors import SourceError
@@ -64,6 +64,8 @@ def run(
             for path, settings in project.files.items()
         ]
         jobs.append((state, tasks))
+    if any(state.settings.for_classes for state, _ in jobs):
+        with_deep_stack(lambda: _require_chosen_classes([state for state, _ in jobs]))
     for state, tasks in jobs:
         if _is_copied_by(state, [other for other, _ in jobs if other is not state]):
             tasks[:] = [replace(task, is_copied_elsewhere=True) for task in tasks]
@@ -76,7 +78,18 @@ def run(
             progress(done, total)
 
     results = [item for state, tasks in jobs for item in _run_project(state, tasks, advance)]
-    return _report(sorted(results, key=lambda result: result[0]))
+    report = _report(sorted(results, key=lambda result: result[0]))
+    used = (task.settings or state.settings for state, tasks in jobs for task in tasks)
+    return replace(report, _has_every_rule=not any(each.select or each.ignore for each in used))
+
+
+def _require_chosen_classes(states: Sequence[ProjectState]) -> None:
+    for name in dict.fromkeys(name for state in states for name in state.settings.for_classes):
+        sessions = [state.session(indexed=True) for state in states]
+        if not any(session.has_class(name) for session in sessions):
+            close = [found for session in sessions for found in session.classes_like(name)]
+            hint = f"did you mean {close[0]!r}?" if close else "it takes a name like package.Class"
+            raise UsageError(f"--for: the project defines no class {name!r}; {hint}")
 
 
 def _is_copied_by(state: ProjectState, others: Sequence[ProjectState]) -> bool:
@@ -136,6 +149,7 @@ def _report(results: list[tuple[Path, bytes, Outcome]]) -> Report:
         ),
         hidden=sum(outcome.hidden for _, _, outcome in good),
         unfinished=sum(outcome.unfinished for _, _, outcome in good),
+        _unshown=tuple(each for _, _, outcome in good for each in outcome.unshown),
         files=len(results),
         warnings=tuple(
             warning

@@ -11,13 +11,14 @@ from picklefix.analysis import limits
 from picklefix.analysis.lazy.index import Table
 from picklefix.analysis.program import Program
 from picklefix.analysis.project.files import Project
+from picklefix.analysis.project.lookup import classes_named, similar_names
 from picklefix.analysis.project.versions import Versions
 from picklefix.analysis.syntax.modules import Module
 from picklefix.engine import sightings
 from picklefix.engine.checker import Checked, check_file
 from picklefix.frameworks import Knowledge
 from picklefix.frameworks.schema import Effect
-from picklefix.model.findings import FEWER_JOBS, Finding, Sighting
+from picklefix.model.findings import FEWER_JOBS, Finding, Sighting, Unshown
 from picklefix.model.settings import Settings
 from picklefix.refactor.context import Check
 from picklefix.sources import syntax
@@ -43,9 +44,15 @@ class Outcome:
     findings: list[Finding] = field(default_factory=list)
     fixed: list[Finding] = field(default_factory=list)
     hidden: int = 0
+    unshown: list[Unshown] = field(default_factory=list)
     unfinished: int = 0
     document: Document | None = None  # if it changed
     error: str = ""
+
+    def left_with(self, checked: Checked) -> Outcome:
+        self.findings, self.unshown = checked.findings, checked.unshown
+        self.hidden, self.unfinished = checked.hidden, checked.unfinished
+        return self
 
 
 class Session:
@@ -73,6 +80,12 @@ class Session:
 
     def may_copy_from(self, packages: frozenset[str]) -> bool:
         return self._program.may_have(Effect.COPIES) and self._project.imports_any(packages)
+
+    def has_class(self, name: str) -> bool:
+        return bool(classes_named(self._program, name))
+
+    def classes_like(self, name: str) -> list[str]:
+        return similar_names(self._program, name)
 
     def handle(self, task: Task) -> Outcome:
         try:
@@ -103,7 +116,7 @@ class Session:
         if checked.findings and not is_validated:
             syntax.validate(module.document)
         if not task.rewrite:
-            return Outcome(checked.findings, hidden=checked.hidden, unfinished=checked.unfinished)
+            return Outcome().left_with(checked)
         try:
             return self._rewrite(task, document, checked)
         finally:
@@ -126,9 +139,7 @@ class Session:
             module = Module(document, whole=not self._project.screen)
             self._project.show(task.path, module)
             checked = self._check(self._fresh_program(), module, task, document, only, sighted)
-        outcome.findings, outcome.hidden = checked.findings, checked.hidden
-        outcome.unfinished = checked.unfinished
-        return outcome
+        return outcome.left_with(checked)
 
     def _check(
         self,

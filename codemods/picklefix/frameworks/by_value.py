@@ -10,6 +10,7 @@ _WITHOUT_GLOBALS = Effect.BY_VALUE_WITHOUT_GLOBALS | Effect.FINISHES
 _DUMP_RECURSES = Given("recurse 5", (True,))
 _DUMPS_RECURSES = Given("recurse 4", (True,))
 
+PICKLERS = ("cloudpickle", "dill")
 # The kinds of value that pickle refuses and dill takes.
 SAVED_BY_DILL = ("a module", "a dict view", "a lock", "a standard stream", "a cache wrapper")
 

@@ -30,6 +30,7 @@ TABLE = Framework(
     """,
     unrelated_classes="torch.nn.* torch.optim.* torch.utils.data.* torch.Tensor builtins.*",
     fluent_methods="to cpu cuda eval train half float double bfloat16 requires_grad_ share_memory",
+    result_methods="step state_dict load_state_dict get_last_lr",
     call_methods="forward",
     part_methods="modules named_modules children",
     wrapped_attributes="module",
@@ -122,6 +123,7 @@ TABLE = Framework(
         Call("torch.nn.Transformer", Effect.KEEPS | Effect.COPIES),
         Call("torch.jit.script torch.jit.script_if_tracing", Effect.SCRIPTS, on="obj fn 0"),
         Call("torch.jit.trace torch.fx.symbolic_trace", Effect.INSPECTS, on="func root 0"),
+        Call("torch.fx.symbolic_trace torch.onnx.export torch.export.export", Effect.READS),
         Call("torch.compile", Effect.KEEPS, on="model 0"),
         Call(
             """

@@ -16,6 +16,7 @@ class Effect(Flag):
     """What a call does with an argument."""
 
     NOTHING = 0  # calls it or reads it, and lets it go
+    READS = auto()  # the same, and nothing else is ever done with it there
     PICKLES = auto()
     SENDS = auto()  # pickles it for a worker process
     RUNS = auto()  # with SENDS: it is the task, so what it mutates is a copy

@@ -59,6 +59,16 @@ class Finding:
     # The culprit and the place where it is saved, free of paths and line numbers.
     _fingerprint: str = field(default="", repr=False, compare=False)
     _offset: int = field(default=0, repr=False, compare=False)
+    # The importable classes that hold it, at any depth, the nearest first.
+    _holders: tuple[str, ...] = field(default=(), repr=False, compare=False)
+
+
+@dataclass(frozen=True)
+class Unshown:
+    """A culprit that is not reported, and still keeps its holders from being called clear."""
+
+    holders: tuple[str, ...]
+    hidden: bool  # for its weak evidence; else it is suppressed
 
 
 @dataclass(frozen=True)
@@ -88,6 +98,8 @@ class Report:
     patch: bytes = field(default=b"", repr=False)  # `fix_paths`: the rewrites, for `git apply`
     unfinished: int = 0  # of the hidden: those whose search was cut off
     warnings: tuple[Step, ...] = ()  # what looks like a slip of the user's, and stops nothing
+    _unshown: tuple[Unshown, ...] = field(default=(), repr=False, compare=False)
+    _has_every_rule: bool = field(default=True, repr=False, compare=False)
 
 
 @dataclass(frozen=True)

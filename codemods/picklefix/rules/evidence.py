@@ -6,20 +6,28 @@ import ast
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
+from picklefix.analysis.flow.effects import is_thrown_away
 from picklefix.analysis.flow.feasibility import is_feasible
 from picklefix.analysis.flow.insertions import CLASS_NAMES
 from picklefix.analysis.flow.lifetimes import is_left_out, is_made_on_first_use, is_undone
 from picklefix.analysis.flow.model import Event, Point, Sink, State, Trust
 from picklefix.analysis.flow.search import PROVEN, Route, start_at
 from picklefix.analysis.limits import Answer, excuses
-from picklefix.analysis.project.testing import is_test_file
+from picklefix.analysis.project.testing import is_in_test
 from picklefix.analysis.syntax.decorators import (
     is_decorator_part,
     looks_like_method,
     takes_wrapped_name,
 )
-from picklefix.analysis.syntax.nodes import Closure, is_dunder, is_none, last_name
-from picklefix.analysis.syntax.scopes import Scope, module_of
+from picklefix.analysis.syntax.nodes import (
+    Closure,
+    call_of,
+    is_dunder,
+    is_none,
+    is_within,
+    last_name,
+)
+from picklefix.analysis.syntax.scopes import Scope, module_of, variable_of
 from picklefix.model.findings import Evidence
 from picklefix.refactor.context import Check
 from picklefix.refactor.hazards import PICKLING, hazard
@@ -28,6 +36,7 @@ from picklefix.rules.rule import Verdict
 
 _KEEPING = (Sink.KEPT, Sink.HOOKED)
 _NOT_DATA = (Sink.DECORATES, Sink.PATCHES, Sink.CLASS_ATTRIBUTE, Sink.BOUND)
+_CLASS_WIDE = (Point.FIELD, Point.SOME_INSTANCE, Point.EVERY_INSTANCE)
 _LONGEST_TRAIL = 12
 
 
@@ -81,32 +90,48 @@ class _Culprit:
         program, node = self.check.program, self.node
         if not is_feasible(program, node, route.edges) or is_left_out(program, route.edges):
             return False
-        if route.event.sink in PICKLING:
+        if route.event.sink in PICKLING and _is_direct(route):
             return True
         stores = [route.event.node, *(edge.node for edge in route.edges if edge.node)]
         return not any(is_undone(store, node) for store in stores)
 
     def _is_there_at_first(self, route: Route) -> bool:
         """A helper with a handle is often made on first use so that its owner can be sent."""
-        if route.event.sink in PICKLING or isinstance(self.node, Closure | ast.ClassDef):
+        if route.event.sink is Sink.PICKLED or isinstance(self.node, Closure | ast.ClassDef):
             return True
         stores = [edge.node for edge in route.edges if edge.node and edge.state.is_holder]
+        stores.append(route.event.node)
         outer = [store for store in dict.fromkeys(stores) if isinstance(store, ast.Attribute)][1:]
         return not any(is_made_on_first_use(self.check.program, store) for store in outer)
 
+    def _is_the_tests_own(self, route: Route) -> bool:
+        """What one test gives to a class is not in the instance that another test pickles."""
+        return _is_direct(route) or module_of(route.event.node) is module_of(self.node)
+
+    def _is_only_used(self) -> bool:
+        """Whether it is a local class whose instances are all thrown away."""
+        node, program = self.node, self.check.program
+        reads = variable_of(node).reads if isinstance(node, ast.ClassDef) else []
+        calls = [call_of(read) for read in reads if not is_within(read, node)]
+        return bool(calls) and all(call and is_thrown_away(program, call) for call in calls)
+
     def for_chosen(self) -> tuple[Evidence, Route | None]:
-        if route := self.find([Sink.CHOSEN]).seen:
+        in_test = is_in_test(self.check.program.project, self.node)
+        where = self._is_the_tests_own if in_test else bool
+        if route := self.find([Sink.CHOSEN], where=where).seen:
             return "certain", route
         return "possible", self.find([Sink.CHOSEN], Trust.GUESSED, Trust.SIBLING).seen
 
     def strongest(self) -> tuple[Evidence, Route | None]:
         program = self.check.program
-        in_test = is_test_file(program.project, str(module_of(self.node).path))
-        sinks = PICKLING if in_test else PICKLING + _KEEPING
-        if route := self.find(sinks, where=self._is_there_at_first).seen:
+        in_test = is_in_test(program.project, self.node)
+        is_aside = in_test or self._is_only_used()
+        sinks = PICKLING if is_aside else PICKLING + _KEEPING
+        where = self._is_the_tests_own if in_test else self._is_there_at_first
+        if route := self.find(sinks, where=where).seen:
             return "certain", route
         escape = self.find([Sink.ESCAPES]).seen
-        if escape and (route := self.find([Sink.PICKLED], Trust.SIBLING).seen):
+        if escape and not in_test and (route := self.find([Sink.PICKLED], Trust.SIBLING).seen):
             return "certain", route
         if not escape:
             return "possible", self.find(_KEEPING).seen
@@ -115,7 +140,7 @@ class _Culprit:
         is_definition = any(sink in uses for sink in _NOT_DATA) or (
             isinstance(self.node, Closure) and is_decorator_part(self.node)
         )
-        if not in_test and (route := self._likely(kept=bool(kept), returned=not is_definition)):
+        if not is_aside and (route := self._likely(kept=bool(kept), returned=not is_definition)):
             return "likely", route
         if kept:
             return "possible", kept
@@ -127,7 +152,7 @@ class _Culprit:
         program = self.check.program
 
         def saved_class(route: Route) -> Scope | None:
-            found = signs.saved_class(program, route.event)
+            found = signs.saved_class(program, route)
             return found if found and self._is_there_at_first(route) else None
 
         if kept and Sink.STORED not in self.ignoring:
@@ -137,7 +162,14 @@ class _Culprit:
                 return route._replace(event=route.event._replace(note=note))
         wanted = {Sink.STORED_ON_ARGUMENT: kept, Sink.RETURNED_TO_PUBLIC: returned}
         sinks = [sink for sink, counts in wanted.items() if counts]
-        return self.find(sinks, where=lambda r: signs.is_left_to_users(program, r.event)).seen
+        return self.find(
+            sinks, where=lambda r: signs.is_left_to_users(program, self.node, r.event)
+        ).seen
+
+
+def _is_direct(route: Route) -> bool:
+    """Whether it follows this very object, rather than whichever instance of a class."""
+    return not any(edge.state.point in _CLASS_WIDE for edge in route.edges)
 
 
 def _is_on_an_instance(route: Route) -> bool:

@@ -6,21 +6,30 @@ import ast
 import re
 
 from picklefix.analysis.flow.lifetimes import is_dropped
-from picklefix.analysis.flow.model import Event, Sink
-from picklefix.analysis.flow.search import PROVEN, start_at
+from picklefix.analysis.flow.model import Event, Point, Sink
+from picklefix.analysis.flow.search import PROVEN, Route, start_at
 from picklefix.analysis.program import Program
-from picklefix.analysis.project.testing import is_test_file
+from picklefix.analysis.project.testing import is_in_test, is_test_file
 from picklefix.analysis.syntax.decorators import FUNCTION_PARAMETERS
-from picklefix.analysis.syntax.nodes import call_of, parent, targets_of
-from picklefix.analysis.syntax.scopes import Scope, method_received_by, module_of, scope_of
+from picklefix.analysis.syntax.nodes import (
+    Def,
+    all_parameters,
+    call_of,
+    decorator_names,
+    parent,
+    targets_of,
+)
+from picklefix.analysis.syntax.scopes import Scope, method_received_by, scope_of
 from picklefix.analysis.values.kinds import GENERATOR, created_kind
+from picklefix.frameworks.by_value import PICKLERS
 
 _LAST_WORD = re.compile(r"([A-Z][a-z]+|[A-Z]+)(?:Base|Mixin|I|V?\d+)?$")
 _CLOSING = ("close", "shutdown", "__aenter__")
 
 
-def saved_class(program: Program, store: Event) -> Scope | None:
+def saved_class(program: Program, route: Route) -> Scope | None:
     """The public class, the owner of the store or an heir of it, that is likely to be saved."""
+    store = route.event
     if not (owner := store.owner):
         return None
     for cls in _public_classes(program, owner):
@@ -28,12 +37,13 @@ def saved_class(program: Program, store: Event) -> Scope | None:
             continue
         if _is_running(program, cls) or _is_left_out_by_its_owners(program, cls):
             continue
-        if _gives_a_sign(program, cls, store):
+        if _gives_a_sign(program, cls, route):
             return cls
     return None
 
 
-def _gives_a_sign(program: Program, cls: Scope, store: Event) -> bool:
+def _gives_a_sign(program: Program, cls: Scope, route: Route) -> bool:
+    store = route.event
     if _looks_saved(program, cls):
         return not (store.made_by and is_dropped(program, store.made_by))
     # In an ML project any plain object may end up in a model or a dataset. That is too little for
@@ -41,7 +51,8 @@ def _gives_a_sign(program: Program, cls: Scope, store: Event) -> bool:
     is_from_outside = isinstance(store.node, ast.Attribute) and not method_received_by(
         store.node.value
     )
-    if store.made_by or is_from_outside or not program.is_machine_learning:
+    is_passed_on = any(edge.state.point is Point.SOME_INSTANCE for edge in route.edges)
+    if store.made_by or is_from_outside or is_passed_on or not program.is_machine_learning:
         return False
     return not _is_tied_to_its_process(program, cls)
 
@@ -57,7 +68,7 @@ def _public_classes(program: Program, cls: Scope) -> list[Scope]:
 def _is_public(program: Program, cls: Scope) -> bool:
     is_test = cls.name.startswith("Test") or cls.name.endswith(("Test", "Tests", "TestCase"))
     is_hidden = cls.is_local or cls.name.startswith("_")
-    return not (is_hidden or is_test or is_test_file(program.project, str(cls.module.path)))
+    return not (is_hidden or is_test or is_in_test(program.project, cls.node))
 
 
 def _last_word(name: str) -> str:
@@ -104,21 +115,39 @@ def _is_left_out_by_its_owners(program: Program, cls: Scope) -> bool:
 
     def compute() -> bool:
         reads = program.references.name_reads(cls.node).seen
-        own = (r for r in reads if not is_test_file(program.project, str(module_of(r).path)))
+        own = (r for r in reads if not is_in_test(program.project, r))
         calls = list(filter(None, map(call_of, own)))
         return bool(calls) and all(map(is_left_out, calls))
 
     return program.once((cls, "left out"), compute)
 
 
-def is_left_to_users(program: Program, event: Event) -> bool:
+def is_left_to_users(program: Program, culprit: ast.AST, event: Event) -> bool:
     """For what a public function returns, or leaves on its argument."""
     if not program.is_machine_learning:
         return False
     if event.sink is Sink.STORED_ON_ARGUMENT:
         is_function = getattr(event.node, "arg", "") in FUNCTION_PARAMETERS
         return not is_function and not scope_of(event.node).owner_class
+    if _is_for_definitions(culprit) or _saves_by_value(program):
+        return False
     # If the project calls it through a variable, the flow has seen what becomes of the result.
     calls = program.flow.uses(start_at(event.node), PROVEN).seen.get(Sink.CALLED, [])
     seen = (call for call in calls if isinstance(call.node, ast.Call))
-    return all(is_test_file(program.project, str(module_of(call.node).path)) for call in seen)
+    return all(is_in_test(program.project, call.node) for call in seen)
+
+
+def _is_for_definitions(node: ast.AST) -> bool:
+    """As a decorator is, or a context manager."""
+    if not isinstance(node, Def):
+        return False
+    names = [parameter.arg.rpartition("_")[2] for parameter in all_parameters(node)]
+    takes_one = len(names) == 1 and names[0] in FUNCTION_PARAMETERS
+    return takes_one or "contextmanager" in decorator_names(node)
+
+
+def _saves_by_value(program: Program) -> bool:
+    """With a default of `pickle_module=cloudpickle`, its users are free to keep closures."""
+    project = program.project
+    paths = (path for name in PICKLERS for path in project.paths_matching(name, r"=\s*%s\s*[,)]"))
+    return program.once("by value", lambda: not all(is_test_file(project, p) for p in paths))

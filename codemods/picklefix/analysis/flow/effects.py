@@ -17,9 +17,10 @@ from picklefix.analysis.syntax.nodes import (
     last_name,
     method_call_on,
     parent,
+    receiving_call,
     targets_of,
 )
-from picklefix.analysis.syntax.scopes import Scope, module_of, scope_of
+from picklefix.analysis.syntax.scopes import Scope, module_of, scope_of, variable_of
 from picklefix.analysis.values.start_methods import is_forked
 from picklefix.frameworks.schema import Call, Effect
 
@@ -62,7 +63,7 @@ def of_call(
 ) -> Moves:
     """`shift` is added to the positions in the call to give those in the table."""
     label = dotted(call.func) or last_name(call.func)
-    label = name.rpartition(".")[2] if label.endswith("__init__") else label
+    label = name.rpartition(".")[2] if not label or label.endswith("__init__") else label
     for effect in _effects(program, call, name, slot, shift):
         subject = value.inside("item") if Effect.ITERATES in effect else value
         if subject and subject.holds:
@@ -111,23 +112,39 @@ def _kept(
     program: Program, call: ast.Call, name: str, label: str, effect: Effect, value: State
 ) -> Moves:
     if Effect.KEEPS in effect and not (Effect.FILLS in effect and _is_frozen(call)):
-        if _is_saved_kind(program, name) and not _is_used_once(program, call):
+        if _is_saved_kind(program, name) and not is_thrown_away(program, call):
             yield Event(Sink.KEPT, call, f"kept by `{label}`, a kind of object that people save")
         yield value.held.to(Point.EXPRESSION, call, f"held by the `{last_name(call)}`")
-    is_hook = Effect.HOOKS in effect and not _is_removed(call)
+    is_hook = Effect.HOOKS in effect and not is_removed(call)
     if is_hook:
         yield Event(Sink.HOOKED, call, f"kept by a module through `{last_name(call)}`")
     if (is_hook or Effect.RECEIVER_KEEPS in effect) and isinstance(call.func, ast.Attribute):
         yield value.held.to(Point.INSERTED, call.func.value)
 
 
-def _is_used_once(program: Program, made: ast.Call) -> bool:
-    """As in `Vectorizer(analyzer=f).fit_transform(texts)`, where only the result is left."""
-    while used := method_call_on(made):
-        name, made = used
+def is_thrown_away(program: Program, made: ast.expr) -> bool:
+    """As in `Vectorizer(analyzer=f).fit_transform(texts)`, where only results are left.
+
+    The object may pass through a variable of the function, if each read of that uses it so.
+    """
+    targets = targets_of(parent(made))
+    if len(targets) == 1 and isinstance(target := targets[0], ast.Name):
+        variable = variable_of(target)
+        is_own = variable.scope.kind == "function" and len(variable.bindings) == 1
+        reads = variable.reads if is_own else []
+        return bool(reads) and all(_gives_results(program, read) for read in reads)
+    return not isinstance(parent(made), ast.Expr) and _gives_results(program, made)
+
+
+def _gives_results(program: Program, node: ast.expr) -> bool:
+    while used := method_call_on(node):
+        name, node = used
         if name not in program.known.fluent_methods:
             return name in program.known.result_methods
-    return False
+    call = receiving_call(node)
+    names = program.names(call.func) if call else []
+    is_read = any(Effect.READS in e.effect for name in names for e in program.known.calls(name))
+    return is_read or isinstance(parent(node), ast.Expr)
 
 
 def _is_saved_kind(program: Program, name: str) -> bool:
@@ -170,7 +187,7 @@ def _is_frozen(call: ast.Call) -> bool:
     return any(is_none(assigned_value(a)) and dotted(accessed_object(a)) in names for a in accesses)
 
 
-def _is_removed(registration: ast.Call) -> bool:
+def is_removed(registration: ast.Call) -> bool:
     """Whether the hook is off again when the function, or the `with`, that registers it ends."""
     above = parent(registration)
     if isinstance(above, ast.withitem | ast.Expr):

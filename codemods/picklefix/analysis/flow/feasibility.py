@@ -17,13 +17,13 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from picklefix.analysis.flow.model import HELD, CallString, Edge, Point, State, frame_of
+from picklefix.analysis.flow.model import HELD, INSTANCES, CallString, Edge, Point, State, frame_of
 from picklefix.analysis.project.annotations import alternatives
 from picklefix.analysis.project.symbols import Class, External, Function, Instance, Value, Values
 from picklefix.analysis.syntax.arguments import argument_for, has_unpacking
 from picklefix.analysis.syntax.conditions import is_ruled_out
 from picklefix.analysis.syntax.control import reaching_bindings
-from picklefix.analysis.syntax.nodes import defaults_of, function_of, is_none
+from picklefix.analysis.syntax.nodes import assigned_value, defaults_of, function_of, is_none
 from picklefix.analysis.syntax.scopes import is_linked, module_of, scope_of
 
 if TYPE_CHECKING:
@@ -51,9 +51,9 @@ def is_feasible(program: Program, culprit: ast.AST, edges: Sequence[Edge]) -> bo
 
 def _holder_after(program: Program, before: State, edge: Edge, holder: Values) -> Values:
     point, subject, path, _ = edge.state
-    if point in _INSTANCE_POINTS or point is Point.INSERTED or not edge.state.is_holder:
+    if point in _INSTANCE_POINTS or not edge.state.is_holder:
         return ()
-    if point is Point.DEFINITION:
+    if point in (Point.DEFINITION, Point.INSERTED):
         return () if path == HELD else holder
     if point is not Point.EXPRESSION or path != HELD or before.point is Point.RETURN:
         return holder
@@ -95,6 +95,10 @@ class _Facts:
         given = self._given(test, self._state.context)
         return bool(given.value) if given else None
 
+    def _decide_by_arguments(self, test: ast.expr) -> bool | None:
+        names = (node for node in ast.walk(test) if isinstance(node, ast.Name))
+        return self.decide(test) if all(len(reaching_bindings(n)) < 2 for n in names) else None
+
     def _has_the_value(self, node: ast.expr) -> bool:
         binding = self._binding
         if not (binding and isinstance(node, ast.Name) and binding in reaching_bindings(node)):
@@ -108,7 +112,7 @@ class _Facts:
         if self._has_the_value(left):
             if is_none(right):
                 return False
-            others = self._program.values(right) if self._state.is_bare else ()
+            others = self._program.values(right) if self._state.path in ((), INSTANCES) else ()
             named = [isinstance(v, Class | Function) and v.scope.node for v in others]
             return named == [self._culprit] or None
         given = self._given(left, self._state.context) if is_none(right) else None
@@ -117,6 +121,15 @@ class _Facts:
     def _given(self, node: ast.expr, context: CallString) -> ast.Constant | None:
         """The constant that a parameter has, by the call that the value came through."""
         bindings = reaching_bindings(node) if isinstance(node, ast.Name) else []
+        if len(bindings) > 1:
+            # Of `x = y` under `if y:`, and `x = None` otherwise, only one may be left.
+            there = _Facts(
+                self._program, self._culprit, self._state.with_context(context), None, ()
+            )
+            bindings = [b for b in bindings if not is_ruled_out(b, there._decide_by_arguments)]
+            if len(bindings) == 1 and isinstance(last := assigned_value(bindings[0]), ast.Constant):
+                return last
+            return None
         if len(bindings) != 1 or not isinstance(parameter := bindings[0], ast.arg):
             return None
         frame = frame_of(context, scope_of(parameter))

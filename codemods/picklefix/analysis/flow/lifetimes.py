@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from picklefix.analysis import limits
+from picklefix.analysis.flow.effects import is_removed
 from picklefix.analysis.flow.model import HELD, Edge, Event, Point, Sink, State
 from picklefix.analysis.syntax.conditions import conditions_of
 from picklefix.analysis.syntax.nodes import (
@@ -16,6 +18,7 @@ from picklefix.analysis.syntax.nodes import (
     dotted,
     is_load,
     is_within,
+    last_name,
     parent,
     statement_of,
 )
@@ -30,6 +33,7 @@ from picklefix.analysis.syntax.scopes import (
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
 
+_REGISTERS_HOOK = re.compile(r"register_\w*hook")
 _PASSING = (Point.EXPRESSION, Point.TARGET, Point.BINDING, Point.RETURN, Point.DEFINITION)
 _KEEPING = (Sink.ESCAPES, Sink.KEPT, Sink.HOOKED, Sink.PICKLED, Sink.SENT)
 
@@ -42,6 +46,8 @@ def is_undone(store: ast.AST, culprit: ast.AST) -> bool:
     try: ...
     finally: module.forward = original
     """
+    if isinstance(store, ast.Call) and _REGISTERS_HOOK.fullmatch(last_name(store)):
+        return is_removed(store)
     if not isinstance(store, ast.Attribute) or is_load(store) or not dotted(store):
         return False
     function = enclosing_function(store)

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import ast
 import re
 from pathlib import PurePath
 
 from picklefix.analysis.project.files import Project
+from picklefix.analysis.syntax.scopes import module_of
 
+_TEST_FOLDERS = ("tests", "test_utils", "unit_tests", "unittests")
 _TEST_NAME = re.compile(r"tests?|testing|test_\w+|\w+_tests?")
 _TEST_CODE = re.compile(
     rb"^[ \t]*(?:(?:async )?def test_|class Test|(?:import|from) +(?:pytest|unittest)\b)", re.M
@@ -16,7 +19,11 @@ _TEST_CODE = re.compile(
 def is_test_file(project: Project, path: str) -> bool:
     """A name alone is not enough: in research code, `test.py` evaluates the model."""
     *folders, name = PurePath(path).relative_to(project.root).with_suffix("").parts
-    if "tests" in folders or name == "conftest":
+    if name == "conftest" or any(folder in _TEST_FOLDERS for folder in folders):
         return True
     is_named = any(map(_TEST_NAME.fullmatch, [*folders, name]))
     return is_named and bool(_TEST_CODE.search(project.contents[path]))
+
+
+def is_in_test(project: Project, node: ast.AST) -> bool:
+    return is_test_file(project, str(module_of(node).path))

@@ -15,6 +15,7 @@ from picklefix.analysis.flow.search import PROVEN, SUSPECTED, Route
 from picklefix.analysis.project.symbols import Class
 from picklefix.analysis.syntax.nodes import last_name, statement_of, text_constant
 from picklefix.analysis.syntax.scopes import Scope, enclosing_function, variable_of
+from picklefix.frameworks.by_value import PICKLERS
 from picklefix.frameworks.schema import Effect
 from picklefix.refactor.context import Check
 from picklefix.refactor.hazards import BY_VALUE
@@ -25,7 +26,6 @@ _SAVING = re.compile(
     r"(?:^|_)(?:save|dumps?|serialize|export|persist|publish|upload|deploy)(?:_|$)"
     r"|^(?:log|register|store|write|push)_(?:model|artifact|pipeline|object)"
 )
-_PICKLERS = ("cloudpickle", "dill")
 
 
 def by_value_risks(check: Check, starts: Sequence[State]) -> list[str]:
@@ -69,7 +69,7 @@ def _saves(check: Check, event: Event) -> bool:
     call = event.node
     if event.sink is not Sink.UNKNOWN_CODE or not isinstance(call, ast.Call):
         return True
-    if any((text_constant(node) or last_name(node)) in _PICKLERS for node in ast.walk(call)):
+    if any((text_constant(node) or last_name(node)) in PICKLERS for node in ast.walk(call)):
         return True
     if not _SAVING.search(name := last_name(call)):
         return False
