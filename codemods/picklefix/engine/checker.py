@@ -13,6 +13,7 @@ from picklefix.engine.holders import as_chosen, holders, is_in_every_instance
 from picklefix.engine.sightings import Sighted
 from picklefix.engine.suppression import is_suppressed
 from picklefix.model.findings import STRONGEST_FIRST, Finding, Fix, Step, Unshown
+from picklefix.refactor import module_level
 from picklefix.refactor.context import Check, NoFix
 from picklefix.rules import EXTENSIONS, RULES
 from picklefix.rules.rule import Candidate, Extension, Rule, Verdict
@@ -145,7 +146,7 @@ def _plan(check: Check, candidate: Candidate, verdict: Verdict) -> tuple[Fix | N
     if module.document.is_masked(*module.span(candidate.node)):
         return None, "It is part of a magic or a shell line. Move it to a line of its own."
     try:
-        planned = gathered(candidate.plan)
+        planned = gathered(lambda: module_level.reviewed(check, candidate.node, candidate.plan()))
     except NoFix as refusal:
         return None, str(refusal)
     fix, cut_offs = planned.seen, planned.cut_offs

@@ -15,6 +15,7 @@ from picklefix.engine.session import Outcome, Task
 from picklefix.engine.suppression import misspellings
 from picklefix.engine.workspace import ProjectState, Workspace
 from picklefix.model.findings import FileError, Finding, Report, Rewrite, Sighting, UsageError
+from picklefix.refactor.context import Reach
 from picklefix.rules import RULES
 from picklefix.sources import documents
 from picklefix.sources.errors import SourceError
@@ -67,8 +68,8 @@ def run(
     if any(state.settings.for_classes for state, _ in jobs):
         with_deep_stack(lambda: _require_chosen_classes([state for state, _ in jobs]))
     for state, tasks in jobs:
-        if _is_copied_by(state, [other for other, _ in jobs if other is not state]):
-            tasks[:] = [replace(task, is_copied_elsewhere=True) for task in tasks]
+        if reach := _reach_of([other for other, _ in jobs if other is not state], state):
+            tasks[:] = [replace(task, siblings=reach) for task in tasks]
     total, done = sum(len(tasks) for _, tasks in jobs), 0
 
     def advance() -> None:
@@ -92,12 +93,11 @@ def _require_chosen_classes(states: Sequence[ProjectState]) -> None:
             raise UsageError(f"--for: the project defines no class {name!r}; {hint}")
 
 
-def _is_copied_by(state: ProjectState, others: Sequence[ProjectState]) -> bool:
-    """Each project is analysed alone, so a deep copy in a sibling that imports it is not traced."""
+def _reach_of(others: Sequence[ProjectState], state: ProjectState) -> Reach:
     places = (Path(path).relative_to(state.root) for path in state.contents if others)
     names = {part for place in places for part in place.with_suffix("").parts[:2]}
     packages = frozenset(filter(str.isidentifier, names))
-    return any(other.session(indexed=True).may_copy_from(packages) for other in others)
+    return max((o.session(indexed=True).reach_into(packages) for o in others), default=Reach.NONE)
 
 
 def _run_project(

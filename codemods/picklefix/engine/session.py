@@ -20,7 +20,7 @@ from picklefix.frameworks import Knowledge
 from picklefix.frameworks.schema import Effect
 from picklefix.model.findings import FEWER_JOBS, Finding, Sighting, Unshown
 from picklefix.model.settings import Settings
-from picklefix.refactor.context import Check
+from picklefix.refactor.context import Check, Reach
 from picklefix.sources import syntax
 from picklefix.sources.documents import Document
 from picklefix.sources.errors import SourceError
@@ -35,7 +35,7 @@ class Task:
     document: Document | None = None  # as an earlier round left it
     only: frozenset[int] | None = None  # the offsets, in the original text, of the sites to handle
     sightings: tuple[Sighting, ...] | None = None
-    is_copied_elsewhere: bool = False
+    siblings: Reach = Reach.NONE
     settings: Settings | None = None  # where this file's differ from the project's
 
 
@@ -78,8 +78,10 @@ class Session:
         if self._project.update(changed):
             self._program = self._fresh_program()
 
-    def may_copy_from(self, packages: frozenset[str]) -> bool:
-        return self._program.may_have(Effect.COPIES) and self._project.imports_any(packages)
+    def reach_into(self, packages: frozenset[str]) -> Reach:
+        if not self._project.imports_any(packages):
+            return Reach.NONE
+        return Reach.COPIES if self._program.may_have(Effect.COPIES) else Reach.IMPORTS
 
     def has_class(self, name: str) -> bool:
         return bool(classes_named(self._program, name))
@@ -150,7 +152,7 @@ class Session:
         only: frozenset[int] | None,
         sighted: sightings.Sighted | None,
     ) -> Checked:
-        check = Check(program, module, self._settings, self._versions, task.is_copied_elsewhere)
+        check = Check(program, module, self._settings, self._versions, task.siblings)
         is_wanted = None if only is None else lambda at: document.origin(at) in only
         return check_file(check, is_wanted, sighted)
 

@@ -124,11 +124,12 @@ TABLE = Framework(
         Call("torch.jit.script torch.jit.script_if_tracing", Effect.SCRIPTS, on="obj fn 0"),
         Call("torch.jit.trace torch.fx.symbolic_trace", Effect.INSPECTS, on="func root 0"),
         Call("torch.fx.symbolic_trace torch.onnx.export torch.export.export", Effect.READS),
+        Call("torch.load", Effect.LOADS_WEIGHTS, on="f 0", unless=Given("weights_only", (False,))),
         Call("torch.compile", Effect.KEEPS, on="model 0"),
         Call(
             """
             *.register_hook *.register_step_pre_hook *.register_step_post_hook *.apply *._apply
-            torch.load torch.utils.checkpoint.* torch.func.* torch.vmap
+            torch.utils.checkpoint.* torch.func.* torch.vmap
             torch.autograd.* torch.cond torch.utils._pytree.* torch.nn.init.* torch.nn.functional.*
             torch.nn.utils.* torch.testing.* torch.hub.*
             """

@@ -44,10 +44,13 @@ class Effect(Flag):
     LABELS = auto()  # finds a name for a function or a partial, and fails on other callables
     READS_SIGNATURE = auto()
     INSPECTS = auto()  # needs a real function
+    READS_SOURCE = auto()  # takes its source, which may then run or be hashed elsewhere
     COMPARES = auto()  # observes its identity
     FORMATS = auto()  # prints it
     BINDS = auto()  # makes a bound method of it
     SAVES_ATTRIBUTES = auto()  # puts the `__dict__` of anything but a function in its own state
+    LOADS_WEIGHTS = auto()  # loads tensors and plain data, and refuses a function
+    APPLIES = auto()  # its items are given to the call's function, or to its `key`
     GROUPS = auto()  # keeps the options in a list of parameter groups, as part of its state
     CONFIGURES_KERAS = auto()  # Keras writes it into a model's config
 

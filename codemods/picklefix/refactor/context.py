@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
+from enum import IntEnum
 from functools import cached_property
 from typing import NoReturn
 
@@ -31,6 +32,14 @@ def declined(reason: str, by_hand: str) -> Callable[[], NoReturn]:
     return plan
 
 
+class Reach(IntEnum):
+    """What the other projects of a run may do to this one. Each is analysed alone."""
+
+    NONE = 0
+    IMPORTS = 1
+    COPIES = 2
+
+
 @dataclass
 class Check:
     """One pass over one file."""
@@ -39,7 +48,7 @@ class Check:
     module: Module
     settings: Settings
     versions: Versions
-    is_copied_elsewhere: bool = False  # another project of the run imports this one, and copies
+    siblings: Reach = Reach.NONE
     _planned: dict[ast.AST, Answer[Fix] | NoFix | None] = field(default_factory=dict)
 
     def __post_init__(self) -> None:

@@ -7,11 +7,13 @@ import re
 from collections.abc import Iterator
 
 from picklefix.analysis.project.imports import star_statements
+from picklefix.analysis.project.reflection import listings_of
 from picklefix.analysis.project.symbols import Class, Function, external_names
 from picklefix.analysis.syntax.captures import Capture, values_at_creation
 from picklefix.analysis.syntax.control import is_bound_at
 from picklefix.analysis.syntax.nodes import dotted, is_private, parent
 from picklefix.analysis.syntax.scopes import Variable, scope_of, variable_of
+from picklefix.analysis.values.final_names import is_final_import
 from picklefix.model.plans import Import, Span
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.replacing import must_come_first
@@ -27,6 +29,8 @@ def repeated_imports(check: Check, node: ast.AST, capture: Capture) -> list[str]
     aliases = [binding for binding in variable.bindings if isinstance(binding, ast.alias)]
     if not aliases:
         return None
+    if not variable.is_global and not all(is_final_import(check.program, a) for a in aliases):
+        return None  # repeated, it would give the value at each call
     lines = list(dict.fromkeys(map(import_line, aliases)))
     is_only_imported = len(aliases) == len(variable.bindings) and not is_private(capture.uses[0].id)
     is_certain = variable.is_global or is_bound_at(node, variable)
@@ -66,7 +70,8 @@ def imported_name(
         return spelled, []
     header = _header(check, before)
     is_unhidden = scope_of(site).lookup(name).is_global and not _has_unseen_star_import(check)
-    if is_unhidden and check.namer.is_free(name):
+    is_unlisted = not listings_of(check.program, check.module, passed_on=True)
+    if is_unhidden and is_unlisted and check.namer.is_free(name):
         return name, [Import(header, module, name)]
     alias = f"_{name}"
     while not check.namer.is_unspelled(alias):

@@ -5,8 +5,10 @@ from __future__ import annotations
 import ast
 import builtins
 from collections.abc import Collection, Iterable
-from itertools import pairwise
+from itertools import chain, pairwise
 
+from picklefix.analysis.limits import gathered
+from picklefix.analysis.project.callees import callees
 from picklefix.analysis.project.symbols import ProjectModule, Values
 from picklefix.analysis.syntax.captures import captures_of
 from picklefix.analysis.syntax.nodes import (
@@ -17,6 +19,7 @@ from picklefix.analysis.syntax.nodes import (
     is_none,
     last_name,
     parent,
+    root_of,
     statement_of,
     top_statement,
     walk_body,
@@ -30,6 +33,7 @@ from picklefix.analysis.syntax.scopes import (
     scope_of,
     variable_of,
 )
+from picklefix.analysis.values.final_names import is_final, is_library_constant
 from picklefix.analysis.values.kinds import created_kind, is_immutable
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.hazards import sent_route
@@ -40,7 +44,6 @@ _READ_LOCALS = {"locals", "vars", "dir", "eval", "exec"}
 _GET_A_FRAME = {"_getframe", "currentframe"}
 _READ_FRAMES = {*_GET_A_FRAME, "extract_stack", "format_stack", "print_stack", "stack"}
 _INTROSPECTIVE_MODULES = ("builtins.", "sys.", "inspect.", "traceback.")
-_CHANGING_ATTRIBUTES = ("sys.", "os.environ")
 _MAY_SKIP_ITS_BINDINGS = ast.For | ast.With | ast.If | ast.While | ast.Match | ast.Try
 
 
@@ -105,10 +108,8 @@ def is_constant(check: Check, node: ast.expr, offset: int) -> bool:
                 return False
             return all(_is_constant_operand(check, side, offset) for side in (left, right))
         case ast.Attribute(value=owner):
-            names = check.program.names(node)
-            is_fixed = bool(names) and not names[0].startswith(_CHANGING_ATTRIBUTES)
-            is_early = _has_project_module(check.program.values(owner))
-            return is_fixed and not is_early and is_constant(check, owner, offset)
+            is_fixed = is_library_constant(check.program, node) and not _may_be_missing(check, node)
+            return is_fixed and is_constant(check, root_of(owner), offset)
         case ast.Name():
             return _is_final_global(check, variable_of(node), offset)
     return False
@@ -126,11 +127,18 @@ def _is_constant_operand(check: Check, node: ast.expr, offset: int) -> bool:
 
 
 def _is_final_global(check: Check, variable: Variable, offset: int) -> bool:
-    if not variable.is_global or len(variable.bindings) > 1:
-        return False
-    if variable.bindings and check.program.imports.assigned_elsewhere(variable):
+    if not variable.is_global or not is_final(check.program, variable):
         return False
     return is_ready_before(check, variable, offset)
+
+
+def _may_be_missing(check: Check, node: ast.Attribute) -> bool:
+    """As `math.fma` is before Python 3.13: the code around may be what keeps it from being read."""
+    if check.module.contains(f'"{node.attr}"', f"'{node.attr}'"):
+        return True
+    code = check.module.source(top_statement(node)).lower()
+    is_tried = any(hasattr(above, "handlers") for above in ancestors(node))
+    return is_tried or any(sign in code for sign in ("version", "platform", "hasattr", "available"))
 
 
 def is_evaluable(check: Check, annotation: ast.expr, site: ast.AST, before: int) -> bool:
@@ -159,10 +167,23 @@ def require_movable(check: Check, node: Closure | ast.ClassDef) -> None:
     if call := _introspection(check, walk_body(node), _READ_LOCALS | _READ_FRAMES):
         reason = f"`{last_name(call)}()` at {check.where(call)} would see other names after a move"
         raise NoFix(reason, MOVE_IT)
+    if call := _frame_reader(check, node):
+        reason = f"it calls code that looks at its frame, at {check.where(call)}"
+        raise NoFix(reason, MOVE_IT)
     outer = None if isinstance(node, ast.Lambda) else enclosing_function(node)
     if outer and (call := reads_locals(check, outer)):
         reason = f"`{last_name(call)}()` at {check.where(call)} can see it among the locals"
         raise NoFix(reason, MOVE_IT)
+
+
+def _frame_reader(check: Check, node: Closure | ast.ClassDef) -> ast.Call | None:
+    """As a logger that finds its caller's name, or a template that takes its caller's locals."""
+    words = (*_GET_A_FRAME, "extract_stack", "inspect")
+    if isinstance(node, ast.ClassDef) or not any(map(check.program.project.uses_name, words)):
+        return None
+    called = gathered(lambda: callees(check.program, inner_scope(node))).seen
+    bodies = (walk_body(each.node) for each in called if isinstance(each.node, Closure))
+    return _introspection(check, chain.from_iterable(bodies), _READ_FRAMES)
 
 
 def reads_locals(check: Check, function: Scope) -> ast.Call | None:

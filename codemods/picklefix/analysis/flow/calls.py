@@ -27,7 +27,7 @@ from picklefix.analysis.flow.model import (
     shortened,
 )
 from picklefix.analysis.flow.narrowing import trust_in
-from picklefix.analysis.flow.reflection import of_builtin, of_metaclass
+from picklefix.analysis.flow.reflection import got_by_name, of_builtin, of_metaclass, of_method
 from picklefix.analysis.project.annotations import alternatives
 from picklefix.analysis.project.symbols import (
     Class,
@@ -40,10 +40,17 @@ from picklefix.analysis.project.symbols import (
     Value,
     Values,
 )
-from picklefix.analysis.syntax.arguments import Slot, argument_for, parameters_for, slot_of
+from picklefix.analysis.syntax.arguments import (
+    Slot,
+    argument,
+    argument_for,
+    parameters_for,
+    slot_of,
+)
 from picklefix.analysis.syntax.control import reaching_bindings
 from picklefix.analysis.syntax.nodes import Closure, all_parameters, function_of, last_name, parent
 from picklefix.analysis.syntax.scopes import Scope, methods_of, scope_of
+from picklefix.frameworks.schema import Effect
 
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
@@ -109,6 +116,8 @@ class _Argument(NamedTuple):
     value: State
 
     def moves(self) -> Moves:
+        if isinstance(self.call.func, ast.Attribute):
+            yield from of_method(self.program, self.call, self.call.func, self.slot, self.value)
         callees = self._callees()
         known = [callee for callee in callees if self._is_known(callee)]
         for callee in known:
@@ -194,6 +203,27 @@ class _Argument(NamedTuple):
             case External(name):
                 yield from of_builtin(program, call, name, slot, value)
                 yield from effects.of_call(program, call, name, slot, value)
+                if any(Effect.APPLIES in entry.effect for entry in program.known.calls(name)):
+                    yield from self._applied()
+
+    def _applied(self) -> Moves:
+        """`map(f, items)` and `sorted(items, key=f)` give each item to `f`."""
+        program, call, slot, value = self
+        function = argument(call, "key") or (argument(call, "0") if slot.position else None)
+        if not function or not (item := value.inside("item")):
+            return
+        for callee in program.values(function):
+            if isinstance(callee, Function) and isinstance(node := callee.scope.node, Closure):
+                # What a lambda returns comes back through the call; a def has other callers.
+                context = () if node is function else (Frame(callee.scope),)
+                position = max((slot.position or 0) - 1, 0) + callee.bound
+                for parameter in parameters_for(node, Slot(position)):
+                    yield item.with_context(context).to(Point.BINDING, parameter)
+            elif isinstance(callee, External):
+                moves = effects.of_call(program, call, callee.name, Slot(0), item)
+                yield from (move for move in moves if isinstance(move, Event))
+                if callee.name == "operator.attrgetter()":
+                    yield from got_by_name(program, function, item)
 
     def enter_function(self, scope: Scope, shift: int) -> Moves:
         function, slot, value = scope.node, self.slot.shifted(shift), self.value

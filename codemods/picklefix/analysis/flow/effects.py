@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from picklefix.analysis.flow.model import ENTRY, ITEM, Event, Moves, Point, Selector, Sink, State
 from picklefix.analysis.syntax.arguments import Slot
+from picklefix.analysis.syntax.fallbacks import fallback_of
 from picklefix.analysis.syntax.nodes import (
     accessed_object,
     assigned_value,
@@ -94,6 +95,9 @@ def _events(call: ast.Call, label: str, effect: Effect, value: State) -> Moves:
     for flag, (sink, note) in ON_ANY_HOLDER.items():
         if flag in effect:
             yield Event(sink, call, note.format(label), effect)
+    if effect & (Effect.PICKLES | Effect.SENDS):
+        calls = [call, *(frame.call for frame in value.context if frame.call)]
+        yield from (Event(Sink.TRIED, found) for found in map(fallback_of, calls) if found)
     if value.is_bare or (not value.is_holder and effect & _ALSO_ON_ITEMS):
         yield from (Event(sink, call) for flag, sink in _ON_THE_VALUE.items() if flag in effect)
 
@@ -105,7 +109,8 @@ def _of_parts(call: ast.Call, label: str, effect: Effect, value: State) -> Moves
         yield Event(Sink.PICKLED, call, f"pickled on its way back from a worker of `{label}`")
     group = value.inside("item") if Effect.GROUPS in effect else None
     if group and (option := group.inside("entry")) and option.is_bare:
-        yield Event(Sink.KEPT, call, f"kept in a parameter group of `{label}`, and so in its state")
+        note = f"kept in a parameter group of `{label}`, and so in its state"
+        yield Event(Sink.KEPT, call, note, effect)
 
 
 def _kept(

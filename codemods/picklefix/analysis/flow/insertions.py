@@ -72,8 +72,11 @@ def from_inserted(program: Program, value: State) -> Moves:
             yield value.within(ENTRY).to(Point.INSERTED, mapping)
         case ast.IfExp() | ast.BoolOp():
             yield from (value.to(Point.INSERTED, p) for p in program.definitions.of(node).in_full())
-        case ast.Call() if last_name(node) in ("globals", "locals"):
-            yield Event(Sink.PATCHES, node)
+        case ast.Call(ast.Name("globals" | "locals" | "vars"), []):
+            is_namespace = scope_of(node).kind == "class" and last_name(node) != "globals"
+            yield Event(Sink.CLASS_ATTRIBUTE if is_namespace else Sink.PATCHES, node)
+        case ast.Call(ast.Name("vars"), [owner]):
+            yield from set_attribute(program, owner, "__dict__", node, value)
         case ast.Call(ast.Attribute(whole, name)) if name in program.known.part_methods:
             yield value.held.to(Point.INSERTED, whole, trust=Trust.GUESSED)
 

@@ -49,7 +49,7 @@ def attribute_of(program: Program, access: Access, name: str, value: State) -> M
     """The value is, or is in, the object of `access`."""
     call = call_of(access)
     if value.is_bare:
-        yield _on_the_value(access, name)
+        yield on_the_value(access, name)
         if name == "__call__":
             yield value.to(Point.EXPRESSION, access)
         elif not call and (name == "apply" or _is_method_handed_on(program, access, name)):
@@ -67,7 +67,7 @@ def attribute_of(program: Program, access: Access, name: str, value: State) -> M
         yield part.to(Point.EXPRESSION, access)
 
 
-def _on_the_value(access: ast.expr, name: str) -> Event:
+def on_the_value(access: ast.expr, name: str) -> Event:
     if not is_load(access):
         return Event(Sink.ATTRIBUTE_SET, access, attribute=name)
     if name in _NAMES:

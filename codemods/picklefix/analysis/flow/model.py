@@ -189,6 +189,7 @@ class Edge(NamedTuple):
 class Sink(IntEnum):
     PICKLED = auto()
     SENT = auto()
+    TRIED = auto()  # pickled or sent, by code that does something else if that fails
     RUN = auto()  # as the task of a worker process
     KEPT = auto()  # by a kind of object that people save
     HOOKED = auto()

@@ -6,16 +6,22 @@ import ast
 from typing import TYPE_CHECKING
 
 from picklefix.analysis.flow.insertions import set_attribute
-from picklefix.analysis.flow.members import attribute_of, is_only_shown
+from picklefix.analysis.flow.members import (
+    attribute_of,
+    container_argument,
+    is_only_shown,
+    on_the_value,
+)
 from picklefix.analysis.flow.model import HELD, Event, Moves, Sink, State
 from picklefix.analysis.project.symbols import literals
 from picklefix.analysis.syntax.arguments import Slot
 from picklefix.analysis.syntax.conditions import known_text
-from picklefix.analysis.syntax.nodes import last_name, text_constant
+from picklefix.analysis.syntax.nodes import decorator_names, last_name, text_constant
 
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
 
+_NAMESPACES = ("locals", "globals", "vars")
 _FUNCTION_TYPES = ("types.", "functools.partial", "builtins.type()")
 
 
@@ -31,11 +37,38 @@ def of_builtin(program: Program, call: ast.Call, name: str, slot: Slot, value: S
     elif name == "builtins.isinstance" and is_first and count == 2:
         if value.is_bare and _tells_functions_apart(program, call.args[1]):
             yield Event(Sink.INSPECTED, call)
+    elif name == "operator.attrgetter()":
+        yield from got_by_name(program, call.func, value)
     elif name == "builtins.type":
         if slot.position == 2 and _is_entry(value):
             yield Event(Sink.CLASS_ATTRIBUTE, call)
         elif value.path == HELD and not is_only_shown(call):
             yield Event(Sink.TYPE_READ, call)
+
+
+def got_by_name(program: Program, getter: ast.expr, value: State) -> Moves:
+    makers = (s for s in program.definitions.sources(getter).in_full() if isinstance(s, ast.Call))
+    for path in (text_constant(given) for maker in makers for given in maker.args):
+        if value.is_bare:
+            yield on_the_value(getter, (path or "__code__").partition(".")[0])
+
+
+def of_method(
+    program: Program, call: ast.Call, method: ast.Attribute, slot: Slot, value: State
+) -> Moves:
+    """For the methods of a namespace, and those that look at a function which they are given."""
+    if isinstance(method.value, ast.Call) and last_name(method.value) in _NAMESPACES:
+        yield from container_argument(call, method, slot, value)
+    elif value.is_bare and method.attr == "register" and len(call.args) == 1:
+        sources = program.definitions.find(method.value, _is_dispatcher).in_full()
+        yield from [Event(Sink.INSPECTED, call)] if sources else ()
+    elif value.is_bare and "__name__" in (text_constant(method.value) or ""):
+        yield on_the_value(call, "__name__")  # "{0.__name__}".format(f)
+
+
+def _is_dispatcher(node: ast.AST) -> bool | None:
+    """`singledispatch` goes by the annotations of what is registered."""
+    return "singledispatch" in {last_name(node), *decorator_names(node)} or None
 
 
 def of_metaclass(call: ast.Call, slot: Slot, value: State) -> Moves:

@@ -1,20 +1,24 @@
-"""The code that goes through all the members of an object or module, whatever their names."""
+"""The code that goes through all the members of an object or module, or takes its source."""
 
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from picklefix.analysis.project.rare_calls import references_to
-from picklefix.analysis.project.symbols import Instance, ProjectModule
+from picklefix.analysis.limits import gathered
+from picklefix.analysis.project.rare_calls import callees_with, references_to
+from picklefix.analysis.project.symbols import Class, Function, Instance, ProjectModule
 from picklefix.analysis.syntax.modules import Module
 from picklefix.analysis.syntax.nodes import call_of, last_name, parent, text_constant
 from picklefix.analysis.syntax.scopes import Scope, module_of
+from picklefix.frameworks.schema import Effect
 
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
 
+_FROM_THE_HEADER = re.compile(r"co_(\w*argcount|\w*name|varnames|flags|firstlineno)$")
 _BY_KEY = ("get", "pop", "setdefault")
 _LISTING = ("items", "values", "keys", "list", "sorted")
 
@@ -59,12 +63,12 @@ def on_instances(program: Program, cls: Scope, *words: str) -> Iterator[Reflecti
             yield found
 
 
-def listings_of(program: Program, module: Module) -> list[ast.expr]:
-    """Where a module's names are listed, its own or as another module passes them on."""
+def listings_of(program: Program, module: Module, *, passed_on: bool) -> list[ast.expr]:
+    """Where a module's names are listed. `passed_on`: also as a star import passes them on."""
 
     def compute() -> Iterator[ast.expr]:
-        project, modules = program.project, [module, *program.imports.star_importers(module)]
-        places = {ProjectModule(project.place_of(each)) for each in modules}
+        modules = [module, *(program.imports.star_importers(module) if passed_on else ())]
+        places = {ProjectModule(program.project.place_of(each)) for each in modules}
         for word in ("vars", "__dict__", "getmembers", "dir"):
             for found in _reflections(program, word):
                 is_own = module_of(found.node) in modules and _is_this_module(found.subject)
@@ -76,9 +80,28 @@ def listings_of(program: Program, module: Module) -> list[ast.expr]:
             if isinstance(above, ast.For | ast.comprehension) or last_name(above) in _LISTING:
                 yield call
 
-    return program.once((module, "listings"), lambda: list(compute()))
+    return program.once((module, passed_on, "listings"), lambda: list(compute()))
 
 
 def _is_this_module(subject: ast.expr) -> bool:
     """`sys.modules[__name__]`"""
     return isinstance(subject, ast.Subscript) and last_name(subject.slice) == "__name__"
+
+
+def source_readers(program: Program) -> dict[Scope, ast.expr]:
+    """The functions and classes whose source or bytecode is taken, each with a place."""
+
+    def subjects() -> Iterator[ast.expr]:
+        for callee in callees_with(program, Effect.READS_SOURCE):
+            yield from call.args[:1] if (call := call_of(callee)) else ()
+        for code in references_to(program, "__code__"):
+            if isinstance(code, ast.Attribute) and not _FROM_THE_HEADER.match(
+                last_name(parent(code))
+            ):
+                yield code.value
+
+    def compute() -> dict[Scope, ast.expr]:
+        found = ((v, each) for each in subjects() for v in program.definitions.origins(each).seen)
+        return {value.scope: each for value, each in found if isinstance(value, Function | Class)}
+
+    return program.once("source readers", lambda: gathered(compute).seen)

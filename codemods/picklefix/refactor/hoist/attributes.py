@@ -34,6 +34,8 @@ def settled_attributes(check: Check, node: Closure, this: Capture) -> dict[str, 
     method = method_received_by(this.uses[0])
     if not method or len(this.variable.bindings) > 1 or scope_of(node) is not method:
         return {}
+    if check.siblings:
+        return {}  # their code may assign them
     reads = [above for use in this.uses if isinstance(above := parent(use), ast.Attribute)]
     if len(reads) < len(this.uses) or any(call_of(read) or not is_load(read) for read in reads):
         return {}

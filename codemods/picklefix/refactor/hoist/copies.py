@@ -30,7 +30,7 @@ from picklefix.analysis.values.kinds import is_immutable
 from picklefix.analysis.values.mutation import Mutation
 from picklefix.analysis.values.plain_data import PlainData
 from picklefix.frameworks.schema import Call, Effect
-from picklefix.refactor.context import Check
+from picklefix.refactor.context import Check, Reach
 
 _ARRAYS = frozenset({"ndarray"})  # a tensor may be a parameter, or have a gradient's history
 
@@ -74,7 +74,7 @@ def possible_copy(check: Check, node: Closure) -> str:
     """Where the function's holder may be deep-copied; empty if that is ruled out."""
     program = check.program
     if not program.may_have(Effect.COPIES):
-        return "in another project of this run" if check.is_copied_elsewhere else ""
+        return "in another project of this run" if check.siblings is Reach.COPIES else ""
     search = program.flow.find([start_at(node)], [Sink.COPIED], SUSPECTED)
     if search.seen:
         return f"at {check.where(search.seen.event.node)}"
@@ -82,7 +82,7 @@ def possible_copy(check: Check, node: Closure) -> str:
     copier = program.once("copier", lambda: gathered(lambda: _unclear_copier(check)).seen)
     if copier:
         return f"at {check.where(copier)}"
-    return "in another project of this run" if check.is_copied_elsewhere else ""
+    return "in another project of this run" if check.siblings is Reach.COPIES else ""
 
 
 def _unclear_copier(check: Check) -> ast.expr | None:

@@ -9,6 +9,7 @@ from picklefix.analysis.flow.model import Sink
 from picklefix.analysis.syntax.nodes import Def, positional_parameters
 from picklefix.refactor.context import NoFix
 from picklefix.refactor.hoist.callable_class import class_obstacle
+from picklefix.refactor.hoist.checkpoints import sifts_out_functions
 from picklefix.refactor.hoist.moved import WRITE_A_CLASS, MovedFunction
 from picklefix.refactor.hoist.positions import may_override_default
 from picklefix.refactor.hoist.sharing import FIELDS_OF_PARTIAL
@@ -72,6 +73,10 @@ def _require_any_callable(moved: MovedFunction) -> None:
         if event.attribute in FIELDS_OF_PARTIAL:
             what = f"a `partial` has a `{event.attribute}` of its own, and that attribute is used"
             raise moved.refusal(event, what)
+    for event in moved.events(Sink.STORED):
+        if sifts_out_functions(moved.check, event):
+            what = "`state_dict()` leaves functions out, but not a `partial`, and it is stored"
+            raise moved.refusal(event, what, "Make it a method.")
     marks = [event for event in moved.events(Sink.ATTRIBUTE_SET) if event.attribute != "__name__"]
     if marks and moved.first(Sink.ATTRIBUTES_SAVED):
         what = "a scheduler would put its attributes in its state, and one is set"

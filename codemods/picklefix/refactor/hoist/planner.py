@@ -18,6 +18,7 @@ from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.hoist import hazards
 from picklefix.refactor.hoist.by_value import by_value_risks
 from picklefix.refactor.hoist.callable_class import as_class
+from picklefix.refactor.hoist.checkpoints import checkpoint_risks
 from picklefix.refactor.hoist.forms import Form, choose_form
 from picklefix.refactor.hoist.function import as_function, partial_of
 from picklefix.refactor.hoist.groups import group_of, share_captures
@@ -46,6 +47,7 @@ def _plan(check: Check, group: Sequence[Closure]) -> Fix:
         choose_binding(moved)
         moved.risks += hazards.value_risks(check, moved.node, moved.values)
         moved.risks += by_value_risks(check, [start_at(moved.node)])
+        moved.risks += checkpoint_risks(moved)
         changes += _wait_for_captured_definitions(moved)
     forms = [choose_form(moved) for moved in members]
     names = [_name(moved, form) for moved, form in zip(members, forms, strict=True)]
