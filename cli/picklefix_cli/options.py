@@ -39,8 +39,8 @@ UnsafeFixes = Annotated[
     typer.Option("--unsafe-fixes/--no-unsafe-fixes", help="Also use fixes that change behaviour."),
 ]
 Form = Annotated[
-    Literal["partial", "class"] | None,
-    typer.Option(help="How captured values are passed on (default: partial)."),
+    Literal["auto", "partial", "class"] | None,
+    typer.Option(help="What a closure becomes (default: auto, the simplest exact form)."),
 ]
 Select = Annotated[
     list[str] | None,

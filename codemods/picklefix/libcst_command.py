@@ -26,7 +26,7 @@ class PicklefixCommand(CodemodCommand):
             help="Also use fixes that change behaviour.",
         )
         arg_parser.add_argument(
-            "--form", choices=("partial", "class"), help="How captured values are passed on."
+            "--form", choices=("auto", "partial", "class"), help="What a closure becomes."
         )
 
     def __init__(self, context: CodemodContext, **settings: object) -> None:

@@ -44,7 +44,7 @@ def check_rewrite(source, form):
 
 
 @settings(max_examples=max(settings().max_examples, 600))
-@given(st.randoms(use_true_random=True), st.sampled_from(["partial", "class"]))
+@given(st.randoms(use_true_random=True), st.sampled_from(["auto", "partial", "class"]))
 def test_rewrite_keeps_behaviour(random, form):
     event("rewritten" if check_rewrite(random_program(random), form) else "unchanged")
 
@@ -54,7 +54,7 @@ def samples(count):
 
 
 def test_most_programs_are_rewritten():
-    assert sum(check_rewrite(source, "partial") for source in samples(200)) > 160
+    assert sum(check_rewrite(source, "auto") for source in samples(200)) > 160
 
 
 @pytest.mark.parametrize(("method", "answer"), [("following", []), ("is_bound", True)])
@@ -62,4 +62,4 @@ def test_a_wrong_analysis_is_noticed(monkeypatch, method, answer):
     monkeypatch.setattr(ControlFlow, method, lambda *arguments: answer)
     with pytest.raises(AssertionError, match="the behaviour differs"):
         for source in samples(1000):
-            check_rewrite(source, "partial")
+            check_rewrite(source, "auto")

@@ -132,9 +132,12 @@ class Session:
         first_seen = {} if task.document else {f._offset: f for f in checked.findings}
         if task.sightings is not None:  # lines move, so from here on the sites go by origin
             only, sighted = frozenset(first_seen), sightings.anywhere(task.sightings)
+        start: Document | None = document
         for _ in range(limits.PASSES.most):
             edited, fixed = self._apply(document, checked)
-            if not fixed:
+            if not fixed and outcome.document and start:
+                edited, start = self._formatted(start, document), None
+            if not fixed and edited is document:
                 break
             outcome.fixed += [first_seen.get(finding._offset, finding) for finding in fixed]
             document = outcome.document = edited
@@ -142,6 +145,11 @@ class Session:
             self._project.show(task.path, module)
             checked = self._check(self._fresh_program(), module, task, document, only, sighted)
         return outcome.left_with(checked)
+
+    def _formatted(self, before: Document, after: Document) -> Document:
+        from picklefix.transforms.formatting import formatted
+
+        return formatted(before, after, self._settings.line_length)
 
     def _check(
         self,

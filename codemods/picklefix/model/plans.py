@@ -51,7 +51,7 @@ class InsertLines:
 class Import:
     header: Span  # the docstring and imports that open the file or cell
     module: str
-    name: str
+    name: str  # empty for the module itself
     alias: str | None = None
 
 
@@ -76,12 +76,13 @@ class Respelling:
 
 @dataclass(frozen=True)
 class Hoist:
-    """Makes a module-level function, or a callable class, of a lambda or def."""
+    """Makes a module-level function, a method or a callable class of a lambda or def."""
 
     span: Span
     name: str
     before: int | None  # the top-level statement to stand before; None to stay where it is
     statement: Span | None = None  # with no `before`: the assignment that the def replaces
+    after: Span | None = None  # or else: the method that it follows in its class
     respelling: Respelling = Respelling()
     leading: tuple[str, ...] = ()  # new first parameters
     trailing: tuple[str, ...] = ()  # new parameters that are passed by keyword
@@ -89,6 +90,7 @@ class Hoist:
     prologue: tuple[str, ...] = ()
     decorator: str = ""
     keep_docstring: bool = False
+    annotations: Pairs = ()  # new ones: by parameter, "return", or `self.name` for a slot
     # For a class: the attributes, the name of the instance, and each default's attribute.
     slots: tuple[str, ...] | None = None
     receiver: str = "self"

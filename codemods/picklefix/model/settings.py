@@ -24,7 +24,7 @@ class Settings:
     per_file_ignores: tuple[tuple[str, tuple[str, ...]], ...] = ()  # a glob, and its rules
     min_evidence: Evidence = "likely"
     unsafe_fixes: bool = False
-    form: Literal["partial", "class"] = "partial"
+    form: Literal["auto", "partial", "class"] = "auto"
     keras_version: int | None = None
     tensorflow_version: tuple[int, int] | None = None
     sinks: tuple[str, ...] = ()
@@ -120,7 +120,7 @@ def _readers(rule_names: Collection[str]) -> dict[str, _Reader]:
         "all": _switch,
         "min_evidence": partial(_choice, STRONGEST_FIRST, "level"),
         "unsafe_fixes": _switch,
-        "form": partial(_choice, ("partial", "class"), "form"),
+        "form": partial(_choice, ("auto", "partial", "class"), "form"),
         "keras_version": _keras_version,
         "tensorflow_version": _tensorflow_version,
         "sinks": _dotted_names,

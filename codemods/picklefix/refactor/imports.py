@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from picklefix.analysis.project.imports import star_statements
 from picklefix.analysis.project.reflection import listings_of
-from picklefix.analysis.project.symbols import Class, Function, external_names
+from picklefix.analysis.project.symbols import Class, External, Function, external_names
 from picklefix.analysis.syntax.captures import Capture, values_at_creation
 from picklefix.analysis.syntax.control import is_bound_at
 from picklefix.analysis.syntax.nodes import dotted, is_private, parent
@@ -68,6 +68,8 @@ def imported_name(
     # A package need not expose its submodules as attributes, so at most the last name is added.
     if spelled and spelled.count(".") < 2:
         return spelled, []
+    if _is_star_imported(check, site, module, name, before):
+        return name, []
     header = _header(check, before)
     is_unhidden = scope_of(site).lookup(name).is_global and not _has_unseen_star_import(check)
     is_unlisted = not listings_of(check.program, check.module, passed_on=True)
@@ -77,6 +79,33 @@ def imported_name(
     while not check.namer.is_unspelled(alias):
         alias += "_"
     return alias, [Import(header, module, name, alias)]
+
+
+def imported_module(
+    check: Check, site: ast.AST, module: str, name: str, before: int
+) -> tuple[str, list[Import]] | None:
+    """As `imported_name`, for a name that is clear only with its module, such as `operator.gt`."""
+    if spelled := spelling_of(check, site, f"{module}.{name}", before):
+        return spelled, []
+    is_unhidden = scope_of(site).lookup(module).is_global and not _has_unseen_star_import(check)
+    is_unlisted = not listings_of(check.program, check.module, passed_on=True)
+    if is_unhidden and is_unlisted and check.namer.is_free(module):
+        return f"{module}.{name}", [Import(_header(check, before), module, "")]
+    return None
+
+
+def _is_star_imported(check: Check, site: ast.AST, module: str, name: str, before: int) -> bool:
+    """Whether the file already takes that very thing from a star import, and uses it."""
+    variable = scope_of(site).lookup(name)
+    statements = star_statements(check.module)
+    if not statements or not variable.is_global or variable.bindings or not variable.reads:
+        return False
+    is_early = all(
+        isinstance(parent(s), ast.Module) and check.module.span(s).end <= before for s in statements
+    )
+    return is_early and check.program.resolver.of_variable(variable) == (
+        External(f"{module}.{name}"),
+    )
 
 
 def _has_unseen_star_import(check: Check) -> bool:

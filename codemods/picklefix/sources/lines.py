@@ -6,7 +6,7 @@ import re
 
 LINE_END = re.compile(r"\r\n?|\n")
 _NOT_LINE_END = re.compile(r"[^\r\n]")
-_USUAL_LIMITS = (88, 100, 120)
+USUAL_LIMITS = (88, 100, 120)
 _STRING = re.compile(r""""[^"\n]*"|'[^'\n]*'""")
 # What a formatter would have split: a call or signature, or a line of its arguments.
 _SPLITTABLE = re.compile(r"\s*(?:[\w.]+ = |return |def )?[\w.]+(?:\(.+\)[:,]?|, .*(?:=|lambda).*)")
@@ -14,10 +14,10 @@ _SPLITTABLE = re.compile(r"\s*(?:[\w.]+ = |return |def )?[\w.]+(?:\(.+\)[:,]?|, 
 
 def apparent_line_length(text: str) -> int:
     """The shortest usual limit that the code keeps to. Comments and strings may exceed it."""
-    shortest, *_, longest = _USUAL_LIMITS
+    shortest, *_, longest = USUAL_LIMITS
     lines = (line for line in text.splitlines() if shortest < len(line) <= longest)
     length = max((len(line) for line in lines if _is_splittable(line)), default=0)
-    return next(limit for limit in _USUAL_LIMITS if length <= limit)
+    return next(limit for limit in USUAL_LIMITS if length <= limit)
 
 
 def _is_splittable(line: str) -> bool:

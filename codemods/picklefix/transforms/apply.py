@@ -14,7 +14,7 @@ from picklefix.transforms import methods, statements, tracking
 from picklefix.transforms.bind_defaults import bind_defaults
 from picklefix.transforms.extend_call import extended
 from picklefix.transforms.hoist import hoisted
-from picklefix.transforms.imports import add_import
+from picklefix.transforms.imports import add_imports
 from picklefix.transforms.layout import Layout
 from picklefix.transforms.move_class import moved
 
@@ -23,6 +23,7 @@ from picklefix.transforms.move_class import moved
 class _Prepared:
     edits: list[Edit] = field(default_factory=list)
     definitions: list[tuple[int, str]] = field(default_factory=list)  # where, and what
+    methods: list[Edit] = field(default_factory=list)
     imports: list[plans.Import] = field(default_factory=list)
     helpers: list[plans.AddHelper] = field(default_factory=list)
     claims: list[Span] = field(default_factory=list)  # not edited, and yet no other fix may be
@@ -56,6 +57,7 @@ class _Prepared:
     def add(self, fix: _Prepared) -> None:
         self.edits += fix.edits
         self.definitions += fix.definitions
+        self.methods += fix.methods
         self.helpers += fix.helpers
         self.imports = list(dict.fromkeys(self.imports + fix.imports))
 
@@ -83,8 +85,10 @@ def apply(
     spaced: set[int] = set()  # lines that now have blank lines above them
     carried_out: set[int] = set()  # findings that are fixed together share one plan
     moving = {span for changes in fixes for span in _moved_spans(changes)}
+    defined: set[str] = set()  # equal closures have one name, and the others wait for the first
     for changes in fixes:
-        if id(changes) in carried_out or _must_wait(changes, claims, moving):
+        names = {c.name for c in changes if isinstance(c, plans.Hoist) and not c.statement}
+        if id(changes) in carried_out or names & defined or _must_wait(changes, claims, moving):
             continue
         fix = _Prepared()
         for change in changes:
@@ -93,12 +97,13 @@ def apply(
         if done.has_room_for(fix) and not any(map(claims.overlap, fix.spans)):
             claims.add(fix.spans)
             done.add(fix)
+            defined |= names
             carried_out.add(id(changes))
     applied = [number for number, changes in enumerate(fixes) if id(changes) in carried_out]
     definitions = _definitions(layout, [*_helpers(layout, done.helpers), *done.definitions], spaced)
     places = {edit.start for edit in definitions}
-    imports = [add_import(layout, plan, places) for plan in done.imports]
-    return document.edited([*imports, *definitions, *done.edits]), applied
+    imports = add_imports(layout, done.imports, places)
+    return document.edited([*imports, *done.methods, *definitions, *done.edits]), applied
 
 
 def _moved_spans(changes: Sequence[Change]) -> list[Span]:
@@ -129,6 +134,8 @@ def _prepare(layout: Layout, change: Change, fix: _Prepared, spaced: set[int]) -
         case plans.Hoist(statement=Span() as statement):
             code = hoisted(layout, change)
             fix.edits.append(statements.define_in_place(layout, statement, code, spaced))
+        case plans.Hoist(after=Span() as neighbour):
+            fix.methods.append(methods.after(layout, neighbour, hoisted(layout, change)))
         case plans.Hoist(before=int(before)):
             fix.definitions.append((before, hoisted(layout, change)))
         case plans.MoveClass():

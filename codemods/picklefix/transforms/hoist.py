@@ -1,4 +1,4 @@
-"""Turns a lambda or nested def into a module-level function or a callable class."""
+"""Turns a lambda or nested def into a module-level function, a method or a callable class."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from picklefix.model.plans import Hoist, Respelling
 from picklefix.transforms import wrapping
 from picklefix.transforms.layout import Layout, on_one_line
 from picklefix.transforms.respell import DropNonlocals, MoveDocstrings, Respell, RespellAnnotations
-from picklefix.transforms.signatures import Parameter, Signature
+from picklefix.transforms.signatures import Parameter, Signature, quoted, requoted
 from picklefix.transforms.snippets import (
     Shift,
     as_block,
@@ -29,13 +29,13 @@ _OF_A_FUNCTION = ("__dict__", "__weakref__")
 
 def hoisted(layout: Layout, plan: Hoist) -> str:
     """The new definition, indented for the place where it goes."""
-    in_place = layout.indent_at(plan.statement.start) if plan.statement else ""
+    neighbour = plan.statement or plan.after
+    in_place = layout.indent_at(neighbour.start) if neighbour else ""
     depth = in_place or (layout.indent if plan.slots is not None else "")
     if layout.text.startswith("lambda", plan.span.start):
         function, signature = _from_lambda(layout, plan, depth)
     else:
         function, signature = _from_def(layout, plan, depth)
-    signature.quote(plan.respelling.quoted)
     if plan.first_parameter:
         signature.parameters[0] = Parameter(plan.first_parameter)
     statement: cst.BaseStatement
@@ -117,6 +117,8 @@ def _as_function(
     signature.prepend(plan.leading)
     signature.append([Parameter(name) for name in plan.trailing])
     signature.require_by_keyword()
+    signature.annotate(dict(plan.annotations))
+    signature.quote(plan.respelling.quoted)
     decorators = [cst.Decorator(cst.parse_expression(plan.decorator))] if plan.decorator else []
     return signature.applied_to(function, plan.name, depth).with_changes(
         decorators=decorators, body=with_prologue(function.body, parse_statements(plan.prologue))
@@ -128,6 +130,8 @@ def _as_class(
 ) -> cst.ClassDef:
     this, indent = plan.receiver, layout.indent
     signature.set_defaults([name for name, _ in plan.default_slots], _UNSET)
+    signature.annotate(dict(plan.annotations))
+    signature.quote(plan.respelling.quoted)
     signature.prepend([this])
     fallbacks = [
         f"if {name} is {this}.{_UNSET}:\n{indent}{name} = {this}.{slot}\n"
@@ -144,19 +148,30 @@ def _as_class(
     return cst.ClassDef(cst.Name(plan.name), body, leading_lines=function.leading_lines)
 
 
+def _declared(layout: Layout, plan: Hoist, slot: str) -> str:
+    annotation = requoted(layout, dict(plan.annotations).get(f"self.{slot}", ""))
+    if f"self.{slot}" in plan.respelling.quoted:
+        annotation = quoted(layout, annotation)
+    return str(Parameter(slot, annotation))
+
+
 def _state_lines(layout: Layout, plan: Hoist) -> list[str]:
     """The body of the class before `__call__`."""
     slots, indent = plan.slots or (), layout.indent
     # With the state in slots, the `__dict__` that a scheduler saves and restores stays empty.
     names = [f"{layout.quote}{name}{layout.quote}" for name in (*sorted(slots), *_OF_A_FUNCTION)]
-    copies = ["", "def __copy__(self, memo=None):", f"{indent}return self"]
+    parameters = [_declared(layout, plan, slot) for slot in slots]
+    is_typed = parameters != list(slots)
+    result = ") -> None:" if is_typed else "):"
+    memo = f"memo: object = None) -> {quoted(layout, plan.name)}" if is_typed else "memo=None)"
+    copies = ["", f"def __copy__(self, {memo}:", f"{indent}return self"]
     copies += ["", "__deepcopy__ = __copy__"]
     too_long = not layout.fits(f"{indent}__slots__ = ({', '.join(names)})")
     return [
         *layout.bracket_lines("__slots__ = (", names, ")", indent, exploded=too_long),
-        *([f"{_UNSET} = object()"] if plan.default_slots else []),
+        *([f"{_declared(layout, plan, _UNSET)} = object()"] if plan.default_slots else []),
         "",
-        *layout.bracket_lines("def __init__(", ["self", *slots], "):", indent),
+        *layout.bracket_lines("def __init__(", ["self", *parameters], result, indent),
         *(f"{indent}self.{slot} = {slot}" for slot in slots),
         *(copies if plan.is_shared else []),
     ]

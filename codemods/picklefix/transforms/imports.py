@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import ast
 import sys
-from collections.abc import Container
+from collections.abc import Container, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from picklefix.model.plans import Edit, Import, Span
@@ -28,9 +29,24 @@ class _Existing(NamedTuple):
         return _section(self.module, getattr(self.node, "level", 0))
 
 
-def add_import(layout: Layout, plan: Import, definitions_at: Container[int]) -> Edit:
+def add_imports(
+    layout: Layout, plans: Sequence[Import], definitions_at: Container[int]
+) -> list[Edit]:
+    """Those that would each open the same new section share it."""
+    edits: dict[tuple[int, int | Import], Edit] = {}
+    for plan in sorted(plans, key=lambda p: (_section(p.module, 0), bool(p.name), p.module)):
+        edit = _add_import(layout, plan, definitions_at)
+        key = edit.start, _section(plan.module, 0) if edit.start == edit.end else plan
+        if earlier := edits.get(key):
+            text = earlier.text.rstrip() + layout.document.newline + edit.text.lstrip()
+            edit = replace(edit, text=text)
+        edits[key] = edit
+    return list(edits.values())
+
+
+def _add_import(layout: Layout, plan: Import, definitions_at: Container[int]) -> Edit:
     wanted = f"{plan.name} as {plan.alias}" if plan.alias else plan.name
-    line = f"from {plan.module} import {wanted}\n"
+    line = f"from {plan.module} import {wanted}\n" if plan.name else f"import {plan.module}\n"
     try:
         imports = _imports_in(layout, plan.header)
     except SyntaxError:  # imports newer than this interpreter
@@ -63,11 +79,8 @@ def _imports_in(layout: Layout, header: Span) -> list[_Existing]:
 
 def _among(layout: Layout, peers: list[_Existing], plan: Import, line: str) -> Edit:
     """Plain imports come first, and each kind is in alphabetical order."""
-    earlier = [
-        peer
-        for peer in peers
-        if isinstance(peer.node, ast.Import) or peer.module.lower() <= plan.module.lower()
-    ]
+    own = bool(plan.name), plan.module.lower()
+    earlier = [p for p in peers if (isinstance(p.node, ast.ImportFrom), p.module.lower()) <= own]
     return _insert(layout, earlier[-1].lines.end if earlier else peers[0].lines.start, line)
 
 
@@ -109,7 +122,7 @@ def _merged(layout: Layout, peer: _Existing, plan: Import) -> Edit | None:
     names = [alias.name for alias in peer.node.names]
     head = f"from {plan.module} import "
     old = head + ", ".join(names)
-    if plan.alias or "*" in names or layout.line(peer.lines.start) != old:
+    if plan.alias or not plan.name or "*" in names or layout.line(peer.lines.start) != old:
         return None
     names.insert(sum(_name_order(name) < _name_order(plan.name) for name in names), plan.name)
     new = head + ", ".join(names)

@@ -29,6 +29,13 @@ def add_method(layout: Layout, plan: AddMethod) -> list[Edit]:
     return [*edits, layout.edit(last, last, f"\n\n{code}")]
 
 
+def after(layout: Layout, method: Span, code: str) -> Edit:
+    """Puts indented code below a method, clear of any edit to that method's last line."""
+    end = layout.block(method).end
+    is_ended = layout.text.endswith("\n", 0, end)
+    return layout.edit(end, end, f"\n{code}" if is_ended else f"\n\n{code.rstrip()}")
+
+
 def _end_of_member(layout: Layout, end: int, indent: str) -> int:
     """Comments that are indented further than a method still belong to it."""
     deeper = re.compile(rf"(?:[ \t]*\r?\n)+{indent}[ \t]+#")

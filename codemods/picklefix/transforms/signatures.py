@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import libcst as cst
@@ -33,6 +33,11 @@ def quoted(layout: Layout, code: str) -> str:
     code = on_one_line(code) or code
     plain = layout.quote not in code and "\n" not in code and "\\" not in code
     return f"{layout.quote}{code}{layout.quote}" if plain else repr(code)
+
+
+def requoted(layout: Layout, code: str) -> str:
+    """What `ast.unparse` wrote, with the file's quotes."""
+    return code if '"' in code else code.replace("'", layout.quote)
 
 
 class Signature:
@@ -83,6 +88,12 @@ class Signature:
         for parameter in self.parameters:
             if parameter.identifier in names:
                 parameter.default = default
+
+    def annotate(self, annotations: Mapping[str, str]) -> None:
+        for parameter in self.parameters:
+            added = requoted(self._layout, annotations.get(parameter.identifier, ""))
+            parameter.annotation = parameter.annotation or added
+        self.returns = self.returns or requoted(self._layout, annotations.get("return", ""))
 
     def quote(self, names: Collection[str]) -> None:
         for parameter in self.parameters:

@@ -63,6 +63,21 @@ def on_instances(program: Program, cls: Scope, *words: str) -> Iterator[Reflecti
             yield found
 
 
+def lists_members(program: Program, cls: Scope) -> bool:
+    """Whether a new method would show up in a listing of the family or of its instances."""
+    related, words = program.classes.related, ("vars", "__dict__", "dir", "getmembers")
+    for found in (found for word in words for found in _reflections(program, word)):
+        subject, sees_methods = found.subject, found.kind in ("dir", "getmembers")
+        match subject:
+            case ast.Call(ast.Name("type"), [instance]) | ast.Attribute(instance, "__class__"):
+                subject, sees_methods = instance, True
+        for each in () if _takes_one(found) else program.definitions.origins(subject, depth=1).seen:
+            is_family = isinstance(each, Class | Instance) and related(each.scope, cls)
+            if is_family and (sees_methods or isinstance(each, Class)):
+                return True
+    return False
+
+
 def listings_of(program: Program, module: Module, *, passed_on: bool) -> list[ast.expr]:
     """Where a module's names are listed. `passed_on`: also as a star import passes them on."""
 

@@ -11,8 +11,10 @@ from picklefix.analysis.flow.search import start_at
 from picklefix.analysis.syntax.control import foreign_bindings
 from picklefix.analysis.syntax.nodes import parent, walk_body
 from picklefix.analysis.syntax.scopes import inner_scope, scope_of
-from picklefix.model.plans import Hoist
+from picklefix.model.plans import Change, Hoist
 from picklefix.refactor import respelling
+from picklefix.refactor.annotating.signatures import any_type, must_be_typed
+from picklefix.refactor.hoist.function import annotated, annotations_of
 from picklefix.refactor.hoist.moved import MovedFunction
 
 
@@ -57,8 +59,8 @@ def _takes_an_attribute(binding: ast.AST) -> bool:
     return is_target and not isinstance(parent(binding), ast.NamedExpr | ast.Delete)
 
 
-def as_class(moved: MovedFunction, name: str) -> tuple[Hoist, str]:
-    """The definition, and the code that makes an instance."""
+def as_class(moved: MovedFunction, name: str) -> tuple[list[Change], str]:
+    """The definition with its imports, and the code that makes an instance."""
     check, node, captures = moved.check, moved.node, moved.bound.captures
     slots = _slots(moved)
     renamed = [c.name for c in captures if respelling.can_respell(check, node, c)]
@@ -78,7 +80,10 @@ def as_class(moved: MovedFunction, name: str) -> tuple[Hoist, str]:
         default_slots=tuple((parameter, slots[parameter]) for parameter in moved.defaults),
     )
     arguments = [*(c.name for c in captures), *map(check.module.source, moved.defaults.values())]
-    return hoist, f"{name}({', '.join(arguments)})"
+    types = annotations_of(moved, {value: f"self.{slot}" for value, slot in slots.items()})
+    if moved.defaults and must_be_typed(check, node):
+        types.codes["self._UNSET"], types.imports[:] = any_type(check, node, moved.before)
+    return [annotated(hoist, types), *types.imports], f"{name}({', '.join(arguments)})"
 
 
 def _slots(moved: MovedFunction) -> dict[str, str]:

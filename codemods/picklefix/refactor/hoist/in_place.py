@@ -10,9 +10,11 @@ from picklefix.analysis.syntax.nodes import Closure, parent, under_main_guard
 from picklefix.analysis.syntax.scopes import scope_of, variable_of
 from picklefix.model.findings import Fix
 from picklefix.model.plans import Hoist
-from picklefix.refactor import replacing
+from picklefix.refactor import placement, replacing
+from picklefix.refactor.annotating.signatures import annotations_for
 from picklefix.refactor.context import Check
 from picklefix.refactor.hoist.free_variables import bindings_for
+from picklefix.refactor.hoist.function import annotated
 from picklefix.refactor.hoist.hazards import renaming_risks
 
 
@@ -32,7 +34,12 @@ def plan_in_place(check: Check, node: Closure) -> Fix | None:
         return None
     risks = bound.risks + renaming_risks(check, node, target.id)
     plan = Hoist(own, target.id, before=None, statement=whole)
-    return Fix(f"Write it as `def {target.id}`.", "; ".join(risks), (plan,))
+    types = annotations_for(check, node, {}, placement.placement(check, node))
+    return Fix(
+        f"Write it as `def {target.id}`.",
+        "; ".join(risks),
+        (annotated(plan, types), *types.imports),
+    )
 
 
 def _names_it_for_good(check: Check, node: Closure, target: ast.Name) -> bool:

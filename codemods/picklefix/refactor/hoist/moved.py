@@ -12,7 +12,7 @@ from picklefix.analysis.flow.search import start_at
 from picklefix.analysis.syntax.captures import Capture, runs_once
 from picklefix.analysis.syntax.control import foreign_bindings
 from picklefix.analysis.syntax.nodes import Closure, defaults_of, mangle
-from picklefix.analysis.syntax.scopes import scope_of
+from picklefix.analysis.syntax.scopes import method_received_by, scope_of
 from picklefix.refactor import placement, respelling
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.hazards import hazard
@@ -53,6 +53,11 @@ class MovedFunction:
         """Each new leading parameter, with the code that gives it at the old place."""
         attributes = {name: ast.unparse(read) for name, read in self.attributes.items()}
         return attributes | {capture.name: capture.name for capture in self.bound.captures}
+
+    @property
+    def this(self) -> Capture | None:
+        """The `self` that it captures."""
+        return next((c for c in self.bound.captures if method_received_by(c.uses[0])), None)
 
     def name_of(self, parameter: ast.arg) -> str:
         return mangle(parameter.arg, scope_of(self.node).class_name)

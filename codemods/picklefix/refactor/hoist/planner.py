@@ -10,17 +10,25 @@ from picklefix.analysis.flow.search import start_at
 from picklefix.analysis.project.symbols import Class, Function, Instance
 from picklefix.analysis.syntax.captures import own_variable
 from picklefix.analysis.syntax.nodes import Closure, Def, is_load, under_main_guard
-from picklefix.analysis.syntax.scopes import variable_of
+from picklefix.analysis.syntax.scopes import Scope, variable_of
 from picklefix.model.findings import Fix
 from picklefix.model.plans import Change, Wait
 from picklefix.refactor import placement
 from picklefix.refactor.context import Check, NoFix
-from picklefix.refactor.hoist import hazards
+from picklefix.refactor.hoist import hazards, private_method, twins
 from picklefix.refactor.hoist.by_value import by_value_risks
 from picklefix.refactor.hoist.callable_class import as_class
 from picklefix.refactor.hoist.checkpoints import checkpoint_risks
+from picklefix.refactor.hoist.existing import Existing, existing_callable
 from picklefix.refactor.hoist.forms import Form, choose_form
-from picklefix.refactor.hoist.function import as_function, partial_of
+from picklefix.refactor.hoist.function import (
+    annotated,
+    annotations_of,
+    as_function,
+    bound_defaults,
+    leading_parameters,
+    partial_of,
+)
 from picklefix.refactor.hoist.groups import group_of, share_captures
 from picklefix.refactor.hoist.in_place import plan_in_place
 from picklefix.refactor.hoist.moved import MovedFunction
@@ -28,6 +36,8 @@ from picklefix.refactor.hoist.sharing import choose_binding
 from picklefix.refactor.hoist.sites import can_keep_name, site_changes
 from picklefix.refactor.hoist.tasks import require_unshared_task
 from picklefix.refactor.move_class.planner import plan_move
+
+Planned = tuple[str, list[Change]]  # the description of a fix, and its changes
 
 
 def plan_hoist(check: Check, node: Closure) -> Fix:
@@ -42,24 +52,28 @@ def _plan(check: Check, group: Sequence[Closure]) -> Fix:
         return fix
     members = [MovedFunction(check, node, group) for node in group]
     share_captures(members)
-    changes: list[Change] = []
+    first = members[0]
+    existing = existing_callable(first)
+    host = None if existing else private_method.host_of(first)
+    waits: list[Change] = []
     for moved in members:
-        choose_binding(moved)
+        if not (host and private_method.is_same_on_a_copy(moved, host)):
+            choose_binding(moved, may_bind_attributes=not existing)
         moved.risks += hazards.value_risks(check, moved.node, moved.values)
         moved.risks += by_value_risks(check, [start_at(moved.node)])
         moved.risks += checkpoint_risks(moved)
-        changes += _wait_for_captured_definitions(moved)
-    forms = [choose_form(moved) for moved in members]
-    names = [_name(moved, form) for moved, form in zip(members, forms, strict=True)]
-    if forms == [Form.CLASS]:
-        hoist, code = as_class(members[0], names[0])
-        changes += [hoist, *site_changes(members[0], code)]
-        description = f"Move it to the callable class `{names[0]}`."
+        waits += _wait_for_captured_definitions(moved)
+    if existing:
+        description, changes = _as_existing(first, existing)
     else:
-        changes += _as_functions(members, names, forms)
-        description = _describe_functions(names, list(members[0].values))
+        forms = [choose_form(moved) for moved in members]
+        if forms == [Form.CLASS]:
+            description, changes = _as_class(first)
+        else:
+            method = _as_method(first, host) if host and not first.attributes else None
+            description, changes = method or _as_functions(members, forms)
     risks = dict.fromkeys(risk for moved in members for risk in moved.risks)
-    return Fix(description + members[0].remark, "; ".join(risks), tuple(changes))
+    return Fix(description + first.remark, "; ".join(risks), (*waits, *dict.fromkeys(changes)))
 
 
 def _require_hoistable(check: Check, node: Closure) -> None:
@@ -74,29 +88,78 @@ def _require_hoistable(check: Check, node: Closure) -> None:
     require_unshared_task(check, node)
 
 
-def _as_functions(
-    members: list[MovedFunction], names: list[str], forms: list[Form]
-) -> list[Change]:
+def _as_existing(moved: MovedFunction, existing: Existing) -> Planned:
+    code, changes = existing.callee, list[Change](existing.imports)
+    if existing.arguments:
+        code, needed = partial_of(moved, code, existing.arguments)
+        changes += needed
+    return f"Use `{code}` in its place.", [*changes, *site_changes(moved, code)]
+
+
+def _as_class(moved: MovedFunction) -> Planned:
+    name = _name(moved, Form.CLASS)
+    changes, code = as_class(moved, name)
+    return f"Move it to the callable class `{name}`.", [*changes, *site_changes(moved, code)]
+
+
+def _as_method(moved: MovedFunction, host: Scope) -> Planned | None:
+    assert moved.this
+    others = private_method.other_captures(moved)
+    arguments = [*others, *bound_defaults(moved)]
+    needs_partial = arguments or moved.is_shared
+    if not needs_partial and not private_method.can_stand_bare(moved, host):
+        return None
+    # Its twin may have become a method in an earlier pass, or be about to.
+    types = annotations_of(moved, others)
+    written = twins.written_twin(moved, types.codes, [moved.this.name, *others], host.owner_class)
+    name = written or twins.name_of_twin(moved, host.owner_class)
+    if not (name := name or private_method.method_name(moved, host)):
+        return None
+    twins.remember(moved, moved.check.namer.take(name), host.owner_class)
+    hoist = annotated(private_method.as_method(moved, name, host), types)
+    changes: list[Change] = [] if written else [hoist, *types.imports]
+    code = f"{moved.this.name}.{name}"
+    if needs_partial:
+        code, needed = partial_of(moved, code, arguments)
+        changes += needed
+    description = _described(f"Make it the method `{name}`", [*others, *moved.defaults])
+    return description, [*changes, *site_changes(moved, code)]
+
+
+def _as_functions(members: list[MovedFunction], forms: list[Form]) -> Planned:
+    first = members[0]
+    types = [annotations_of(moved, leading_parameters(moved)) for moved in members]
+    names = []
     changes: list[Change] = []
-    codes = []
-    for moved, name, form in zip(members, names, forms, strict=True):
-        code, imports = partial_of(moved, name) if form is Form.PARTIAL else (name, [])
-        codes.append(code)
-        changes += [*imports, *site_changes(moved, code)]
-    group = {own_variable(s.node): code for s, code in zip(members, codes, strict=True)}
-    hoists = [as_function(s, name, group) for s, name in zip(members, names, strict=True)]
-    return [*hoists, *dict.fromkeys(changes)]
-
-
-def _describe_functions(names: list[str], bound: list[str]) -> str:
-    def listed(words: list[str]) -> str:
-        return ", ".join(f"`{word}`" for word in words)
-
-    if len(names) == 1:
-        move = f"Move it to the module-level function {listed(names)}"
+    inside = {}  # how the members now refer to each other
+    written = twins.written_twin(first, types[0].codes, [*leading_parameters(first).values()])
+    for moved, form in zip(members, forms, strict=True):
+        code = inner = name = written or _name(moved, form)
+        if form is Form.PARTIAL:
+            defaults = bound_defaults(moved)
+            code, needed = partial_of(moved, name, [*moved.arguments.values(), *defaults])
+            inner = partial_of(moved, name, [*leading_parameters(moved).values(), *defaults])[0]
+            changes += needed
+        names.append(name)
+        inside[own_variable(moved.node)] = inner
+        changes += site_changes(moved, code)
+    for moved, name, added in zip(members, names, types, strict=True) if not written else ():
+        changes += [annotated(as_function(moved, name, inside), added), *added.imports]
+    if written:
+        move = f"Use the module-level function `{written}`"
+    elif len(names) == 1:
+        move = f"Move it to the module-level function {_listed(names)}"
     else:
-        move = f"Move the functions that call each other to module level as {listed(names)}"
-    return f"{move}, and bind {listed(bound)} with `partial`." if bound else f"{move}."
+        move = f"Move the functions that call each other to module level as {_listed(names)}"
+    return _described(move, list(first.values)), changes
+
+
+def _described(move: str, bound: list[str]) -> str:
+    return f"{move}, and bind {_listed(bound)} with `partial`." if bound else f"{move}."
+
+
+def _listed(words: list[str]) -> str:
+    return ", ".join(f"`{word}`" for word in words)
 
 
 def _wait_for_captured_definitions(moved: MovedFunction) -> Iterator[Wait]:
@@ -138,7 +201,11 @@ def _name(moved: MovedFunction, form: Form) -> str:
         matters = variable_of(node).is_global or moved.first(Sink.NAME_READ, Sink.INSPECTED)
         if matters and can_keep_name(moved):
             return check.namer.take(node.name)
-    name = check.namer.for_closure(node, for_class=form is Form.CLASS)
+    if form is Form.CLASS:
+        name = check.namer.for_closure(node, for_class=True)
+    else:
+        name = twins.name_of_twin(moved) or check.namer.for_closure(node)
+        twins.remember(moved, name)
     if isinstance(node, ast.Lambda):
         moved.risks += hazards.renaming_risks(check, node, name)
     return name

@@ -1,9 +1,10 @@
-"""Whether a default can become a keyword of `partial`, which no caller may pass by position."""
+"""How a function is called: with how many arguments, and whether all by position."""
 
 from __future__ import annotations
 
 import ast
 import math
+from collections.abc import Iterator
 
 from picklefix.analysis.flow.members import CONTAINER_METHODS
 from picklefix.analysis.flow.model import Event, Sink
@@ -13,12 +14,14 @@ from picklefix.analysis.syntax.arguments import argument, has_unpacking
 from picklefix.analysis.syntax.captures import loops_around
 from picklefix.analysis.syntax.nodes import last_name, positional_parameters, receiving_call
 from picklefix.analysis.syntax.scopes import scope_of
+from picklefix.frameworks.callables import MORE_ARGUMENTS, PLAIN_CALLERS
 from picklefix.refactor.hoist.moved import MovedFunction
 
 _NEVER_CALL = {*CONTAINER_METHODS, "dict", "setattr", "callable"}
 _ONLY_HANDLE = {Sink.PICKLED, Sink.COPIED, Sink.COMPARED, Sink.FORMATTED, Sink.SIGNATURE_READ}
 _PASS_ONE_FOR_EACH_OTHER_ARGUMENT = {"map", "map_async", "imap", "imap_unordered", "submit"}
 _TAKE_A_TUPLE = {"apply": "args 1", "apply_async": "args 1", "Process": "args 3"}
+_PASS_KEYWORDS_ON = {"submit", "delayed", *_TAKE_A_TUPLE}
 _MOST_FOR_A_HOOK = 3
 
 
@@ -30,11 +33,42 @@ def may_override_default(moved: MovedFunction) -> bool:
         return False
     if arguments.vararg or first < len(arguments.posonlyargs):
         return True
-    if moved.first(Sink.UNKNOWN_CODE, Sink.RETURNED_TO_PUBLIC):
+    if moved.first(Sink.UNKNOWN_CODE):
         return True
-    counts = [*map(_passed_by_call, moved.events(Sink.CALLED)), *_passed_by_libraries(moved)]
+    if moved.first(Sink.RETURNED_TO_PUBLIC) and not _binds_a_loop_variable(moved):
+        return True
+    counts = [*map(_passed_by_call, moved.events(Sink.CALLED))]
+    counts += [_passed_by_library(call, sinks) for call, sinks in _library_calls(moved)]
     # With no caller in sight, only the `i=i` of a loop is sure not to be meant as an option.
     return max(counts) > first if counts else not _binds_a_loop_variable(moved)
+
+
+def plain_calls(moved: MovedFunction) -> set[float] | None:
+    """The numbers of arguments in its calls. None unless each is seen, or in the table."""
+    if moved.first(Sink.UNKNOWN_CODE, Sink.RETURNED_TO_PUBLIC, Sink.HOOKED):
+        return None
+    counts = set()
+    for event in moved.events(Sink.CALLED):
+        counts.add(math.inf if getattr(event.node, "keywords", None) else _passed_by_call(event))
+    keepers = (event.node for event in moved.events(Sink.KEPT, Sink.RUN))
+    calls = [*(call for call, _ in _library_calls(moved)), *keepers]
+    for call in (call for call in calls if isinstance(call, ast.Call)):
+        passes_more = any(keyword.arg in (None, *MORE_ARGUMENTS) for keyword in call.keywords)
+        names = [] if passes_more else moved.check.program.names(call.func)
+        counts.update([PLAIN_CALLERS.get(name, math.inf) for name in names] or [math.inf])
+    return None if math.inf in counts else counts
+
+
+def is_called_by_position(moved: MovedFunction) -> bool:
+    """Whether its parameters could have other names."""
+    if moved.first(Sink.UNKNOWN_CODE, Sink.RETURNED_TO_PUBLIC):
+        return False
+    if any(getattr(e.node, "keywords", None) or e.note for e in moved.events(Sink.CALLED)):
+        return False
+    # A library names no argument of its own, but may pass on those that its user names.
+    is_plain = len(positional_parameters(moved.node)) < 2 or moved.first(Sink.HOOKED)
+    calls = (call for call, _ in _library_calls(moved))
+    return not any(last_name(call) in _PASS_KEYWORDS_ON or not is_plain for call in calls)
 
 
 def _binds_a_loop_variable(moved: MovedFunction) -> bool:
@@ -49,16 +83,16 @@ def _passed_by_call(event: Event) -> float:
     return len(call.args)
 
 
-def _passed_by_libraries(moved: MovedFunction) -> list[float]:
-    program, counts = moved.check.program, []
+def _library_calls(moved: MovedFunction) -> Iterator[tuple[ast.Call, set[Sink]]]:
+    """Those that are given the function and may call it."""
+    program = moved.check.program
     for use in program.flow.expressions_reached(start_at(moved.node)).in_full():
         call = receiving_call(use)
         if not call or any(isinstance(v, Function | Class) for v in program.values(call.func)):
             continue
         sinks = {event.sink for event in program.flow.events_at(use)}
         if last_name(call) not in _NEVER_CALL and not sinks & _ONLY_HANDLE:
-            counts.append(_passed_by_library(call, sinks))
-    return counts
+            yield call, sinks
 
 
 def _passed_by_library(call: ast.Call, sinks: set[Sink]) -> float:

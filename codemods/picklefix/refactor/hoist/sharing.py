@@ -8,7 +8,6 @@ from picklefix.analysis.flow.model import Sink
 from picklefix.analysis.flow.search import start_at
 from picklefix.analysis.syntax.captures import is_shadowed_inside
 from picklefix.analysis.syntax.nodes import Closure, top_statement
-from picklefix.analysis.syntax.scopes import method_received_by
 from picklefix.model.plans import Change
 from picklefix.refactor import respelling
 from picklefix.refactor.hoist.attributes import settled_attributes
@@ -33,11 +32,15 @@ class {name}({base}):
 '''
 
 
-def choose_binding(moved: MovedFunction) -> None:
+def choose_binding(moved: MovedFunction, *, may_bind_attributes: bool) -> None:
     """Where a plain `partial` would be noticed, binds attributes instead, or asks for sharing."""
     check, node = moved.check, moved.node
     shared = shared_values(check, node, moved.values)
-    if shared and (moved.first(Sink.FORMATTED) or possible_copy(check, node)):
+    if (
+        shared
+        and may_bind_attributes
+        and (moved.first(Sink.FORMATTED) or possible_copy(check, node))
+    ):
         _bind_attributes(moved)
         shared = [name for name in shared if name in moved.values and name not in moved.attributes]
     copy = possible_copy(check, node) if shared else ""
@@ -59,8 +62,8 @@ def choose_binding(moved: MovedFunction) -> None:
 
 def _bind_attributes(moved: MovedFunction) -> None:
     check, node, bound = moved.check, moved.node, moved.bound
-    this = next((c for c in bound.captures if method_received_by(c.uses[0])), None)
-    if not this or check.settings.form == "class" or len(moved.group) > 1 or bound.recursive:
+    this = moved.this
+    if not this or check.settings.form != "auto" or len(moved.group) > 1 or bound.recursive:
         return
     if moved.written or moved.defaults or not respelling.can_respell(check, node, this):
         return

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from picklefix.analysis.flow.model import Sink
 from picklefix.analysis.syntax.captures import is_shadowed_inside, loops_around, own_variable
 from picklefix.analysis.syntax.control import control_of
-from picklefix.analysis.syntax.nodes import Def, in_f_string, parent
+from picklefix.analysis.syntax.nodes import Def, dotted, in_f_string, parent, receiving_call
 from picklefix.analysis.syntax.scopes import Variable, runs_inside, scope_of
-from picklefix.model.plans import Change, InsertLines, ReplaceStatement, Wait
+from picklefix.model.plans import Change, InsertLines, ReplaceExpression, ReplaceStatement, Wait
 from picklefix.refactor import placement, replacing
 from picklefix.refactor.hoist.moved import MovedFunction
 from picklefix.refactor.imports import imported_packages
@@ -26,10 +26,22 @@ def site_changes(moved: MovedFunction, code: str) -> list[Change]:
     """`code` gives what the lambda or def gave."""
     node = moved.node
     if isinstance(node, ast.Lambda):
-        changes: list[Change] = [replacing.replacement(moved.check, node, code)]
+        changes: list[Change] = [_replacement(moved, node, code)]
     else:
         changes = _replace_def(moved, node, code)
     return [*changes, *_drop_unused_imports(moved)]
+
+
+def _replacement(moved: MovedFunction, node: ast.expr, code: str) -> ReplaceExpression:
+    """Inside a `partial` of the user's, one is enough: the outer would merge with the inner."""
+    check, call = moved.check, receiving_call(node)
+    if call and call.args[:1] == [node] and not moved.defaults and "=" not in code:
+        opening = f"{dotted(call.func)}("
+        before = check.module.text[check.module.span(call).start : check.module.span(node).start]
+        is_partial = check.program.names(call.func) == ["functools.partial"]
+        if is_partial and code.startswith(opening) and before.rstrip() == opening:
+            code = code[len(opening) : -1]
+    return replacing.replacement(check, node, code)
 
 
 def can_keep_name(moved: MovedFunction) -> bool:
@@ -66,7 +78,7 @@ def _replace_def(moved: MovedFunction, node: Def, code: str) -> list[Change]:
     if code == node.name:
         lines = [] if replacing.is_removable(check, node) else ["pass"]
     elif reads is not None and (code.isidentifier() or _fits_inline(moved, reads, code)):
-        return [removal, *(replacing.replacement(check, read, code) for read in reads)]
+        return [removal, *(_replacement(moved, read, code) for read in reads)]
     else:
         lines = [f"{node.name} = {code}"]
         if moved.first(Sink.NAME_READ):

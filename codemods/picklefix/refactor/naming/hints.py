@@ -1,4 +1,4 @@
-"""What the code around a lambda calls it: the words for its new name."""
+"""What the code around a lambda calls it."""
 
 from __future__ import annotations
 
@@ -20,8 +20,8 @@ from picklefix.analysis.syntax.nodes import (
     text_constant,
 )
 from picklefix.analysis.syntax.scopes import scope_of
+from picklefix.refactor.naming.words import without_verb, words_of
 
-_VERB = re.compile(r"^(get|make|create|build)_(?=[a-z])")
 _LONGEST_KEY = 23
 _VAGUE_KEYWORDS = ("default", "default_factory", "function")
 _VAGUE_PARAMETERS = ("func", "function", "callable", "val", "value", "obj")
@@ -30,23 +30,14 @@ _SCHEDULERS = ("LambdaLR", "MultiplicativeLR")
 _RUNNERS = re.compile(r"i?map|imap_unordered|starmap|submit|apply|(apply|map)_async")
 
 
-def without_verb(name: str) -> str:
-    return _VERB.sub("", name)
+def label_of(node: ast.Lambda) -> str:
+    """The text that it is listed under, which is the author's own name for it."""
+    above = parent(node)
+    return _label(above, node) if isinstance(above, ast.expr) else ""
 
 
-def name_hint(program: Program, node: ast.Lambda) -> str:
-    """Empty if neither its surroundings nor its body give a hint."""
-    role = _destination(program, node)
-    if len(role) > 1:  # as `x = Lambda(...)(x)` does not
-        return role
-    if isinstance(node.body, ast.Name) and [node.body.id] == [p.arg for p in node.args.args]:
-        return "identity"
-    action = last_name(node.body) if isinstance(node.body, ast.Call) else ""
-    return role if not action or action.lstrip("_") == "partial" else action
-
-
-def _destination(program: Program, node: ast.AST) -> str:
-    """What the value of an expression is called where it goes."""
+def role_of(program: Program, node: ast.AST) -> str:
+    """What the value of an expression is called where it goes. Empty if nothing says."""
     above = parent(node)
     if isinstance(above, ast.keyword) and above.arg and above.arg not in _VAGUE_KEYWORDS:
         return above.arg
@@ -61,11 +52,12 @@ def _destination(program: Program, node: ast.AST) -> str:
             return next(f"default_{p.arg}" for p, d in defaults_of(function).items() if d is node)
         case ast.Return():
             scope = scope_of(above)
-            return without_verb(scope.name) if scope.owner_class or scope.is_local else ""
+            words = without_verb(words_of(scope.name))
+            return "_".join(words) if scope.owner_class or scope.is_local else ""
         case ast.Lambda():
-            return f"{_destination(program, above)}_inner"
+            return f"inner_{role_of(program, above)}"
         case ast.expr():
-            return _label(above, node) or _destination(program, above)
+            return _label(above, node) or role_of(program, above)
     return ""
 
 
@@ -93,8 +85,7 @@ def _as_argument(program: Program, call: ast.Call, node: ast.AST) -> str:
     if layer_name := next((text_constant(k.value) for k in call.keywords if k.arg == "name"), None):
         return layer_name
     if name == "defaultdict":
-        place = _destination(program, call)
-        return place if place.endswith("_default_inner") else f"{place}_default"
+        return f"default_{role_of(program, call).removeprefix('default_')}"
     if name.endswith(("setattr", "__setattr__")) and len(call.args) > 1:
         return text_constant(call.args[-2]) or ""
     if name in _SCHEDULERS:
@@ -105,17 +96,17 @@ def _as_argument(program: Program, call: ast.Call, node: ast.AST) -> str:
         return _target_name(call.func.value).removesuffix("s")
     if name.startswith("register_") and name.endswith("hook"):
         return name.removeprefix("register_")
-    for parameter in _parameter_names(program, call, node):
+    for parameter in (each.arg for each in receiving_parameters(program, call, node)):
         if parameter not in _VAGUE_PARAMETERS and len(parameter) > 2:
             parameter = parameter.rpartition("_or_")[2]
             label = text_constant(call.args[0]) if call.args else None
             if not label and scope_of(call).kind == "module":  # no owner tells these apart
-                label = _destination(program, call)
+                label = role_of(program, call)
             return f"{label}_{parameter}" if label and label.isidentifier() else parameter
-    return _destination(program, call_of(call) or call)
+    return role_of(program, call_of(call) or call)
 
 
-def _parameter_names(program: Program, call: ast.Call, node: ast.AST) -> Iterator[str]:
+def receiving_parameters(program: Program, call: ast.Call, node: ast.AST) -> Iterator[ast.arg]:
     """Those that receive the argument, in the project's own functions and classes."""
     for callee in program.values(call.func):
         if isinstance(callee, Class):
@@ -126,4 +117,6 @@ def _parameter_names(program: Program, call: ast.Call, node: ast.AST) -> Iterato
             continue
         if scope and isinstance(function := scope.node, Closure):
             parameters = parameters_for(function, slot_of(node, call).shifted(shift))
-            yield from (p.arg for p in parameters if p is not function.args.vararg)
+            yield from (
+                p for p in parameters if p not in (function.args.vararg, function.args.kwarg)
+            )

@@ -4,27 +4,22 @@ from __future__ import annotations
 
 import ast
 import builtins
-import re
 import unicodedata
-from collections import Counter
+from collections import defaultdict
+from collections.abc import Hashable
 from functools import cached_property
-from itertools import count, dropwhile
+from itertools import count
 
 from picklefix.analysis.program import Program
 from picklefix.analysis.project.imports import exports
 from picklefix.analysis.project.symbols import external_names
+from picklefix.analysis.syntax.captures import captures_of
 from picklefix.analysis.syntax.modules import Module
-from picklefix.analysis.syntax.nodes import Closure, Def, ancestors, is_in_body
-from picklefix.analysis.syntax.scopes import scope_of
-from picklefix.refactor.naming.hints import name_hint, without_verb
-
-_LONGEST = 44
-_WORDS_THAT_SAY_ENOUGH = 3
-
-
-def snake_case(name: str) -> str:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=.[A-Z0-9])(?=[A-Z][a-z]{2})", "_", name)
-    return re.sub(r"[\W_]+", "_", words).strip("_").lower()
+from picklefix.analysis.syntax.nodes import Closure, Def
+from picklefix.analysis.syntax.scopes import inner_scope
+from picklefix.analysis.syntax.shapes import shape_of
+from picklefix.refactor.naming import wishes
+from picklefix.refactor.naming.hints import role_of
 
 
 class Namer:
@@ -41,8 +36,12 @@ class Namer:
         return frozenset(unicodedata.normalize("NFKC", word) for word in self._module.words)
 
     @cached_property
-    def _defs(self) -> Counter[str]:
-        return Counter(re.findall(r"def (\w+)\(", self._module.text))
+    def _lambdas(self) -> dict[Hashable, list[ast.Lambda]]:
+        found = defaultdict(list)
+        for unit in self._module.units_mentioning("lambda"):
+            for node in unit.nodes(ast.Lambda):
+                found[_loose_shape(node)].append(node)
+        return found
 
     @cached_property
     def _star_importers(self) -> list[Module]:
@@ -90,54 +89,58 @@ class Namer:
         return name
 
     def fresh(self, stem: str, *, for_class: bool = False) -> str:
-        if for_class:
-            stem = "".join(word[:1].upper() + word[1:] for word in stem.split("_"))
-        name = stem = f"_{stem}"
+        name = stem = _private(stem, for_class)
         numbers = self._numbers.setdefault(stem, count(2))
-        while name in self._given or not self.is_unspelled(name):
+        while not self.is_new(name):
             name = f"{stem}{'' if for_class else '_'}{next(numbers)}"
         return self.take(name)
 
+    def is_new(self, name: str) -> bool:
+        return name not in self._given and self.is_unspelled(name)
+
     def for_closure(self, node: Closure, *, for_class: bool = False) -> str:
-        """The owner, the role and the branch, as in `_attention_norm_soft`."""
-        role = _words_of(node.name if isinstance(node, Def) else name_hint(self._program, node))
-        owner = [] if self._is_well_named(node) else _words_of(_owner(node))
-        role = list(dropwhile(owner.__contains__, role))
-        role += [word for word in _words_of(_branch_label(node)) if word not in owner + role]
-        if isinstance(node, ast.Lambda) and not role:
-            role = ["fn"]
-        # The last words of a class's name say the most.
-        while len(owner) > (not role) and len("_".join(owner + role)) > _LONGEST:
-            owner = list(dropwhile(lambda word: len(word) < 2, owner[1:]))
-        stem = "_".join(owner + role)
-        return self.fresh(stem if stem and f"_{stem}".isidentifier() else "fn", for_class=for_class)
+        """The first free wish. A number is the last resort."""
+        stems = self.wishes(node)
+        free = (stem for stem in stems if self.is_new(_private(stem, for_class)))
+        return self.fresh(next(free, stems[0]), for_class=for_class)
 
-    def _is_well_named(self, node: Closure) -> bool:
-        """For a def whose own name says what it does, and is the only one in the file."""
-        if not isinstance(node, Def) or len(_words_of(node.name)) < _WORDS_THAT_SAY_ENOUGH:
-            return False
-        name = snake_case(node.name)
-        return self._defs[node.name] == 1 and self.is_unspelled(f"_{name}")
+    def wishes(self, node: Closure) -> list[str]:
+        """Names for the function, without the underscore, the best first."""
+        if isinstance(node, Def):
+            found = wishes.for_def(node, has_namesakes=self.has_namesakes(node))
+        else:
+            found = wishes.for_lambda(self._program, node, has_other_roles=self._roles_differ(node))
+        return [stem for stem in found if stem and f"_{stem}".isidentifier()] or ["fn"]
+
+    def equal_lambdas(self, node: ast.Lambda) -> list[ast.Lambda]:
+        """Those of the file that may come to share its function, itself included."""
+        return self._lambdas.get(_loose_shape(node)) or [node]
+
+    def _roles_differ(self, node: ast.Lambda) -> bool:
+        equal = self.equal_lambdas(node)
+
+        def compute() -> bool:
+            return len({role_of(self._program, other) for other in equal}) > 1
+
+        return len(equal) > 1 and self._program.once((equal[0], "roles differ"), compute)
+
+    def has_namesakes(self, node: Def) -> bool:
+        """Whether another local def has its name and a different body. Then neither keeps it."""
+
+        def compute() -> bool:
+            units = self._module.units_mentioning(node.name)
+            defs = (d for unit in units for d in unit.functions() if d.name == node.name)
+            scopes = (scope for scope in map(inner_scope, defs) if not scope.owner_class)
+            local = [s.node for s in scopes if s.is_local and isinstance(s.node, Def)]
+            return len(local) > 1 and len(set(map(_loose_shape, local))) > 1
+
+        return self._program.once((self._module, node.name, "namesakes"), compute)
 
 
-def _words_of(name: str) -> list[str]:
-    return [word for word in snake_case(name).split("_") if word]
+def _loose_shape(node: Closure) -> Hashable:
+    return shape_of(node, [capture.variable for capture in captures_of(node)])
 
 
-def _owner(node: Closure) -> str:
-    """The top-level function or class around the node."""
-    scopes = [s for s in scope_of(node).chain() if isinstance(s.node, Def | ast.ClassDef)]
-    name = without_verb(snake_case(scopes[-1].name)) if scopes else ""
-    return "" if name == "main" else name
-
-
-def _branch_label(node: ast.AST) -> str:
-    """`soft` for a closure made right under `if kind == "soft":`."""
-    for above in ancestors(node):
-        match above:
-            case ast.If(test=ast.Compare(ops=[ast.Eq()], comparators=[ast.Constant(str(label))])):
-                is_plain = label.isascii() and len(label) < 20 and not label.startswith("__")
-                return label if is_plain and is_in_body(node, above) else ""
-            case ast.If() | ast.FunctionDef() | ast.ClassDef():
-                break
-    return ""
+def _private(stem: str, for_class: bool) -> str:
+    words = stem.split("_")
+    return "_" + ("".join(word[:1].upper() + word[1:] for word in words) if for_class else stem)

@@ -20,7 +20,7 @@ from picklefix.model.findings import Fix
 from picklefix.model.plans import ReplaceExpression, SpellOut
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.naming.free_names import free_name
-from picklefix.refactor.naming.namer import snake_case
+from picklefix.refactor.naming.words import snake_case
 from picklefix.refactor.replacing import simple_statement
 from picklefix.rules.tracking.readers import key_used
 

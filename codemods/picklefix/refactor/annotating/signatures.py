@@ -1,0 +1,218 @@
+"""The annotations that a moved function gains: those of its captures, and a lambda's own."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from picklefix.analysis.project.symbols import external_names, is_uncertain
+from picklefix.analysis.syntax.captures import captures_of
+from picklefix.analysis.syntax.nodes import (
+    Closure,
+    Def,
+    all_parameters,
+    defaults_of,
+    is_none,
+    text_constant,
+)
+from picklefix.analysis.syntax.scopes import Variable, scope_of, variable_of
+from picklefix.model.plans import Import
+from picklefix.refactor.annotating.declared import Type, expected_of, type_of
+from picklefix.refactor.context import Check
+from picklefix.refactor.imports import imported_name
+from picklefix.refactor.placement import is_evaluable
+
+_MOSTLY = 0.9  # of a file's defs; the others are exempted one by one
+_MOST_COMPARED = 50
+
+
+class Annotations(NamedTuple):
+    codes: dict[str, str]  # by parameter, and under "return"
+    quoted: list[str]
+    imports: list[Import]
+
+
+def annotations_for(
+    check: Check, node: Closure, captures: Mapping[str, ast.expr], before: int
+) -> Annotations:
+    """`captures` are the new parameters, each with an expression that gives its value."""
+    is_typed = must_be_typed(check, node)
+    types = {
+        name: _of_capture(check, node, variable_of(value), is_typed)
+        if isinstance(value, ast.Name)
+        else None
+        for name, value in captures.items()
+    }
+    if isinstance(node, ast.Lambda):
+        types |= _of_lambda(check, node)
+        # Half a signature stands out beside a whole one.
+        is_typed |= any(types.values()) and _is_in_typed_def(node)
+        # A checker would object that an unknown value is returned as a known one.
+        if is_typed and None in types.values() and not is_none(node.body):
+            types["return"] = None
+    result = Annotations({}, [], [])
+    for name, found in types.items():
+        if found:
+            annotation = _unquoted(found.annotation)
+            result.codes[name] = ast.unparse(annotation)
+            if not _can_stand_bare(check, found._replace(annotation=annotation), node, before):
+                result.quoted.append(name)
+        elif is_typed:
+            result.codes[name], result.imports[:] = any_type(check, node, before)
+    return result
+
+
+def any_type(check: Check, node: ast.AST, before: int) -> tuple[str, list[Import]]:
+    return imported_name(check, node, "typing", "Any", before)
+
+
+def must_be_typed(check: Check, node: Closure) -> bool:
+    """Whether a parameter without an annotation would stand out."""
+    if isinstance(node, Def):
+        return _is_typed(node)
+    if _enclosing_def(node) and not _is_in_typed_def(node):
+        return False
+
+    def is_typed_file() -> bool:
+        defs = [_is_typed(each) for unit in check.module.units() for each in unit.functions()]
+        return bool(defs) and sum(defs) >= _MOSTLY * len(defs)
+
+    return check.once("is typed", is_typed_file)
+
+
+def _enclosing_def(node: Closure) -> Def | None:
+    return next((s.node for s in scope_of(node).chain() if isinstance(s.node, Def)), None)
+
+
+def _is_in_typed_def(node: Closure) -> bool:
+    around = _enclosing_def(node)
+    return around is not None and _is_typed(around)
+
+
+def _is_typed(node: Def) -> bool:
+    parameters = [p for p in all_parameters(node) if p.arg not in ("self", "cls")]
+    has_result = node.returns is not None or (node.name == "__init__" and bool(parameters))
+    return has_result and all(parameter.annotation for parameter in parameters)
+
+
+def _of_capture(check: Check, node: Closure, variable: Variable, is_typed: bool) -> Type | None:
+    def at(site: Closure, captured: Variable) -> Type | None:
+        return _usable(check, type_of(check.program, captured, site))
+
+    is_declared = any(getattr(b, "annotation", None) for b in variable.bindings)
+    if not is_typed and not is_declared and not any(p.annotation for p in all_parameters(node)):
+        return None
+    own = [capture.variable for capture in captures_of(node)]
+    if not isinstance(node, ast.Lambda) or variable not in own:
+        return at(node, variable)
+    place = own.index(variable)
+    return _agreed([at(one, captures_of(one)[place].variable) for one in _equal(check, node)])
+
+
+def _of_lambda(check: Check, node: ast.Lambda) -> dict[str, Type | None]:
+    """Equal lambdas will share one function, so its types must suit them all."""
+
+    def by_place(one: ast.Lambda) -> list[Type | None]:
+        expected = expected_of(check.program, one)
+        for parameter, default in defaults_of(one).items():
+            if isinstance(default, ast.Name) and parameter.arg not in expected:
+                found = type_of(check.program, variable_of(default), one)
+                expected |= {parameter.arg: found} if found else {}
+        if is_none(one.body) and must_be_typed(check, one):
+            expected["return"] = Type(one.body, check.module.scope)
+        return [_usable(check, expected.get(name)) for name in _slots(one)]
+
+    equal = _equal(check, node)
+    rows = check.once((equal[0], "types"), lambda: list(map(by_place, equal)))
+    columns = (_agreed(list(column)) for column in zip(*rows, strict=True))
+    return dict(zip(_slots(node), columns, strict=True))
+
+
+def _equal(check: Check, node: ast.Lambda) -> list[ast.Lambda]:
+    return check.namer.equal_lambdas(node)[:_MOST_COMPARED]
+
+
+def _slots(node: ast.Lambda) -> list[str]:
+    return [*(parameter.arg for parameter in all_parameters(node)), "return"]
+
+
+def _agreed(types: list[Type | None]) -> Type | None:
+    codes = {found and ast.unparse(_unquoted(found.annotation)) for found in types}
+    return (
+        min(filter(None, types), key=lambda t: t.is_evaluated, default=None)
+        if len(codes) == 1
+        else None
+    )
+
+
+def _unquoted(annotation: ast.expr) -> ast.expr:
+    try:
+        text = text_constant(annotation)
+        return ast.parse(text.strip(), mode="eval").body if text else annotation
+    except (SyntaxError, ValueError):
+        return annotation
+
+
+def _names_in(annotation: ast.expr) -> Iterator[str]:
+    if isinstance(annotation, ast.Subscript) and "Literal" in ast.unparse(annotation.value):
+        annotation = annotation.value
+    annotation = _unquoted(annotation)
+    if isinstance(annotation, ast.Name):
+        yield annotation.id
+    for part in ast.iter_child_nodes(annotation):
+        yield from _names_in(part) if isinstance(part, ast.expr) else ()
+
+
+def _usable(check: Check, found: Type | None) -> Type | None:
+    """The type, if its names mean the same at the top level of this file."""
+    if not found or any(isinstance(part, ast.Call) for part in ast.walk(found.annotation)):
+        return None
+    module, resolve = check.module, check.program.resolver.of_variable
+    for name in _names_in(found.annotation):
+        there, here = found.scope.lookup(name), module.scope.declare(name)
+        if name in ("Self", "Final", "ClassVar") or name in module.type_parameters:
+            return None
+        if not there.is_global or not (here.bindings or hasattr(builtins, name)):
+            return None
+        if there is not here and (is_uncertain(resolve(here)) or resolve(here) != resolve(there)):
+            return None
+    return found._replace(is_evaluated=found.is_evaluated and found.scope.module is module)
+
+
+def _can_stand_bare(check: Check, found: Type, site: ast.AST, before: int) -> bool:
+    """A local variable's annotation is never evaluated, so it may be one that cannot be."""
+    if not is_evaluable(check, found.annotation, site, before):
+        return False
+    if check.module.lazy_annotations:
+        return True
+    return all(
+        _is_known_to_work(check, part, found.is_evaluated) for part in ast.walk(found.annotation)
+    )
+
+
+def _is_known_to_work(check: Check, part: ast.AST, is_evaluated: bool) -> bool:
+    if not isinstance(part, ast.BinOp | ast.Subscript | ast.Attribute):
+        return True
+    if isinstance(part, ast.Subscript) and isinstance(part.value, ast.Name):
+        values = check.program.resolver.of_variable(check.module.scope.declare(part.value.id))
+        if any(name.startswith("typing.") for name in external_names(values)):
+            return True
+    code = ast.unparse(part.value if isinstance(part, ast.Subscript) else part)
+    spelled = code + "[" * isinstance(part, ast.Subscript)
+    return is_evaluated or any(spelled in other for other in _evaluated_annotations(check))
+
+
+def _evaluated_annotations(check: Check) -> list[str]:
+    """Those of the file's top-level functions and their classes' methods."""
+
+    def find() -> Iterator[str]:
+        for statement in check.module.tree.body:
+            members = statement.body if isinstance(statement, ast.ClassDef) else [statement]
+            for function in (member for member in members if isinstance(member, Def)):
+                found = (function.returns, *(p.annotation for p in all_parameters(function)))
+                bare = (each for each in found if each and not isinstance(each, ast.Constant))
+                yield from (code for code in map(ast.unparse, bare) if "'" not in code)
+
+    return check.once("evaluated annotations", lambda: list(find()))

@@ -1,0 +1,117 @@
+"""What a lambda does, in a word or two."""
+
+from __future__ import annotations
+
+import ast
+import re
+
+from picklefix.analysis.syntax.nodes import dotted, last_name, positional_parameters
+from picklefix.analysis.syntax.scopes import variable_of
+from picklefix.refactor.naming.words import is_vague, words_of
+
+_CONSTANTS = {
+    "None": "noop",
+    "True": "always_true",
+    "False": "always_false",
+    "0": "zero",
+    "0.0": "zero",
+    "1": "one",
+    "1.0": "one",
+    "[]": "empty_list",
+    "{}": "empty_dict",
+    "()": "empty_tuple",
+    "''": "empty_string",
+}
+_ITEMS = {"0": "first", "1": "second", "-1": "last"}
+_OPERATORS: dict[type[ast.AST], str] = {
+    ast.Add: "add",
+    ast.Sub: "subtract",
+    ast.Mult: "multiply",
+    ast.Div: "divide",
+    ast.FloorDiv: "floor_divide",
+    ast.Mod: "modulo",
+    ast.Pow: "power",
+    ast.MatMult: "matmul",
+    ast.USub: "negate",
+    ast.Not: "logical_not",
+    ast.Invert: "invert",
+    ast.Gt: "greater",
+    ast.GtE: "greater_equal",
+    ast.Lt: "less",
+    ast.LtE: "less_equal",
+    ast.Eq: "equals",
+    ast.NotEq: "differs",
+    ast.In: "is_in",
+    ast.NotIn: "is_not_in",
+}
+_CONVERSIONS = ("int", "float", "str", "bool", "list", "tuple", "long", "half", "double")
+
+
+def idiom(node: ast.Lambda) -> str:
+    """The name that everybody gives to such a function, if there is one."""
+    first = [parameter.arg for parameter in positional_parameters(node)[:1]]
+    match node.body:
+        case ast.Name(name) if [name] == first:
+            return "identity"
+        case ast.Subscript(ast.Name(name), index) if [name] == first:
+            return _ITEMS.get(ast.unparse(index), "")
+        case ast.BinOp(ast.Name(name), ast.Pow(), ast.Constant(2)) if [name] == first:
+            return "square"
+        case ast.Constant() | ast.List(elts=[]) | ast.Dict(keys=[]) | ast.Tuple(elts=[]):
+            return _CONSTANTS.get(ast.unparse(node.body), "")
+    return ""
+
+
+def action(node: ast.Lambda) -> str:
+    """The last thing that it does. Empty if that has no name."""
+    match body := node.body:
+        case ast.Call():
+            return _of_call(body)
+        case ast.Attribute(attr=name) | ast.Subscript(slice=ast.Constant(str(name))):
+            return f"get_{name}" if name.isascii() else ""
+        case ast.Constant():
+            return "constant"
+        case ast.Name() if variable_of(body).scope.node is not node:
+            return "constant" if is_vague(words_of(body.id)) else f"get_{body.id}"
+        case ast.BinOp(op=operator) | ast.UnaryOp(op=operator):
+            return _OPERATORS.get(type(operator), "")
+        case ast.Compare(ops=[comparison]):
+            return _OPERATORS.get(type(comparison), "")
+    return ""
+
+
+def _of_call(call: ast.Call) -> str:
+    name = last_name(call)
+    if name in _CONVERSIONS:
+        return f"to_{name}"
+    if name == "isinstance" and call.args[1:] and dotted(call.args[1]):
+        return f"is_{last_name(call.args[1])}"
+    if name == "to":
+        given = [*(last_name(a) for a in call.args), *(k.arg or "" for k in call.keywords)]
+        return f"to_{given[0]}" if given and given[0] else ""
+    if is_vague(words_of(name)):
+        return ""
+    makes = re.match("_*[A-Z].*[a-z]", name) or name in ("defaultdict", "deque", "dict", "set")
+    return f"make_{name}" if makes else name
+
+
+def is_one_call(node: ast.Lambda) -> bool:
+    """Whether the function that it calls says all: `x.flatten(1)`, but not `(x * y).sum()`."""
+    steps = ast.Call | ast.BinOp | ast.IfExp | ast.Compare | ast.comprehension
+    found = [part for part in ast.walk(node.body) if isinstance(part, steps)]
+    return found == [node.body] and isinstance(node.body, ast.Call)
+
+
+def details(node: ast.Lambda) -> list[str]:
+    """Words of the body that may tell it from a lambda with the same role."""
+    own = {parameter.arg for parameter in positional_parameters(node)}
+    found = []
+    for part in ast.walk(node.body):
+        if isinstance(part, ast.Constant) and isinstance(part.value, str):
+            found.append(part.value if part.value.isascii() else "")
+        elif isinstance(part, ast.Attribute | ast.Name) and last_name(part) not in own:
+            is_global = isinstance(part, ast.Name) and variable_of(part).is_global
+            found.append("" if is_global else last_name(part))
+        elif isinstance(part, ast.BinOp):
+            found.append(_OPERATORS.get(type(part.op), ""))
+    return [word for word in found if word != "self" and not is_vague(words_of(word))]
