@@ -10,6 +10,7 @@ from typing import NamedTuple
 from picklefix.analysis.limits import RESOLVER_DEPTH, excuses, gathered
 from picklefix.analysis.syntax.scopes import Scope, module_of, scope_of
 from picklefix.engine.holders import as_chosen, holders, is_in_every_instance
+from picklefix.engine.loading import load_risk
 from picklefix.engine.sightings import Sighted
 from picklefix.engine.suppression import is_suppressed
 from picklefix.model.findings import STRONGEST_FIRST, Finding, Fix, Step, Unshown
@@ -118,6 +119,13 @@ def _judged(check: Check, sighted: Sighted | None) -> list[_Judged]:
 def _finding(check: Check, rule: str, candidate: Candidate, verdict: Verdict) -> Finding:
     module, node = check.module, candidate.node
     fix, advice = _plan(check, candidate, verdict)
+    if fix and fix.safe and rule.startswith("Unpicklable"):
+        risk = load_risk(
+            check,
+            holders(check.program, candidate.node, verdict),
+            lambda other: check_file(other).findings,
+        )
+        fix = replace(fix, risk=risk)
     start, end = module.headline(node)
     code = getattr(node, "name", None) or ast.dump(node)
     ending = [scope_of(last).qualified_name + note for last, note in verdict.trail[-1:]]

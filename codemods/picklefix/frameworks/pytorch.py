@@ -36,6 +36,12 @@ TABLE = Framework(
     wrapped_attributes="module",
     mutating_methods="step backward zero_grad load_state_dict add_module register_module",
     sampled_classes="Dataset",
+    sampler_classes="Sampler",
+    plain_state="""
+        torch.utils.data.Dataset torch.utils.data.IterableDataset torch.utils.data.TensorDataset
+        torch.utils.data.Subset torch.utils.data.ConcatDataset torch.utils.data.Sampler
+    """,
+    hooked_state="torch.nn.*",
     state_classes="torch.optim.lr_scheduler.*",
     reassigning_classes="torch.optim.lr_scheduler.*",
     plain_data="""

@@ -113,6 +113,9 @@ class Framework:
     implicit_callers: str = ""  # names of decorators that call a function for its users
     iterator_wrappers: str = ""  # names of calls that pass items on as they are asked for
     sampled_classes: str = ""  # endings of class names whose items come back from workers
+    sampler_classes: str = ""  # endings of class names whose items go to workers
+    plain_state: str = ""  # bases that leave pickling to the default, which saves `__dict__`
+    hooked_state: str = ""  # bases whose `__getstate__` and `__setstate__` pass on a dict
     state_classes: str = ""  # whose `state_dict()` is their attributes, loaded as plain data only
     reassigning_classes: str = ""  # the library assigns the attributes of their instances
     plain_data: str = ""  # calls that make plain data of plain data, and methods that give it

@@ -53,6 +53,11 @@ TABLE = Framework(
     reassigning_classes="sklearn.*",
     result_methods="fit_transform fit_predict transform predict predict_proba score",
     mutating_methods="fit partial_fit fit_transform",
+    plain_state="""
+        sklearn.base.ClassifierMixin sklearn.base.RegressorMixin sklearn.base.TransformerMixin
+        sklearn.base.ClusterMixin sklearn.base.MetaEstimatorMixin
+    """,
+    hooked_state="sklearn.base.BaseEstimator",
     calls=(
         Call("sklearn.*"),
         Call("sklearn.base.clone", Effect.RETURNS | Effect.COPIES, on="estimator 0"),

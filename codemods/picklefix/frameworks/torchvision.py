@@ -17,6 +17,7 @@ TABLE = Framework(
     },
     # Transforms travel to worker processes with their dataset; the other classes are modules.
     saved_classes=f"torchvision.* {_RESNETS}",
+    plain_state="torchvision.datasets.VisionDataset torchvision.datasets.vision.VisionDataset",
     calls=(
         # `is_valid_file` is only called, while the folder is scanned.
         Call(

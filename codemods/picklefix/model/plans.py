@@ -124,6 +124,16 @@ class AddMethod:
 
 
 @dataclass(frozen=True)
+class AddStatements:
+    """Puts statements before or after one. The lines are as in `AddMethod`."""
+
+    span: Span
+    lines: tuple[str, ...]
+    after: bool = False
+    header: Span | None = None  # of its `def`, if that has its body on the same line
+
+
+@dataclass(frozen=True)
 class AddHelper:
     """A module-level class or function. Equal ones are written once, at the earliest place."""
 
@@ -180,6 +190,7 @@ Change = (
     | Hoist
     | MoveClass
     | AddMethod
+    | AddStatements
     | AddHelper
     | BindDefaults
     | ExtendCall

@@ -223,10 +223,4 @@ def verdict_of(evidence: Evidence, route: Route) -> Verdict:
     if len(steps) > _LONGEST_TRAIL:
         half = _LONGEST_TRAIL // 2
         steps[half:-half] = [(steps[half][0], f"... and {len(steps) - 2 * half} more steps")]
-    return Verdict(evidence, list(dict.fromkeys(steps)), _holder(route))
-
-
-def _holder(route: Route) -> Scope | None:
-    states = (edge.state for edge in route.edges)
-    classes = (s.subject for s in states if s.point in (Point.SOME_INSTANCE, Point.EVERY_INSTANCE))
-    return next(classes, route.event.owner)
+    return Verdict(evidence, list(dict.fromkeys(steps)), next(iter(route.holders), None))

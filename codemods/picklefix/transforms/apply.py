@@ -143,6 +143,8 @@ def _prepare(layout: Layout, change: Change, fix: _Prepared, spaced: set[int]) -
         case plans.AddMethod():
             fix.edits += methods.add_method(layout, change)
             fix.claims.append(methods.class_keyword(change))
+        case plans.AddStatements():
+            fix.edits.append(methods.add_statements(layout, change))
         case plans.AddHelper():
             fix.helpers.append(change)
         case plans.BindDefaults():

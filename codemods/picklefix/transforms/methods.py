@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from picklefix.model.plans import AddHelper, AddMethod, Edit, Span
+from picklefix.model.plans import AddHelper, AddMethod, AddStatements, Edit, Span
 from picklefix.transforms import wrapping
 from picklefix.transforms.layout import Layout, indent_of
 
@@ -43,6 +43,19 @@ def _end_of_member(layout: Layout, end: int, indent: str) -> int:
     while comment := deeper.match(layout.text, end):
         end = layout.line_end(comment.end())
     return end
+
+
+def add_statements(layout: Layout, plan: AddStatements) -> Edit:
+    start, end = plan.span
+    if plan.header:
+        before = layout.code(layout.line_start(start), start)
+        indent = layout.indent_at(plan.header.start) + layout.indent
+        code = f"\n{_styled(layout, plan.lines, indent)}\n{indent}"
+        return layout.edit(start - len(before) + len(before.rstrip()), start, code)
+    code = _styled(layout, plan.lines, layout.indent_at(start))
+    if plan.after:
+        return layout.edit(layout.line_end(end), layout.line_end(end), f"\n{code}")
+    return layout.edit(layout.comments_above(start), layout.comments_above(start), f"{code}\n")
 
 
 def class_keyword(plan: AddMethod) -> Span:

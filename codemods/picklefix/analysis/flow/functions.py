@@ -80,6 +80,14 @@ def _from_special_method(program: Program, method: Scope, cls: Scope) -> Moves:
     elif method.name in ("__getitem__", "__iter__") and _is_dataset(program, cls):
         note = f"a sample of `{cls.name}`, pickled by the workers of a `DataLoader`"
         yield Event(Sink.PICKLED, method.node, note)
+    elif method.name == "__iter__" and _is_sampler(program, cls):
+        note = f"an index from `{cls.name}`, pickled for the workers of a `DataLoader`"
+        yield Event(Sink.PICKLED, method.node, note)
+
+
+def _is_sampler(program: Program, cls: Scope) -> bool:
+    bases = program.classes.lineage(cls).external
+    return any(base.endswith(program.known.sampler_classes) for base in bases)
 
 
 def _is_dataset(program: Program, cls: Scope) -> bool:

@@ -34,6 +34,7 @@ _MOVES: dict[Point, Callable[[Program, State], Moves]] = {
 }
 PROVEN = frozenset({Trust.EXACT, Trust.DECORATED})
 SUSPECTED = PROVEN | {Trust.GUESSED}
+_INSTANCES = (Point.SOME_INSTANCE, Point.EVERY_INSTANCE)
 _RECENT_SEARCHES = 64  # kept to be resumed; the questions about one culprit come together
 Uses = dict[Sink, list[Event]]
 
@@ -41,6 +42,12 @@ Uses = dict[Sink, list[Event]]
 class Route(NamedTuple):
     edges: tuple[Edge, ...]
     event: Event
+
+    @property
+    def holders(self) -> list[Scope]:
+        """The classes whose instances take the value there, innermost first."""
+        classes = [edge.state.subject for edge in self.edges if edge.state.point in _INSTANCES]
+        return list(dict.fromkeys(filter(None, [*classes, self.event.owner])))
 
 
 def start_at(node: ast.AST) -> State:

@@ -71,3 +71,10 @@ def argument_for(
     if parameter in (function.args.vararg, function.args.kwarg):
         return None
     return argument(call, f"{parameter.arg} {position}", shift)
+
+
+def can_take(function: Closure, count: int) -> bool:
+    """Whether a call with so many positional arguments, `self` included, would be accepted."""
+    args, most = function.args, len(positional_parameters(function))
+    fits = most - len(args.defaults) <= count and (count <= most or bool(args.vararg))
+    return fits and all(args.kw_defaults)

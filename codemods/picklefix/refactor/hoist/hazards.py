@@ -6,17 +6,19 @@ import ast
 from collections.abc import Mapping
 from functools import partial
 
-from picklefix.analysis.flow.model import Sink
+from picklefix.analysis.flow.model import Event, Sink
 from picklefix.analysis.flow.search import start_at
 from picklefix.analysis.project.symbols import Instance
-from picklefix.analysis.syntax.nodes import Closure, ancestors, last_name
-from picklefix.analysis.syntax.scopes import Scope, enclosing_method, method_received_by
+from picklefix.analysis.syntax.nodes import Closure, ancestors, call_of, last_name
+from picklefix.analysis.syntax.scopes import Scope, enclosing_method, method_received_by, module_of
 from picklefix.analysis.values.kinds import unpicklable_kind
 from picklefix.frameworks.schema import Effect
+from picklefix.model.plans import Wait
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.hazards import BY_VALUE, PICKLING, hazard, sent_route
 from picklefix.refactor.hoist.copies import shared_values
 from picklefix.refactor.hoist.uses import uses_of
+from picklefix.refactor.patched_methods import Patch, patch_made_by, plan_partial
 
 
 def require_loadable(check: Check, node: Closure) -> None:
@@ -29,6 +31,8 @@ def require_loadable(check: Check, node: Closure) -> None:
             "Add the argument to `ignore=`, then run picklefix again.",
         )
     for event in uses.get(Sink.BOUND, ()):
+        if _patch_at(check, event):
+            continue
         raise NoFix(
             f"it is bound to an object at {check.where(event.node)}, and such a method saves but "
             "does not load",
@@ -39,6 +43,20 @@ def require_loadable(check: Check, node: Closure) -> None:
             "a spawned worker cannot import a function from a notebook",
             "Move it to a module (a .py file) and import it from there.",
         )
+
+
+def _patch_at(check: Check, binding: Event) -> Patch | None:
+    node = binding.node
+    call = call_of(node) if isinstance(node, ast.Attribute) else node
+    return patch_made_by(check.program, call) if call and module_of(call) is check.module else None
+
+
+def wait_for_patches(check: Check, node: Closure) -> tuple[list[Wait], list[str]]:
+    """A function that is bound by hand moves once a `partial` binds it. With the risks of that."""
+    bindings = check.program.flow.uses(start_at(node)).in_full().get(Sink.BOUND, ())
+    patches = [patch for binding in bindings if (patch := _patch_at(check, binding))]
+    waits = [Wait(check.module.span(patch.call), required=True) for patch in patches]
+    return waits, [risk for patch in patches if (risk := plan_partial(check, patch).risk)]
 
 
 def require_unintended(check: Check, node: Closure) -> None:

@@ -63,6 +63,9 @@ def _plan(check: Check, group: Sequence[Closure]) -> Fix:
         moved.risks += by_value_risks(check, [start_at(moved.node)])
         moved.risks += checkpoint_risks(moved)
         waits += _wait_for_captured_definitions(moved)
+        patches, patch_risks = hazards.wait_for_patches(check, moved.node)
+        waits += patches
+        moved.risks += patch_risks
     if existing:
         description, changes = _as_existing(first, existing)
     else:

@@ -10,7 +10,7 @@ from itertools import count
 
 from picklefix.analysis.syntax.nodes import Def, parent
 from picklefix.analysis.syntax.scopes import inner_scope
-from picklefix.model.plans import AddHelper, AddMethod, Change, Import, Span
+from picklefix.model.plans import AddHelper, AddMethod, AddStatements, Change, Import, Span
 from picklefix.refactor import placement, replacing
 from picklefix.refactor.context import Check
 from picklefix.refactor.imports import imported_name
@@ -72,6 +72,22 @@ class NewCode:
         place = Span(start, module.span(last).end)
         lines = tuple(self._fitted(code).split("\n"))
         self._changes.append(AddMethod(module.span(cls), place, lines, is_placeholder))
+
+    def add_statements(self, beside: ast.stmt, code: str, *, after: bool = False) -> None:
+        """Before or after a statement that has its lines to itself."""
+        lines = tuple(self._fitted(code).split("\n"))
+        self._changes.append(AddStatements(replacing.whole_span(self._check, beside), lines, after))
+
+    def start_with(self, function: Def, code: str) -> None:
+        """Puts statements first in a function, below its docstring."""
+        module, first = self._check.module, function.body[0]
+        start = replacing.statement_start(self._check, first)
+        if module.text[module.line_start(start) : start].strip():
+            lines = tuple(self._fitted(code).split("\n"))
+            header = module.span(function)
+            self._changes.append(AddStatements(module.span(first), lines, header=header))
+        else:
+            self.add_statements(first, code, after=replacing.must_come_first(first))
 
     def add_helper(self, wish: str, write: Callable[[str], str]) -> str:
         """A module-level class or function, written once in a file. `write` is given its name."""

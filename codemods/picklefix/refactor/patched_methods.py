@@ -1,0 +1,71 @@
+"""`obj.step = MethodType(f, obj)` is pickled as `getattr(obj, "f")`. A `partial` saves `f`."""
+
+from __future__ import annotations
+
+import ast
+from typing import NamedTuple
+
+from picklefix.analysis.flow.model import Sink
+from picklefix.analysis.flow.search import start_at
+from picklefix.analysis.program import Program
+from picklefix.analysis.project.symbols import Function
+from picklefix.analysis.syntax.nodes import dotted, in_f_string, last_name, parent, targets_of
+from picklefix.analysis.syntax.scopes import Scope
+from picklefix.model.findings import Fix
+from picklefix.refactor.context import Check, NoFix
+from picklefix.refactor.hazards import BY_VALUE, hazard
+from picklefix.refactor.methods.planner import NewCode
+
+BINDERS = frozenset({"MethodType", "__get__"})
+BY_HAND = "Use a subclass, or a `partial` of a module-level function."
+_TELLING_USES = (Sink.NAME_READ, Sink.INSPECTED, Sink.ATTRIBUTE_READ, Sink.BOUND, Sink.COMPARED)
+
+
+class Patch(NamedTuple):
+    call: ast.Call
+    function: ast.expr
+    instance: ast.expr
+    functions: list[Scope]
+
+
+def patch_made_by(program: Program, call: ast.AST) -> Patch | None:
+    """For a plain function of the project that is bound to an object, and stored on that."""
+    match call:
+        case ast.Call(ast.Attribute(function, "__get__"), [instance, *_], []):
+            pass
+        case ast.Call(binder, [function, instance], []) if _is_stored_on(call, instance):
+            if program.names(binder) != ["types.MethodType"]:
+                return None
+        case _:
+            return None
+    values = program.values(function) if _is_stored_on(call, instance) else ()
+    functions = [v.scope for v in values if isinstance(v, Function) and not v.scope.owner_class]
+    is_known = functions and len(functions) == len(values)
+    return Patch(call, function, instance, functions) if is_known else None
+
+
+def _is_stored_on(call: ast.Call, instance: ast.expr) -> bool:
+    above = parent(call)
+    owners = [target.value for target in targets_of(above) if isinstance(target, ast.Attribute)]
+    if isinstance(above, ast.Call) and last_name(above) == "setattr":
+        owners = above.args[:1]
+    return bool(dotted(instance)) and dotted(instance) in map(dotted, owners)
+
+
+def plan_partial(check: Check, patch: Patch) -> Fix:
+    call, start = patch.call, start_at(patch.call)
+    uses = check.program.flow.uses(start).in_full()
+    for event in (event for sink in _TELLING_USES for event in uses.get(sink, ())):
+        raise NoFix(f"the code at {check.where(event.node)} needs a real method", BY_HAND)
+    for function in patch.functions:
+        if getattr(function.node, "decorator_list", ()) or in_f_string(call):
+            raise NoFix(f"{function.label} is decorated, and may not be a function", BY_HAND)
+    route = hazard(check, [start], [Sink.SCRIPTED]) or hazard(check, [start], BY_VALUE)
+    risk = f"the object is {route.event.note} at {check.where(route.event.node)}" if route else ""
+    code = NewCode(check, call)
+    partial, source = code.imported("functools.partial"), check.module.source
+    if last_name(call) == "__get__":
+        code.replace(call, f"{partial}({source(patch.function)}, {source(patch.instance)})")
+    else:
+        code.replace(call.func, partial)
+    return Fix("Bind it with `partial`.", risk, code.changes)

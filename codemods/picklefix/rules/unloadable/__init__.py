@@ -1,0 +1,1 @@
+"""Objects that pickle saves without complaint, and cannot load as they were."""

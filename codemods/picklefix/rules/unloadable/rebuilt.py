@@ -1,0 +1,204 @@
+"""Subclasses of tuples, containers and arrays, which pickle rebuilds as it would their bases."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from functools import partial
+
+from picklefix.analysis.program import Program
+from picklefix.analysis.project.symbols import Function
+from picklefix.analysis.syntax.arguments import can_take
+from picklefix.analysis.syntax.nodes import (
+    Def,
+    assigned_value,
+    last_name,
+    positional_parameters,
+    walk_body,
+)
+from picklefix.analysis.syntax.scopes import Scope, variable_of
+from picklefix.analysis.values.kinds import unpicklable_kind
+from picklefix.model.findings import Fix
+from picklefix.refactor.context import Check, NoFix
+from picklefix.refactor.methods.planner import NewCode
+from picklefix.rules.unloadable.faults import (
+    BY_HAND,
+    Fault,
+    add_hooks,
+    builtin_base,
+    state_reads,
+    unguarded_members,
+)
+
+_VALUES = ("builtins.tuple", "builtins.str", "builtins.bytes", "builtins.int", "builtins.float")
+_NAMED_TUPLES = ("collections.namedtuple()", "typing.NamedTuple()")
+# How pickle fills each container: by these methods, after it has called the class with so many
+# arguments (None: it does not call it).
+_CONTAINERS = {
+    "builtins.dict": ("__setitem__", None),
+    "builtins.list": ("extend", None),
+    "collections.OrderedDict": ("__setitem__", 0),
+    "collections.defaultdict": ("__setitem__", 1),
+}
+_ARRAY = "numpy.ndarray"
+_ARRAY_PROPERTIES = ("shape", "dtype", "strides", "flat")
+BASES = (*_VALUES, *_NAMED_TUPLES, *_CONTAINERS, _ARRAY)
+
+_VALUE_HOOKS = """
+def __reduce__(self) -> tuple[{Any}, ...]:
+    # Pickle would call `__new__` with the plain value, which is not what it takes.
+    return {base}.__new__, (type(self), {content}), {attributes}
+"""
+_CONTAINER_HOOKS = """
+def __reduce__(self) -> tuple[{Any}, ...]:
+    # Pickle would rebuild this as a plain {base}, without the attributes that it needs.
+    return {maker}.__new__, (type(self),), (self.__dict__, {content})
+
+def __setstate__(self, state: {Any}) -> None:
+    {restore}
+    self.__dict__.update(attributes)
+    {fill}
+"""
+_UNPACK = "attributes, items = state if isinstance(state, tuple) else (state, ())"
+_ARRAY_HOOKS = """
+def __reduce__(self) -> tuple[{Any}, ...]:
+    # An array pickles its data alone, and would lose the attributes.
+    make, arguments, state = super().__reduce__()
+    return make, arguments, (state, self.__dict__)
+
+def __setstate__(self, state: {Any}) -> None:
+    array, attributes = state if len(state) == 2 else (state, ())
+    super().__setstate__(array)
+    self.__dict__.update(attributes)
+"""
+
+
+def fault_of(program: Program, cls: Scope) -> Fault | None:
+    base = builtin_base(program, cls)
+    if base not in BASES or program.classes.summary(cls).hooks.keys() - {
+        "__copy__",
+        "__deepcopy__",
+    }:
+        return None
+    if base == _ARRAY and (stores := list(_array_stores(program, cls))):
+        problem, plan = f"without its `{stores[0].attr}`", partial(_plan_array, cls, stores)
+        return Fault(cls, f"`{cls.name}` saves, but loads {problem}.", plan)
+    if base in _CONTAINERS:
+        problem, plan = _container_problem(program, cls, base), partial(_plan_container, cls, base)
+    else:
+        problem, plan = _value_problem(program, cls, base), partial(_plan_value, cls, base)
+    return (
+        Fault(cls, f"`{cls.name}` saves, but does not load: {problem}.", plan) if problem else None
+    )
+
+
+def _value_problem(program: Program, cls: Scope, base: str) -> str:
+    maker = program.classes.method(cls, "__new__")
+    if base == _ARRAY or not maker or not isinstance(maker.node, Def) or maker.node.decorator_list:
+        return ""
+    calls = (node for node in walk_body(maker.node) if isinstance(node, ast.Call))
+    given = [call.args[1:] for call in calls if last_name(call.func) == "__new__"]
+    if base in _NAMED_TUPLES:  # `__new__` gets the fields, one by one
+        spelled = [args for args in given if not any(isinstance(a, ast.Starred) for a in args)]
+        is_wrong = any(not can_take(maker.node, len(args) + 1) for args in spelled if args)
+        has_keywords = any(getattr(node, "keywords", ()) for node in walk_body(maker.node))
+        return "pickle gives `__new__` its fields" if is_wrong and not has_keywords else ""
+    is_packed = base == "builtins.tuple" and any(_packs(maker.node, *args[:1]) for args in given)
+    is_wrong = is_packed or not can_take(maker.node, 2)
+    return f"pickle gives `__new__` one plain {base.partition('.')[2]}" if is_wrong else ""
+
+
+def _packs(maker: Def, content: ast.expr | None = None) -> bool:
+    """Whether the tuple is made of the arguments, so that a loaded one would be nested."""
+    own = positional_parameters(maker)[1:]
+    if isinstance(content, ast.Tuple | ast.List):
+        return bool(own) and any(getattr(item, "id", "") == own[0].arg for item in content.elts)
+    rest = maker.args.vararg
+    return bool(rest and not own and getattr(content, "id", "") == rest.arg and _is_final(rest))
+
+
+def _is_final(parameter: ast.arg) -> bool:
+    return variable_of(parameter).bindings == [parameter]
+
+
+def _plan_value(cls: Scope, base: str, check: Check) -> Fix:
+    name = "tuple" if base in _NAMED_TUPLES else base.partition(".")[2]
+    _require_builtins(cls, name)
+    family = check.program.references.family(cls).in_full()
+    is_plain = name == "tuple" and not any("__iter__" in other.variables for other in family)
+    has_slots = any("__slots__" in other.variables for other in family)
+    return add_hooks(
+        check,
+        NewCode(check, cls.node),
+        cls,
+        _VALUE_HOOKS,
+        base=name,
+        content="tuple(self)" if is_plain else f"*{name}.__getnewargs__(self)",
+        attributes='getattr(self, "__dict__", None)' if has_slots else "self.__dict__",
+    )
+
+
+def _container_problem(program: Program, cls: Scope, base: str) -> str:
+    filler, count = _CONTAINERS[base]
+    constructor = program.classes.method(cls, "__init__")
+    if count is not None:
+        node = constructor.node if constructor else None
+        if isinstance(node, Def) and not node.decorator_list and not can_take(node, count + 1):
+            return f"pickle calls it with {'its factory alone' if count else 'no arguments'}"
+        return ""
+    method = program.classes.method(cls, filler)
+    for member in unguarded_members(method) if method else ():
+        for read in state_reads(program, cls, member):
+            if program.classes.stores(cls, read.attr):
+                return f"pickle calls `{filler}` before it restores `{read.attr}`"
+    return ""
+
+
+def _plan_container(cls: Scope, base: str, check: Check) -> Fix:
+    _require_builtins(cls, "list", "dict", "tuple")
+    name = base.rpartition(".")[2]
+    code = NewCode(check, cls.node)
+    spelled = name if base.startswith("builtins.") else code.imported(base)
+    parts = {"base": name, "maker": spelled, "restore": _UNPACK}
+    parts["content"] = f"list({spelled}.items(self))"
+    parts["fill"] = f"for key, value in items:\n        {spelled}.__setitem__(self, key, value)"
+    if name == "list":
+        parts |= {"content": "list.copy(self)", "fill": "list.extend(self, items)"}
+    elif name == "defaultdict":
+        parts["content"] += ", self.default_factory"
+        parts["restore"] = "attributes, items, self.default_factory = state"
+    return add_hooks(check, code, cls, _CONTAINER_HOOKS, **parts)
+
+
+def _require_builtins(cls: Scope, *names: str) -> None:
+    for name in (*names, "type"):
+        if cls.module.scope.declare(name).bindings:
+            raise NoFix(f"`{name}` has another meaning in this module", BY_HAND)
+
+
+def _array_stores(program: Program, cls: Scope) -> Iterator[ast.Attribute]:
+    for name in ("__new__", "__init__", "__array_finalize__"):
+        method = program.classes.method(cls, name)
+        if not method or not isinstance(method.node, Def):
+            continue
+        own = {getattr(result, "id", "") for result in method.returns}
+        own |= {method.receiver.arg} if method.receiver and name != "__new__" else set()
+        for store in walk_body(method.node):
+            match store:
+                case ast.Attribute(ast.Name(owner), field, ast.Store()) if owner in own:
+                    yield from [] if field in _ARRAY_PROPERTIES else [store]
+
+
+def _plan_array(cls: Scope, stores: list[ast.Attribute], check: Check) -> Fix:
+    program = check.program
+    for store in stores:
+        value = assigned_value(store)
+        values = program.definitions.origins(value).in_full() if value else ()
+        functions = (v.scope for v in values if isinstance(v, Function))
+        is_closure = any(f.is_local or isinstance(f.node, ast.Lambda) for f in functions)
+        if value and (is_closure or unpicklable_kind(program, value)):
+            raise NoFix(
+                f"`{store.attr}` cannot be pickled, so saving it too would fail",
+                "Write `__reduce__` and `__setstate__` to save the other attributes.",
+            )
+    return add_hooks(check, NewCode(check, cls.node), cls, _ARRAY_HOOKS)
