@@ -59,15 +59,23 @@ def test_settings_win_over_requirements_but_not_over_tf_keras(tmp_path):
     assert [versions.keras(name).major for name in ("tensorflow.keras", "tf_keras")] == [3, 2]
 
 
-def test_the_legacy_switch_concerns_only_tf_keras(tmp_path):
-    versions = versions_of(tmp_path, {"main.py": LEGACY})
-    assert [versions.keras(name).major for name in ("tensorflow.keras", "keras")] == [2, 3]
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"main.py": LEGACY},
+        {"main.py": 'from os import environ\nenviron.setdefault("TF_USE_LEGACY_KERAS", "True")'},
+        {"Dockerfile": "ENV TF_USE_LEGACY_KERAS=1"},
+    ],
+)
+def test_the_legacy_switch_proves_tf_keras_and_hints_at_the_package(tmp_path, files):
+    found = map(versions_of(tmp_path, files).keras, ("tensorflow.keras", "keras"))
+    assert [(version.major, version.is_assumed) for version in found] == [(2, False), (2, True)]
 
 
-def test_installing_tf_keras_leaves_the_version_open(tmp_path):
+def test_installing_tf_keras_hints_at_keras_2(tmp_path):
     versions = versions_of(tmp_path, {"requirements.txt": "tensorflow==2.17.0\ntf-keras"})
-    assert versions.keras("keras").reason
-    assert not versions.keras("tensorflow.keras").reason
+    found = map(versions.keras, ("tensorflow.keras", "keras"))
+    assert [(version.major, version.is_assumed) for version in found] == [(2, True), (3, False)]
 
 
 def test_requirements_in_utf_16(tmp_path):
@@ -80,7 +88,56 @@ def test_requirements_in_utf_16(tmp_path):
     [("", "On Keras 3 (assumed;"), ("keras==2.15.0", "On Keras 2 (from the requirements)")],
 )
 def test_a_finding_names_the_version(tmp_path, requirements, words):
-    model = "import keras\nkeras.layers.Dense(1, activation=lambda z: keras.ops.sin(z))\n"
+    model = "import keras\nkeras.layers.Dense(1, activation=lambda z: keras.activations.relu(z))\n"
     write_files(tmp_path, {"model.py": model, "requirements.txt": requirements})
+    (finding,) = engine.run([tmp_path]).findings
+    assert finding.message.startswith(words)
+
+
+SIGNS = """\
+import keras
+import tensorflow as tf
+from keras import layers
+
+
+class Gate(layers.Layer):
+    def call(self, x):
+        return x
+
+
+def build():
+    x = keras.Input((2,))
+    model = keras.Model(x, Gate()(x))
+    model.save("model.keras")
+    {}
+"""
+KERAS_2_SIGNS = [
+    *("tf.abs(x)", "tf.keras.backend.sum(layers.Dense(2)(x))", "x.get_shape()"),
+    *("x.shape.as_list()", "keras.Input(shape=3)", "layers.Dense(2, batch_input_shape=(1, 2))"),
+    *("Gate().add_weight('w', shape=(1,))", "model.add_metric(x)", "model.add_loss(x)"),
+    *("keras.optimizers.Adam(lr=1)", "keras.optimizers.legacy.Adam()", "model.fit(workers=2)"),
+    *("layers.experimental.preprocessing.Rescaling(2)", "model.fit_generator(None)"),
+    *("model.save('folder')", "model.save(path, save_format='tf')", "model.save_weights('w.h5')"),
+    *("keras.callbacks.ModelCheckpoint('m.hdf5')", "keras.backend.sum(data)"),
+    *("layers.Dense(2).output_shape", "keras.metrics.Mean().reset_states()"),
+]
+NO_SIGNS = [
+    *("tf.abs(data)", "tf.keras.backend.sum(data)", "model.save('m.h5', save_format='h5')"),
+    *("layers.Dense(2, input_shape=(2,))", "model.save_weights(f'{name}.weights.h5')"),
+    *("if keras.__version__ < '3': tf.abs(x)", "model.output_shape"),
+    "tf.abs(x), keras.ops.abs(x)",
+]
+
+
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        *((code, "On Keras 2 (the code uses") for code in KERAS_2_SIGNS),
+        *((code, "On Keras 3 (assumed;") for code in NO_SIGNS),
+        ("keras.ops.abs(x)", "On Keras 3 (the code uses"),
+    ],
+)
+def test_signs_in_the_source(tmp_path, code, words):
+    write_files(tmp_path, {"model.py": SIGNS.format(code)})
     (finding,) = engine.run([tmp_path]).findings
     assert finding.message.startswith(words)

@@ -8,20 +8,25 @@ from picklefix.frameworks.schema import Call, Effect, Framework
 SPELLINGS: dict[str, int | None] = {"tf_keras": 2, "tensorflow.keras": None, "keras": None}
 # Copies of Keras 2 inside TensorFlow. They have no public registry.
 PRIVATE_SPELLINGS = ("tensorflow.python.keras", "tensorflow.contrib.keras")
+PACKAGES = ("keras", "tf_keras", "tensorflow")
+LEGACY_SWITCH = "TF_USE_LEGACY_KERAS"
+# These are read when Keras is first imported.
+IMPORT_SWITCHES = (LEGACY_SWITCH, "KERAS_BACKEND")
 REGISTER = "register_keras_serializable"
+FIRST_WITH_REGISTER_IN_UTILS = (2, 11)  # `tf.keras.utils` has it from 2.1 on
+FIRST_WITH_AUTOMATIC_CONFIG = (2, 11)
 # Keyword endings under which a layer's config stores a function.
 FUNCTION_KEYWORDS = ("activation", "initializer", "regularizer", "constraint")
 # The position of `activation` in the layers where it is often given without its keyword.
 ACTIVATION_POSITIONS = {"Activation": 0, "Dense": 1}
 # `Lambda` fills parameters of these names itself.
 RESERVED_PARAMETERS = ("mask", "training")
-# The ways to tell a loader about a function that is not registered.
-CUSTOM_OBJECTS = (
-    "custom_objects",
-    "custom_object_scope",
-    "get_custom_objects",
-    "CustomObjectScope",
-)
+# The ways to tell a loader about an object that is not registered.
+CUSTOM_OBJECTS = "custom_objects"
+OBJECT_SCOPES = ("custom_object_scope", "CustomObjectScope")
+REGISTRY = "get_custom_objects"
+LOADERS = ("load_model", "model_from_json")
+LOSS_PARAMETERS = ("y_true", "y_pred")
 BACKENDS = ("tensorflow.", "torch.", "jax.")
 # TensorFlow's functions that give the same output as the Keras activation of that name.
 ACTIVATION_NAMES = {
@@ -38,6 +43,24 @@ WEIGHT_ATTRIBUTES = (
     *("weights", "variables", "trainable_weights", "trainable_variables"),
 )
 _ROOT_CLASSES = ("Model", "Sequential", "Layer")
+
+# Names and calls that only one major version has. The patterns are for names without the spelling.
+KERAS_3_NAMES = r"ops\b|random\.|config\.|KerasTensor|Operation|StatelessScope"
+KERAS_2_NAMES = r"optimizers\.legacy\.|layers\.experimental\."
+# `tf.keras` keeps these on Keras 3.
+BARE_KERAS_2_NAMES = (
+    r"preprocessing\.text\b"
+    r"|backend\.(?:sum|mean|max|dot|batch_dot|abs|square|sqrt|exp|log|clip|cast|reshape"
+    r"|expand_dims|concatenate|shape|int_shape|variable|constant)$"
+)
+KERAS_2_METHODS = ("fit_generator", "predict_generator", "evaluate_generator", "add_metric")
+# The name of what is called, as a pattern -> the keywords that Keras 3 refuses there.
+KERAS_2_KEYWORDS = {
+    "Adam|Adamax|Nadam|SGD|RMSprop|Adagrad|Adadelta": ("lr",),
+    "Input|Dense|LSTM|GRU|SimpleRNN|Conv[123]D": ("batch_input_shape",),
+    "ModelCheckpoint": ("period",),
+    "fit": ("workers", "use_multiprocessing", "max_queue_size"),
+}
 
 
 def _spelled(suffixes: str) -> str:

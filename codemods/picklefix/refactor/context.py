@@ -11,9 +11,10 @@ from typing import NoReturn
 
 from picklefix.analysis.limits import Answer, Answers, gathered
 from picklefix.analysis.program import Program
-from picklefix.analysis.project.versions import Versions
+from picklefix.analysis.project.versions import KerasVersion, Versions
 from picklefix.analysis.syntax.modules import Module
 from picklefix.analysis.syntax.scopes import module_of
+from picklefix.analysis.values.keras_signs import keras_version
 from picklefix.model.findings import Fix
 from picklefix.model.settings import Settings
 from picklefix.refactor.naming.namer import Namer
@@ -57,6 +58,9 @@ class Check:
     @cached_property
     def namer(self) -> Namer:
         return Namer(self.program, self.module)
+
+    def keras_version(self, spelling: str, module: Module | None = None) -> KerasVersion:
+        return keras_version(self.program, self.versions, spelling, module or self.module)
 
     def mentioned(self, words: frozenset[str]) -> Collection[str]:
         """Those of the words that the file has."""

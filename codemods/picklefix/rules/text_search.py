@@ -18,7 +18,9 @@ _LAMBDA = re.compile(r"lambda\b(?<!\wlambda)")
 _SORT_KEY = re.compile(r"""(?<![\w.])(sorted|min|max)\((?:[^()"'#]|\([^()"'#]*\))*, key=$""")
 _DEF = re.compile(r"([ \t]*)def (\w+)\(")
 _IMPORTED = re.compile(r"import[ \t]+(\([^)]*\)|[^\n\\]*(?:\\\r?\n?[^\n\\]*)*)")
-_KERAS_IMPORT = re.compile(r"(?m)^(?:import|from) +(?:[\w, ]*, *)?(?:tf_keras|keras|tensorflow)\b")
+_KERAS_IMPORT = re.compile(
+    r"(?m)^[ \t]*(?:import|from) +(?:[\w, ]*, *)?(?:tf_keras|keras|tensorflow)\b"
+)
 _WORD = re.compile(r"\w+")
 
 

@@ -65,6 +65,11 @@ class ClassSummary:
         """The constructors, and the methods that they use."""
         owners = self._classes.lineage(self.scope).classes
         methods = [m for owner in owners for name in CONSTRUCTORS for m in methods_of(owner, name)]
+        return self.used_by(methods)
+
+    def used_by(self, starts: list[Scope]) -> list[Scope]:
+        """These methods, and those that they use through `self`."""
+        methods = list(starts)
         for method in methods:
             members = (
                 m for m in map(parent, receiver_reads(method)) if isinstance(m, ast.Attribute)

@@ -142,6 +142,13 @@ class Project:
             self._matched[key] = bool(module and module.has_in_code(word, template))
         return self._matched[key]
 
+    def search(self, word: str, pattern: re.Pattern[str]) -> Iterator[tuple[Module, re.Match[str]]]:
+        """Each match in the code of the files that have the word."""
+        for path in self.paths_mentioning(word):
+            # Telling code from comments costs far more than a search that finds nothing.
+            if (module := self.module(path)) and pattern.search(module.text):
+                yield from ((module, found) for found in module.search_all(pattern))
+
     def uses_name(self, word: str, template: str = r"""(?<!["'])%s""") -> bool:
         """By default, as more than the start of a string, such as that of a requirement."""
         return any(self.paths_matching(word, template))

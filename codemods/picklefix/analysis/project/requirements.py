@@ -21,6 +21,7 @@ _FILES = (
     "poetry.lock",
     "uv.lock",
 )
+_ENVIRONMENT_FILES = (".env", ".envrc", "Dockerfile", "*compose.y*ml", "tox.ini", "pytest.ini")
 _COMMENT = re.compile(r"(?m)(^|\s)#.*")
 _EXTRAS = r"(?:\[[\w,-]*\])?"
 _CLAUSES = r"(?:[<>=!~^]* *\d[\w.*]* *,? *)+"
@@ -36,8 +37,12 @@ class Requirements:
     """Read as text, since every packaging tool has a format of its own."""
 
     def __init__(self, root: Path) -> None:
-        paths = sorted({path for pattern in _FILES for path in root.glob(pattern)})
-        self._text = _COMMENT.sub("", "\n".join(map(_read, paths)))
+        self._root = root
+        self._text = _text_of(root, _FILES)
+
+    def has_setting(self, pattern: str) -> bool:
+        """For an environment variable, which these files may set, or those that start the code."""
+        return bool(re.search(pattern, f"{self._text}\n{_text_of(self._root, _ENVIRONMENT_FILES)}"))
 
     def mention(self, package: str) -> bool:
         """`package` is a regular expression, here and below."""
@@ -49,6 +54,11 @@ class Requirements:
         each = [_matching(clauses, releases) for clauses in re.findall(declaration, self._text)]
         by_any = [release for release in releases if any(release in found for found in each)]
         return [release for release in by_any if all(release in found for found in each)] or by_any
+
+
+def _text_of(root: Path, patterns: Sequence[str]) -> str:
+    paths = sorted({path for pattern in patterns for path in root.glob(pattern)})
+    return _COMMENT.sub("", "\n".join(map(_read, paths)))
 
 
 def _read(path: Path) -> str:

@@ -1,9 +1,9 @@
-"""Which Keras and TensorFlow a project runs on, and in which formats it saves its models."""
+"""Which Keras and TensorFlow a project runs on, as far as it declares that."""
 
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from picklefix.analysis.project.files import Project
@@ -21,19 +21,27 @@ _LAST_TENSORFLOW_1 = (1, 15)
 _SETTINGS, _REQUIREMENTS, _IMPORTS = "the settings", "the requirements", "the imports"
 # Modules that later releases lack -> a release that has them.
 _OLD_TENSORFLOW_MODULES = {
-    rb"tensorflow\.contrib\b": _LAST_TENSORFLOW_1,
-    rb"tensorflow\.python\.training\.tracking\b": (2, 9),
+    r"tensorflow\.contrib\b": _LAST_TENSORFLOW_1,
+    r"tensorflow\.python\.training\.tracking\b": (2, 9),
 }
-_KERAS_2_MODULES = rb"keras\.(?:engine|layers\.(?:core|merge|convolutional|normalization))\b"
+_KERAS_2_MODULES = r"keras\.(?:engine|layers\.(?:core|merge|convolutional|normalization))\b"
+_SETS_LEGACY = rf"""{keras.LEGACY_SWITCH}["']?\]?(?: *[=,:]\s*| +)(?:str\()?["']?(?:1|[Tt]rue)\b"""
 
 
 @dataclass(frozen=True)
 class KerasVersion:
     major: int
     reason: str = ""  # empty when nothing tells
+    is_hinted: bool = False  # the reason speaks for this version, and allows the other
+
+    @property
+    def is_assumed(self) -> bool:
+        """A fix is then safe only if it is harmless on the other version too."""
+        return self.is_hinted or not self.reason
 
     def __str__(self) -> str:
-        return f"Keras {self.major} ({self.reason or 'assumed; set keras-version if it is wrong'})"
+        doubt = f"{self.reason or 'assumed'}; set keras-version if it is wrong"
+        return f"Keras {self.major} ({doubt if self.is_assumed else self.reason})"
 
 
 @dataclass(frozen=True)
@@ -72,7 +80,10 @@ class Versions:
         if self._settings.keras_version:
             return KerasVersion(self._settings.keras_version, f"from {_SETTINGS}")
         if spelling == "keras":
-            return self._keras_package
+            package = self._keras_package
+            is_legacy = self._sets_legacy and not package.reason
+            # The variable does not switch this spelling, but it tells what the code is written for.
+            return replace(self._tf_keras, is_hinted=True) if is_legacy else package
         return self._tf_keras
 
     @cached_property
@@ -93,21 +104,23 @@ class Versions:
     @cached_property
     def _tf_keras(self) -> KerasVersion:
         """`tf.keras` is the `keras` package, unless an environment variable says otherwise."""
-        if self._has(rb"""TF_USE_LEGACY_KERAS["']\]? *[=,] *["'](?:1|[Tt]rue)"""):
-            return KerasVersion(2, "the project sets TF_USE_LEGACY_KERAS")
+        if self._sets_legacy:
+            return KerasVersion(2, f"the project sets {keras.LEGACY_SWITCH}")
         if self._keras_package.major == 3 and self._requirements.mention("tf[-_]keras"):
-            return KerasVersion(3)
+            return KerasVersion(2, "the requirements have tf-keras", is_hinted=True)
         return self._keras_package
 
     @cached_property
-    def saves_hdf5(self) -> bool:
-        """Whether the project names an HDF5 file for more than weights."""
-        return self._has(rb"""(?m)^(?!.*weights).*\.(?:h5|hdf5)["']""")
+    def _sets_legacy(self) -> bool:
+        in_code = self._project.search(keras.LEGACY_SWITCH, re.compile(_SETS_LEGACY))
+        return any(in_code) or self._requirements.has_setting(_SETS_LEGACY)
 
     @cached_property
-    def saves_archive(self) -> bool:
-        """Whether the project names a `.keras` file."""
-        return self._has(rb"""\.keras["'](?<!tensorflow\.keras.)(?<!tf\.keras.)""")
+    def keras_2_release(self) -> Release | None:
+        """The oldest that the settings or the requirements allow, if they name any."""
+        if self._settings.tensorflow_version:
+            return self._settings.tensorflow_version
+        return min(self._allowed_keras or self._allowed_tensorflow, default=None)
 
     @cached_property
     def _requirements(self) -> Requirements:
@@ -121,14 +134,7 @@ class Versions:
     def _allowed_keras(self) -> list[Release]:
         return self._requirements.allowed("keras", _KERAS_RELEASES)
 
-    @cached_property
-    def _sources(self) -> list[bytes]:
-        texts = self._project.contents.values()
-        return [b"\n" + text for text in texts if b"keras" in text or b"tensorflow" in text]
-
-    def _has(self, pattern: bytes) -> bool:
-        return any(map(re.compile(pattern).search, self._sources))
-
-    def _imports(self, module: bytes) -> bool:
+    def _imports(self, module: str) -> bool:
         """An indented import tells nothing: it may be a fallback."""
-        return self._has(rb"\n(?:from|import) " + module)
+        package = module.partition("\\")[0]
+        return any(self._project.search(package, re.compile(rf"(?m)^(?:from|import) {module}")))

@@ -7,7 +7,7 @@ import re
 import sys
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
 from itertools import accumulate
 from typing import Any, TypeVar
@@ -246,9 +246,11 @@ class Module:
     def search(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
         """The first match that ends in code. Remembered: each of the file's findings may ask."""
         if pattern not in self._matches:
-            found = (m for m in pattern.finditer(self.text) if self._is_code(m.end() - 1))
-            self._matches[pattern] = next(found, None)
+            self._matches[pattern] = next(self.search_all(pattern), None)
         return self._matches[pattern]
+
+    def search_all(self, pattern: re.Pattern[str]) -> Iterator[re.Match[str]]:
+        return (found for found in pattern.finditer(self.text) if self._is_code(found.end() - 1))
 
     def _is_code(self, offset: int) -> bool:
         """As opposed to a comment or a docstring."""

@@ -37,9 +37,12 @@ def is_stateful(program: Program, node: ast.expr) -> bool:
 
 
 def _makes_state(name: str) -> bool:
-    if keras.is_layer_class(name) or name in tensorflow.TRACKING_CLASSES:
-        return True
-    return name.endswith(keras.VARIABLE_MAKERS) or _is_pretrained_model(name)
+    is_module = makes_layer(name) or name in tensorflow.TRACKING_CLASSES
+    return is_module or name.endswith(keras.VARIABLE_MAKERS)
+
+
+def makes_layer(name: str) -> bool:
+    return keras.is_layer_class(name) or _is_pretrained_model(name)
 
 
 def _is_weight(program: Program, node: ast.expr) -> bool:

@@ -58,6 +58,11 @@ class NewCode:
         self._imports[spelled] = imports
         return spelled
 
+    def needed(self, dotted_name: str) -> str:
+        """As `imported`, for code that another change writes."""
+        self._written.append(spelled := self.imported(dotted_name))
+        return spelled
+
     def replace(self, node: ast.expr, code: str) -> None:
         self._written.append(code)
         self._changes.append(replacing.replacement(self._check, node, code))

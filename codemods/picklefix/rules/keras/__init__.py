@@ -1,1 +1,1 @@
-"""The parts of `UnloadableKerasFunction`."""
+"""The rules for what a Keras model writes into its config."""

@@ -19,7 +19,7 @@ from picklefix.refactor.replacing import replacement
 from picklefix.rules.keras import kinds
 from picklefix.rules.keras.free_values import require_data
 from picklefix.rules.keras.problems import WRITE_A_LAYER, Problem
-from picklefix.rules.keras.registration import IMPORT_IT, decorator_for, registration
+from picklefix.rules.keras.registration import loader_advice, names_at, registration
 from picklefix.rules.keras.rewiring import WRITE_A_CLASS, with_arguments
 from picklefix.rules.keras.sites import LAMBDA, METRIC, Site
 
@@ -88,10 +88,10 @@ def _is_spelled_out(node: ast.expr) -> bool:
 
 def _wrap(check: Check, site: Site) -> Fix:
     """The lambda that this leaves is the next pass's to register."""
-    decorator_for(check, site, "_", placement(check, site.value))  # refuses where that cannot be
+    names_at(check, site, placement(check, site.value)).decorator("_")  # or refuses
     function = check.module.source(site.value)
     change = replacement(check, site.value, f"lambda x: {function}(x)")
-    return Fix(f"Call it from a registered function. {IMPORT_IT}", "", (change,))
+    return Fix(f"Call it from a registered function. {loader_advice(check)}", "", (change,))
 
 
 def _unpack(check: Check, call: ast.Call, site: Site) -> Fix:
@@ -109,10 +109,10 @@ def _unpack(check: Check, call: ast.Call, site: Site) -> Fix:
     if site.saves_bytecode and not defaulted <= keywords.keys():
         raise NoFix("Keras 2 would lose the function's keyword-only defaults", _UNPACK_IT)
     arguments = {name: check.module.source(value) for name, value in keywords.items()}
-    changes = [] if site.saves_bytecode else registration(check, function, site)
+    changes, risks = ([], []) if site.saves_bytecode else registration(check, function, site)
     changes.append(with_arguments(check, site, check.module.source(call.args[0]), arguments))
     description = f"Pass `{function.name}` itself, with its keywords in `arguments=`."
-    return Fix(description, "", tuple(changes))
+    return Fix(description, "; ".join(risks), tuple(changes))
 
 
 def _top_level_function(check: Check, node: ast.expr) -> Def:

@@ -21,7 +21,7 @@ from picklefix.refactor.respelling import respelling
 from picklefix.rules.keras import kinds, rewiring
 from picklefix.rules.keras.free_values import FreeValues, free_values_of, require_data
 from picklefix.rules.keras.problems import WRITE_A_LAYER
-from picklefix.rules.keras.registration import IMPORT_IT, decorator_for, registration
+from picklefix.rules.keras.registration import loader_advice, names_at, registration
 from picklefix.rules.keras.sites import LOSS, METRIC, UNCONFIGURED, Site
 from picklefix.rules.keras.tensors import may_be_symbolic
 
@@ -34,7 +34,8 @@ def plan_function(check: Check, node: Closure, sites: list[Site]) -> Fix:
     _require_renamable(check, node, sites)
     placement.require_movable(check, node)
     free = free_values_of(check, node, site)
-    if all(each.saves_bytecode for each in sites) and _defaults_suffice(node, free):
+    is_keras_2 = all(each.saves_bytecode and not each.version.is_assumed for each in sites)
+    if is_keras_2 and _defaults_suffice(node, free):
         return _bind_defaults(check, node, free)
     return _hoist(check, node, sites, free)
 
@@ -48,7 +49,8 @@ def _register(check: Check, node: Def, site: Site) -> Fix:
     for capture in globals_of(node):
         if may_be_symbolic(check, capture.uses[0]):
             raise NoFix(f"it uses `{capture.name}`, a tensor of the model", WRITE_A_LAYER)
-    return Fix(f"Register `{node.name}`. {IMPORT_IT}", "", tuple(registration(check, node, site)))
+    changes, risks = registration(check, node, site)
+    return Fix(f"Register `{node.name}`. {loader_advice(check)}", "; ".join(risks), tuple(changes))
 
 
 def _require_renamable(check: Check, node: Closure, sites: list[Site]) -> None:
@@ -93,8 +95,10 @@ def _hoist(check: Check, node: Closure, sites: list[Site], free: FreeValues) -> 
     inputs = rewiring.extra_inputs(check, node, sites, free)
     name = check.namer.for_closure(node)
     decorator, imports = "", list[Change]()
-    if by_name := [each for each in sites if not each.saves_bytecode]:
-        decorator, imports = decorator_for(check, by_name[0], name, before)
+    if by_name := [each for each in sites if not each.saves_bytecode or each.version.is_assumed]:
+        names = names_at(check, by_name[0], before)
+        decorator, imports = names.decorator(name), names.imports
+        free.risks += names.risks
     helper_names, helpers = _hoist_helpers(check, node, free, before)
     spelling = respelling(check, node, before)
     renames = (*spelling.renames, *free.renames.items(), *helper_names)
@@ -115,7 +119,7 @@ def _hoist(check: Check, node: Closure, sites: list[Site], free: FreeValues) -> 
     else:
         uses = rewiring.renamed(check, node, name)
     return Fix(
-        _description(hoist, arguments, free),
+        _description(check, hoist, arguments, free),
         "; ".join([*free.risks, *_log_risks(check, sites)]),
         (*helpers, hoist, *imports, *uses, *inputs.changes),
     )
@@ -168,13 +172,13 @@ def _log_risks(check: Check, sites: list[Site]) -> list[str]:
     return []
 
 
-def _description(hoist: Hoist, arguments: dict[str, str], free: FreeValues) -> str:
+def _description(check: Check, hoist: Hoist, arguments: dict[str, str], free: FreeValues) -> str:
     parts = [f"Move it to the {'registered ' if hoist.decorator else ''}function `{hoist.name}`"]
     if arguments:
         parts.append(f"with {_listed(arguments)} in `arguments=`")
     if free.tensors:
         parts.append(f"and feed it {_listed(free.tensors)} as input")
-    return f"{', '.join(parts)}. {IMPORT_IT if hoist.decorator else ''}".rstrip()
+    return f"{', '.join(parts)}. {loader_advice(check) if hoist.decorator else ''}".rstrip()
 
 
 def _listed(names: dict[str, str]) -> str:

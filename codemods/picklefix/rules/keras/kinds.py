@@ -125,12 +125,12 @@ def needs_to_be_a_tuple(check: Check, use: ast.expr) -> bool:
     """A tuple comes back from a config as a list, which cannot be added to a tuple or index."""
     above = parent(use)
     if isinstance(above, ast.BinOp) and isinstance(above.op, ast.Add):
-        return _is_tuple(check, above.left) or _is_tuple(check, above.right)
+        return is_tuple(check, above.left) or is_tuple(check, above.right)
     is_index = isinstance(above, ast.Subscript) and above.slice is use
-    return (is_index or isinstance(above, ast.Compare)) and _is_tuple(check, use)
+    return (is_index or isinstance(above, ast.Compare)) and is_tuple(check, use)
 
 
-def _is_tuple(check: Check, node: ast.expr) -> bool:
+def is_tuple(check: Check, node: ast.expr) -> bool:
     values = check.program.definitions.origins(node, depth=1).in_full()
     is_display = any(isinstance(display, ast.Tuple) for display in literals(values))
     return is_display or "builtins.tuple()" in external_names(values)

@@ -6,20 +6,14 @@ import ast
 from typing import NamedTuple
 
 from picklefix.analysis.syntax.captures import Capture, captures_of, globals_of, outer_variables
-from picklefix.analysis.syntax.nodes import (
-    Closure,
-    Def,
-    decorator_names,
-    defaults_of,
-    last_name,
-    parent,
-)
+from picklefix.analysis.syntax.nodes import Closure, Def, defaults_of, parent
 from picklefix.analysis.syntax.scopes import inner_scope
 from picklefix.analysis.values.keras_objects import is_stateful
-from picklefix.frameworks import keras
 from picklefix.model.findings import Evidence
 from picklefix.refactor.context import Check
 from picklefix.rules.keras import kinds
+from picklefix.rules.keras.registration import is_registered
+from picklefix.rules.keras.saving import saving
 from picklefix.rules.keras.sites import LAMBDA, LOSS, METRIC, OUTPUT_SHAPE, UNCONFIGURED, Site
 from picklefix.rules.keras.tensors import may_be_symbolic
 
@@ -39,21 +33,15 @@ def problem_of(check: Check, node: Closure, site: Site) -> Problem | None:
     if site.saves_bytecode:
         return _of_bytecode(check, node)
     problem = _of_def(check, node) if isinstance(node, Def) else _of_lambda(check, node, site)
-    if problem and site.role in (LOSS, METRIC) and _loads_uncompiled(check):
+    if problem and site.role in (LOSS, METRIC) and saving(check).loads_uncompiled:
         return problem._replace(evidence="possible")
     return problem
-
-
-def _loads_uncompiled(check: Check) -> bool:
-    project = check.program.project
-    loaders = list(project.paths_matching("load_model"))
-    return bool(loaders) and all(project.matches(p, "compile", "%s *= *False") for p in loaders)
 
 
 def _of_def(check: Check, node: Def) -> Problem | None:
     """A def is saved as its name."""
     is_local = inner_scope(node).is_local
-    if keras.REGISTER in decorator_names(node) or _is_known_to_loader(check, node):
+    if is_registered(check, node) or saving(check).is_told(node.name):
         return None
     if is_local:
         return Problem("a local function cannot be found by its name")
@@ -68,20 +56,9 @@ def _decorator_names(check: Check, decorator: ast.expr) -> list[str]:
     return check.program.names(function) or ["unknown"]
 
 
-def _is_known_to_loader(check: Check, node: Def) -> bool:
-    mentioning = check.program.project.paths_matching
-    loaders = {path for word in keras.CUSTOM_OBJECTS for path in mentioning(word)}
-    if not loaders.isdisjoint(mentioning(node.name)):
-        return True
-    # `register_keras_serializable(...)(function)`
-    calls = (parent(read) for read in check.program.references.reads(node))
-    return any(isinstance(c, ast.Call) and last_name(c) == keras.REGISTER for c in calls)
-
-
 def _of_lambda(check: Check, node: ast.Lambda, site: Site) -> Problem | None:
     if site.is_keras_2:
-        only_archives = check.versions.saves_archive and not check.versions.saves_hdf5
-        if site.role == LOSS and only_archives:
+        if site.role == LOSS and saving(check).uses_only_archives:
             return _of_bytecode(check, node)
         return Problem("only a named function can be found again")
     for capture in outer_variables(node):
@@ -145,7 +122,7 @@ def unsaved_reason(check: Check, value: ast.expr, *, is_keras_2: bool) -> tuple[
             f"Keras 2 cannot write the tensor `{spelled}` to a config in any form",
             "Use a list or a NumPy array instead.",
         )
-    if is_keras_2 and kinds.is_array(check, value) and check.versions.saves_archive:
+    if is_keras_2 and kinds.is_array(check, value) and saving(check).uses_archives:
         return (
             f"Keras 2 cannot load the array `{spelled}` from a `.keras` file in any form",
             "Pass a list in `arguments=`, or save to `.h5`.",
@@ -158,7 +135,7 @@ def _of_bytecode(check: Check, node: Closure) -> Problem | None:
     for capture in captures_of(node):
         if _is_visibly_lost(check, capture):
             return Problem(f"it drags `{capture.name}` into the file")
-        if kinds.is_array(check, capture.uses[0]) and check.versions.saves_archive:
+        if kinds.is_array(check, capture.uses[0]) and saving(check).uses_archives:
             return Problem(f"the array `{capture.name}` does not survive in a `.keras` file")
     for capture in globals_of(node):
         if may_be_symbolic(check, capture.uses[0]):

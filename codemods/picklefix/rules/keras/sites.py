@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from picklefix.analysis.flow.search import start_at
 from picklefix.analysis.project.symbols import (
@@ -18,6 +18,7 @@ from picklefix.analysis.project.symbols import (
 )
 from picklefix.analysis.project.versions import KerasVersion
 from picklefix.analysis.syntax.arguments import argument
+from picklefix.analysis.syntax.modules import Module
 from picklefix.analysis.syntax.nodes import Closure, last_name, parent, receiving_call, targets_of
 from picklefix.analysis.syntax.scopes import (
     Scope,
@@ -66,9 +67,16 @@ def sites_in(check: Check, call: ast.Call) -> list[Site]:
     is_compile = last_name(call) == "compile"
     given = _compiled(check, call) if is_compile else _configured(check, call)
     return [
-        Site(call, value, role, spelling, check.versions.keras(spelling))
+        Site(call, value, role, spelling, version_among(check, [spelling], module_of(call)))
         for value, role, spelling in given
     ]
+
+
+def version_among(check: Check, spellings: list[str], module: Module) -> KerasVersion:
+    """For what may come from any of these spellings, as after an import under `try`."""
+    first, *others = (check.keras_version(spelling, module) for spelling in spellings)
+    is_open = any(other.major != first.major for other in others)
+    return replace(first, is_hinted=True) if is_open else first
 
 
 def callables_at(check: Check, site: Site) -> Values:

@@ -49,9 +49,9 @@ def base_tracker(check: Check, base: str) -> str | None:
     version, release = check.versions.keras(spelling), check.versions.tensorflow.release
     if spelling == "keras" and release < tensorflow.FIRST_WITH_ONE_KERAS:
         return None
-    if version.major < 3:
+    if version.major < 3 and not version.is_assumed:
         return f"a layer of {version}"
-    if spelling != "keras" and not version.reason:
+    if version.is_assumed and (spelling != "keras" or version.major < 3):
         return ASSUMED_LAYER
     return None
 

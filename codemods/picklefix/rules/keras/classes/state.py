@@ -1,0 +1,170 @@
+"""What an object holds that neither its config nor its weights bring back.
+
+Today such a class fails to load. Once registered it would load as another model, without an error.
+"""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+
+from picklefix.analysis.project.symbols import Class, Instance, external_names, is_uncertain
+from picklefix.analysis.syntax.arguments import argument
+from picklefix.analysis.syntax.nodes import (
+    Closure,
+    Def,
+    accessed_object,
+    ancestors,
+    assigned_value,
+    is_load,
+    is_none,
+    last_name,
+    parent,
+    walk_body,
+)
+from picklefix.analysis.syntax.scopes import Scope, method_received_by, methods_of, scope_of
+from picklefix.analysis.values.keras_objects import is_stateful
+from picklefix.analysis.values.mutation import Mutation
+from picklefix.frameworks import keras, keras_classes
+from picklefix.refactor.context import NoFix
+from picklefix.rules.keras.classes.custom_class import CustomClass, custom_class
+
+_KEEP_IN_A_WEIGHT = (
+    "Keep it in a weight from `add_weight(trainable=False)`, then run picklefix again."
+)
+_RUN_AGAIN = ("__init__", "build", "compile", "reset_state", "reset_states")
+_COMPUTING = ("call", "__call__", "update_state", "result")
+_OWN_SAVING = ("load_own_variables", "load_assets", "build_from_config", "from_config")
+
+
+def with_parts(cls: CustomClass) -> list[CustomClass]:
+    """The class, and the project's layers that it makes, at any depth."""
+    found = [cls]
+    for owner in found:
+        calls = _calls_in(owner.methods_run_by("__init__", "build"))
+        values = (value for call in calls for value in cls.check.program.values(call.func))
+        parts = (custom_class(cls.check, v.scope) for v in values if isinstance(v, Class))
+        found += [part for part in dict.fromkeys(parts) if part and part not in found]
+    return found
+
+
+def _calls_in(methods: list[Scope]) -> list[ast.Call]:
+    nodes = (n for m in methods if isinstance(m.node, Def) for n in walk_body(m.node))
+    return [node for node in nodes if isinstance(node, ast.Call) and hasattr(node, "scope")]
+
+
+def foreign_variable(cls: CustomClass) -> ast.Call | None:
+    if not cls.has_weights or not cls.may_be_keras_3 or cls.method("save_own_variables"):
+        return None
+    calls, names = _calls_in(cls.methods_run_by("__init__", "build")), cls.check.program.names
+    return next((c for c in calls if {*names(c.func)} & {*keras_classes.FOREIGN_VARIABLES}), None)
+
+
+def state_risks(cls: CustomClass) -> list[str]:
+    """Raises for what is certainly lost."""
+    check, risks = cls.check, list[str]()
+    for part in with_parts(cls):
+        if variable := foreign_variable(part):
+            raise NoFix(
+                f"Keras 3 does not save the `tf.Variable` at {check.where(variable)}",
+                "Make it with `add_weight`, then run picklefix again.",
+            )
+        if draw := next(_unseeded_draws(part), None):
+            raise NoFix(
+                f"a loaded model would draw other random numbers at {check.where(draw)}",
+                _KEEP_IN_A_WEIGHT,
+            )
+        for name, change, is_certain in _later_changes(part, is_written=part is cls):
+            reason = f"a loaded model would lack the change to `{name}` at {check.where(change)}"
+            if is_certain:
+                raise NoFix(reason, _KEEP_IN_A_WEIGHT)
+            risks.append(f"{reason}, if that is made to a `{part.name}`")
+    return risks
+
+
+def _unseeded_draws(cls: CustomClass) -> Iterator[ast.Call]:
+    """In the making of an object, other than for the first value of a weight."""
+    program = cls.check.program
+    for method in cls.methods_run_by("__init__", "build"):
+        for call in _calls_in([method]):
+            names = [name for name in program.names(call.func) if "(" not in name]
+            if not any(map(keras_classes.RANDOM_MODULES.search, names)):
+                continue
+            is_generator = last_name(call) in keras_classes.RANDOM_GENERATORS
+            seed = argument(call, "seed 0" if is_generator else "seed")
+            is_seeded = seed and not any(map(is_none, program.definitions.sources(seed).in_full()))
+            is_deferred = next(a for a in ancestors(call) if isinstance(a, Closure)) != method.node
+            if not is_seeded and not is_deferred and not _only_fills_a_weight(cls, call):
+                yield call
+
+
+def _only_fills_a_weight(cls: CustomClass, node: ast.AST) -> bool:
+    for above in ancestors(node):
+        if isinstance(above, ast.Call) and last_name(above) in keras_classes.WEIGHT_FILLERS:
+            return True
+        if isinstance(above, ast.Assign) and isinstance(above.targets[0], ast.Name):
+            reads = cls.check.program.references.reads(above.targets[0])
+            position = cls.scope.module.position
+            later = [read for read in reads if position(read) > position(node)]
+            return later == reads and all(_only_fills_a_weight(cls, read) for read in reads)
+    return False
+
+
+def _later_changes(cls: CustomClass, *, is_written: bool) -> Iterator[tuple[str, ast.AST, bool]]:
+    """To the attributes that its results depend on. Each with whether it is certain."""
+    program = cls.check.program
+    computing, again = cls.methods_run_by(*_COMPUTING), cls.methods_run_by(*_RUN_AGAIN)
+    again += cls.methods_run_by(*_OWN_SAVING)
+    written = (n for entry in cls.config.entries.values() for n in ast.walk(entry) if is_written)
+    saved = {*map(last_name, written), *cls.base.keys}
+    saved |= {use.attr for use in cls.loads_in(cls.methods_run_by("save_own_variables"))}
+    owners = program.classes.lineage(cls.scope).classes
+    later = [m for owner in owners for m in methods_of(owner) if m not in again]
+    for name in dict.fromkeys(use.attr for use in cls.loads_in(computing)):
+        stores = program.classes.stores(cls.scope, name)
+        if not stores or name in saved:
+            continue
+        is_setting = any(_is_from_parameter(store) for store in stores if scope_of(store) in again)
+        for store in (store for store in stores if scope_of(store) not in again):
+            # What `call` notes down, it notes down again.
+            is_note = scope_of(store) in computing and not is_setting and not _accumulates(store)
+            if not is_note and (is_setting or cls.has_weights):
+                yield name, store, True
+        values = filter(None, map(assigned_value, stores))
+        if cls.has_weights and not any(is_stateful(program, value) for value in values):
+            uses = [use for use in cls.loads_in(later) if use.attr == name]
+            uses = [use for use in uses if is_setting or scope_of(use) not in computing]
+            if change := Mutation(program, deep=False).among(uses):
+                yield name, change, True
+        yield from _stores_from_outside(cls, name)
+
+
+def _is_from_parameter(store: ast.Attribute) -> bool:
+    value = assigned_value(store)
+    return isinstance(value, ast.Name) and value.id in scope_of(store).variables
+
+
+def _accumulates(store: ast.Attribute) -> bool:
+    value = assigned_value(store)
+    return not value or any(getattr(part, "attr", "") == store.attr for part in ast.walk(value))
+
+
+def _stores_from_outside(cls: CustomClass, name: str) -> Iterator[tuple[str, ast.AST, bool]]:
+    program = cls.check.program
+    store = rf"""(?<!\bself)\.{name} *[-+*/]?=(?!=)|setattr\(.*["']{name}["'],"""
+    for module in dict.fromkeys(m for m, _ in program.project.search(name, re.compile(store))):
+        calls = (c for unit in module.units_mentioning("setattr") for c in unit.nodes(ast.Call))
+        setters = [c for c in calls if last_name(c) == "setattr" and repr(name) in ast.unparse(c)]
+        for access in [*(a for a in module.attributes_named(name) if not is_load(a)), *setters]:
+            owner = accessed_object(access)
+            if method_received_by(owner) or isinstance(parent(access), ast.Delete):
+                continue
+            values = program.definitions.origins(owner, depth=1).seen
+            classes = (value.scope for value in values if isinstance(value, Instance))
+            if any(program.classes.related(other, cls.scope) for other in classes):
+                yield name, access, True
+            elif any(map(keras.spelling_in, external_names(values))) or (
+                is_uncertain(values) and all(is_uncertain((value,)) for value in values)
+            ):
+                yield name, access, False
