@@ -9,7 +9,6 @@ from __future__ import annotations
 import ast
 import re
 import subprocess
-from collections.abc import Iterator
 from difflib import SequenceMatcher
 from functools import cache
 from importlib import import_module
@@ -37,14 +36,19 @@ def formatted(before: Document, after: Document, line_length: int | None) -> Doc
         return after
     old, new = _LINE.findall(before.text), _LINE.findall(after.text)
     edits = _hunks(old, new)
+    tried: list[tuple[int, int, int, list[_Hunk]]] = []
     for length in _lengths(before, line_length):
         original = _ruff(before, length)
         if original is None:
             return after
         objections = _hunks(old, original)
-        if sum(len(hunk.old) or 1 for hunk in objections) <= _MOST_UNFORMATTED * len(old):
+        tried.append(
+            (sum(len(hunk.old) or 1 for hunk in objections), len(tried), length, objections)
+        )
+        if not objections:
             break
-    else:
+    count, _, length, objections = min(tried)
+    if count > _MOST_UNFORMATTED * len(old):
         return after
     # Where the author overruled the formatter, the author's layout stays.
     disputed = [e.new for e in edits if any(_touch(e.old, hunk.old) for hunk in objections)]
@@ -63,10 +67,12 @@ def formatted(before: Document, after: Document, line_length: int | None) -> Doc
     return result if result is after or _means_the_same(after, result) else after
 
 
-def _lengths(document: Document, configured: int | None) -> Iterator[int]:
-    yield configured or document.line_length
-    if not configured:
-        yield from (limit for limit in USUAL_LIMITS if limit > document.line_length)
+def _lengths(document: Document, configured: int | None) -> list[int]:
+    if configured:
+        return [configured]
+    # A short file that suits 79 as well as 88 most likely has the default.
+    wider = [limit for limit in USUAL_LIMITS if limit >= document.line_length]
+    return wider if document.line_length in wider else [*wider, document.line_length]
 
 
 def _ruff(document: Document, line_length: int) -> list[str] | None:

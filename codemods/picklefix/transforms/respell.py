@@ -173,16 +173,13 @@ class RespellAnnotations(cst.CSTTransformer):
 
 
 class MoveDocstrings(cst.CSTTransformer):
-    """The lines of a docstring follow its indentation. Other strings are data and stay."""
+    """A string that is a statement follows its indentation. Other strings are data and stay."""
 
     def __init__(self, old: str, new: str) -> None:
         self._old, self._new = old, new
 
-    def leave_IndentedBlock(
-        self, original_node: cst.IndentedBlock, updated_node: cst.IndentedBlock
-    ) -> cst.BaseSuite:
-        match updated_node.body:
-            case [cst.SimpleStatementLine(body=[cst.Expr(value=cst.SimpleString() as text)]), *_]:
-                moved = text.value.replace(f"\n{self._old}", f"\n{self._new}")
-                return updated_node.with_deep_changes(text, value=moved)
+    def leave_Expr(self, original_node: cst.Expr, updated_node: cst.Expr) -> cst.Expr:
+        if isinstance(text := updated_node.value, cst.SimpleString):
+            moved = text.value.replace(f"\n{self._old}", f"\n{self._new}")
+            return updated_node.with_changes(value=text.with_changes(value=moved))
         return updated_node

@@ -7,6 +7,7 @@ to every doubt.
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -69,6 +70,31 @@ def type_of(program: Program, variable: Variable, site: ast.AST) -> Type | None:
     return Type(annotation, found.scope) if found and annotation else None
 
 
+def type_of_attribute(program: Program, read: ast.expr) -> Type | None:
+    """For `self.size`, where one statement assigns it."""
+    method = method_received_by(read.value) if isinstance(read, ast.Attribute) else None
+    cls = method.owner_class if method else None
+    if not cls or program.classes.owner_of(cls, last_name(read)):
+        return None
+    match program.classes.stores(cls, last_name(read)):
+        case [store] if isinstance(statement := parent(store), ast.AnnAssign):
+            found: Type | None = Type(statement.annotation, scope_of(statement))
+        case [store] if value := assigned_value(store):
+            found = _of_value(program, value)
+        case _:
+            return None
+    # A checker narrows attributes too.
+    return (
+        found
+        if found and len([*alternatives(found.annotation)]) == 1 and not _is_optional(found)
+        else None
+    )
+
+
+def _is_optional(found: Type) -> bool:
+    return bool(re.search(r"\b(?:None|Optional)\b", ast.unparse(found.annotation)))
+
+
 def _written(code: str, scope: Scope) -> Type:
     return Type(ast.parse(code, mode="eval").body, scope.module.scope)
 
@@ -107,6 +133,9 @@ def _of_value(program: Program, value: ast.expr) -> Type | None:
     match value:
         case ast.Constant(constant) if type(constant) in _SCALARS:
             return _written(type(constant).__name__, scope)
+        case ast.Name() if not variable_of(value).is_global:
+            is_declared = _declared(variable_of(value))
+            return type_of(program, variable_of(value), value) if is_declared else None
         case ast.JoinedStr():
             return _written("str", scope)
         case ast.Call(func=ast.Name(name)) if name in _RESULTS:
@@ -114,13 +143,18 @@ def _of_value(program: Program, value: ast.expr) -> Type | None:
             return _written(_RESULTS[name], scope) if is_builtin else None
         case ast.Call(func=callee):
             match program.values(callee):
-                case [Class(cls)] if last_name(callee) == cls.name:
+                case [Class(cls)] if last_name(callee) == cls.name and not _is_helper(cls):
                     return _instance(cls)
                 case [Function(function)] if isinstance(node := function.node, ast.FunctionDef):
                     is_plain = node.returns and not node.decorator_list
                     result = Type(node.returns, scope_of(node)) if node.returns else None
                     return result if result and is_plain and not is_generic(result) else None
     return None
+
+
+def _is_helper(cls: Scope) -> bool:
+    """A callable that a fix wrote. Its name says less than the def that it replaced."""
+    return cls.name.startswith("_Closure")
 
 
 def is_generic(found: Type) -> bool:

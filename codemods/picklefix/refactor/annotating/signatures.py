@@ -15,11 +15,12 @@ from picklefix.analysis.syntax.nodes import (
     all_parameters,
     defaults_of,
     is_none,
+    parent,
     text_constant,
 )
 from picklefix.analysis.syntax.scopes import Variable, scope_of, variable_of
 from picklefix.model.plans import Import
-from picklefix.refactor.annotating.declared import Type, expected_of, type_of
+from picklefix.refactor.annotating.declared import Type, expected_of, type_of, type_of_attribute
 from picklefix.refactor.context import Check
 from picklefix.refactor.imports import imported_name
 from picklefix.refactor.placement import is_evaluable
@@ -39,13 +40,8 @@ def annotations_for(
 ) -> Annotations:
     """`captures` are the new parameters, each with an expression that gives its value."""
     is_typed = must_be_typed(check, node)
-    types = {
-        name: _of_capture(check, node, variable_of(value), is_typed)
-        if isinstance(value, ast.Name)
-        else None
-        for name, value in captures.items()
-    }
-    if isinstance(node, ast.Lambda):
+    types = {name: _of_capture(check, node, value, is_typed) for name, value in captures.items()}
+    if isinstance(node, ast.Lambda) and (is_typed or _is_among_annotations(node)):
         types |= _of_lambda(check, node)
         # Half a signature stands out beside a whole one.
         is_typed |= any(types.values()) and _is_in_typed_def(node)
@@ -86,6 +82,12 @@ def _enclosing_def(node: Closure) -> Def | None:
     return next((s.node for s in scope_of(node).chain() if isinstance(s.node, Def)), None)
 
 
+def _is_among_annotations(node: Closure) -> bool:
+    around = _enclosing_def(node)
+    header = parent(parent(node)) if isinstance(parent(node), ast.arguments) else around
+    return not isinstance(header, Def) or any(p.annotation for p in all_parameters(header))
+
+
 def _is_in_typed_def(node: Closure) -> bool:
     around = _enclosing_def(node)
     return around is not None and _is_typed(around)
@@ -97,10 +99,14 @@ def _is_typed(node: Def) -> bool:
     return has_result and all(parameter.annotation for parameter in parameters)
 
 
-def _of_capture(check: Check, node: Closure, variable: Variable, is_typed: bool) -> Type | None:
+def _of_capture(check: Check, node: Closure, value: ast.expr, is_typed: bool) -> Type | None:
     def at(site: Closure, captured: Variable) -> Type | None:
         return _usable(check, type_of(check.program, captured, site))
 
+    if not isinstance(value, ast.Name):
+        found = _usable(check, type_of_attribute(check.program, value))
+        return found if is_typed or _is_among_annotations(node) else None
+    variable = variable_of(value)
     is_declared = any(getattr(b, "annotation", None) for b in variable.bindings)
     if not is_typed and not is_declared and not any(p.annotation for p in all_parameters(node)):
         return None

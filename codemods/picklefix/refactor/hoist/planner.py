@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from picklefix.analysis.flow.model import Sink
 from picklefix.analysis.flow.search import start_at
@@ -33,7 +34,7 @@ from picklefix.refactor.hoist.groups import group_of, share_captures
 from picklefix.refactor.hoist.in_place import plan_in_place
 from picklefix.refactor.hoist.moved import MovedFunction
 from picklefix.refactor.hoist.sharing import choose_binding
-from picklefix.refactor.hoist.sites import can_keep_name, site_changes
+from picklefix.refactor.hoist.sites import can_keep_name, is_reachable, site_changes
 from picklefix.refactor.hoist.tasks import require_unshared_task
 from picklefix.refactor.move_class.planner import plan_move
 
@@ -207,7 +208,9 @@ def _name(moved: MovedFunction, form: Form) -> str:
     if form is Form.CLASS:
         name = check.namer.for_closure(node, for_class=True)
     else:
-        name = twins.name_of_twin(moved) or check.namer.for_closure(node)
+        name = twins.name_of_twin(moved) or check.namer.for_closure(
+            node, is_reachable=partial(is_reachable, moved)
+        )
         twins.remember(moved, name)
     if isinstance(node, ast.Lambda):
         moved.risks += hazards.renaming_risks(check, node, name)

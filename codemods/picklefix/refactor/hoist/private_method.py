@@ -32,7 +32,6 @@ from picklefix.refactor.hoist.copies import shared_values
 from picklefix.refactor.hoist.function import annotations_of
 from picklefix.refactor.hoist.moved import MovedFunction
 from picklefix.refactor.naming import wishes
-from picklefix.refactor.naming.words import words_of
 
 # Any other decorator or metaclass may wrap each method, or put another class in its place.
 _PLAIN_DECORATORS = {"dataclass", "final", "total_ordering"}
@@ -98,11 +97,11 @@ def _is_for_own_instance(use: ast.AST, family: list[Scope]) -> bool:
 
 def _hides_a_global(moved: MovedFunction, cls: Scope) -> bool:
     """The defaults and annotations of a method see the members of its class."""
-    node, source = moved.node, moved.check.module.source
+    node = moved.node
     parts = [*node.args.defaults, *node.args.kw_defaults, getattr(node, "returns", None)]
     parts += [getattr(parameter, "annotation", None) for parameter in ast.walk(node.args)]
     added = annotations_of(moved, other_captures(moved)).codes.values()
-    code = " ".join([*added, *(source(part) for part in parts if part)])
+    code = " ".join([*added, *(ast.unparse(part) for part in parts if part)])
     return any(word in cls.variables for word in re.findall(r"(?<![\w.])\w+", code))
 
 
@@ -152,14 +151,14 @@ def is_same_on_a_copy(moved: MovedFunction, host: Scope) -> bool:
 def method_name(moved: MovedFunction, host: Scope) -> str | None:
     """One with a word of the class's name, which no base or subclass is likely to have picked.
 
-    Relatives in other files are rewritten without a look at this one. So it is no word of theirs.
+    Relatives in other files or libraries may get theirs without a look at this one.
     """
     check, cls = moved.check, _class_of(host)
     project, namer = check.program.project, check.namer
     relatives = (r for r in check.program.references.family(cls).seen if r.module is not cls.module)
-    rivals = (r for r in relatives if any(_captures_self(method) for method in methods_of(r)))
-    theirs = {word for rival in rivals for word in words_of(rival.name)}
-    for stem in wishes.for_method(cls.name, namer.wishes(moved.node), theirs):
+    rivals = [r.name for r in relatives if any(map(_captures_self, methods_of(r)))]
+    rivals += [name.rpartition(".")[2] for name in check.program.classes.lineage(cls).external]
+    for stem in wishes.for_method(cls.name, namer.wishes(moved.node), rivals):
         if namer.is_new(name := f"_{stem}") and not project.paths_mentioning(name):
             return name
     return None

@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 import ast
+import re
 import sys
 from collections.abc import Iterator
 
 from picklefix.analysis.flow.model import Sink
 from picklefix.analysis.syntax.captures import is_shadowed_inside, loops_around, own_variable
-from picklefix.analysis.syntax.control import control_of
+from picklefix.analysis.syntax.control import (
+    control_of,
+    is_bound_at,
+    reaching_bindings,
+    reads_reached,
+)
 from picklefix.analysis.syntax.nodes import Def, dotted, in_f_string, parent, receiving_call
-from picklefix.analysis.syntax.scopes import Variable, runs_inside, scope_of
+from picklefix.analysis.syntax.scopes import Variable, runs_inside, scope_of, variable_of
 from picklefix.model.plans import Change, InsertLines, ReplaceExpression, ReplaceStatement, Wait
 from picklefix.refactor import placement, replacing
 from picklefix.refactor.hoist.moved import MovedFunction
@@ -65,10 +71,41 @@ def _outer_reads(moved: MovedFunction, node: Def) -> list[ast.Name] | None:
     """The reads of a def's name that do not move; None unless the name can disappear."""
     variable = own_variable(node)
     if not variable:
-        return None
+        return _reads_of_its_own(moved, node)
     reads = [read for read in variable.reads if not any(runs_inside(read, f) for f in moved.group)]
     can_go = replacing.can_rename(moved.check, node, reads) and not any(map(in_f_string, reads))
     return reads if can_go and replacing.is_removable(moved.check, node) else None
+
+
+def _reads_of_its_own(moved: MovedFunction, node: Def) -> list[ast.Name] | None:
+    """For one of several defs of a name, as when each branch makes one and returns it."""
+    variable, scope = variable_of(node), scope_of(node)
+    if variable.scope is not scope or scope.kind != "function":
+        return None
+    if not all(isinstance(other, Def) and scope_of(other) is scope for other in variable.bindings):
+        return None
+    if any(variable.name in inner.declared for inner in scope.descendants()):
+        return None
+    if not all(scope_of(read) is scope and is_bound_at(read, variable) for read in variable.reads):
+        return None
+    reads = reads_reached(node)
+    can_go = all(reaching_bindings(read) == [node] and not in_f_string(read) for read in reads)
+    return reads if can_go and replacing.is_removable(moved.check, node) else None
+
+
+def is_reachable(moved: MovedFunction, name: str) -> bool:
+    """Whether its uses would find a global of that name."""
+    node, places = moved.node, list[ast.AST](moved.group)
+    if moved.bound.recursive and any(is_shadowed_inside(each, name) for each in moved.group):
+        return False
+    if isinstance(node, Def) and node.name == name:
+        # The local must go, or it would hide the global.
+        reads = _outer_reads(moved, node) or []
+        is_bare = not (moved.values or moved.needs_identity or moved.is_shared)
+        is_gone = is_bare or (not moved.bound.recursive and _can_inline(moved, reads))
+        return is_gone and can_keep_name(moved)
+    places += variable_of(node).reads if isinstance(node, Def) else []
+    return all(scope_of(place).lookup(name).is_global for place in places)
 
 
 def _replace_def(moved: MovedFunction, node: Def, code: str) -> list[Change]:
@@ -90,23 +127,29 @@ def _replace_def(moved: MovedFunction, node: Def, code: str) -> list[Change]:
 
 
 def _fits_inline(moved: MovedFunction, reads: list[ast.Name], code: str) -> bool:
+    return _can_inline(moved, reads) and all(_has_room(moved, read, code) for read in reads)
+
+
+def _can_inline(moved: MovedFunction, reads: list[ast.Name]) -> bool:
     """Whether the one use of a def, if any, can make the object itself, to the same effect."""
-    node, scope, module = moved.node, scope_of(moved.node), moved.check.module
+    node, scope = moved.node, scope_of(moved.node)
     if len(reads) > 1 or moved.defaults or moved.written or moved.first(Sink.NAME_READ):
         return False
-    if not reads:
-        return True
-    read = reads[0]
-    if scope_of(read) is not scope or loops_around(read) != loops_around(node):
+    if any(scope_of(r) is not scope or loops_around(r) != loops_around(node) for r in reads):
         return False
+    made_at = moved.bound.delayed_to or node
+    variables = (capture.variable for capture in moved.bound.captures if reads)
+    return not any(control_of(scope).following(made_at, v) for v in variables if v.scope is scope)
+
+
+def _has_room(moved: MovedFunction, read: ast.Name, code: str) -> bool:
+    if isinstance(parent(read), ast.Return | ast.Assign) or read.id in re.findall(r"\w+", code):
+        return True  # it can be wrapped, or the global has taken the name
+    module = moved.check.module
     start = module.span(read).start
     line = module.text[module.line_start(start) : module.line_end(start)].rstrip()
     limit = moved.check.settings.line_length or module.document.line_length
-    if len(line) - len(read.id) + len(code) > limit:
-        return False
-    made_at = moved.bound.delayed_to or node
-    variables = (capture.variable for capture in moved.bound.captures)
-    return not any(control_of(scope).following(made_at, v) for v in variables if v.scope is scope)
+    return len(line) - len(read.id) + len(code) <= limit
 
 
 def _drop_unused_imports(moved: MovedFunction) -> Iterator[Change]:

@@ -12,14 +12,14 @@ from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 
 from picklefix.analysis.flow.model import Sink
-from picklefix.analysis.syntax.captures import own_variable
 from picklefix.analysis.syntax.nodes import Closure, Def, all_parameters, text_constant
-from picklefix.analysis.syntax.scopes import Scope, Variable, inner_scope, scope_of, variable_of
+from picklefix.analysis.syntax.scopes import Scope, Variable, inner_scope, variable_of
 from picklefix.analysis.syntax.shapes import shape_of
 from picklefix.refactor import placement
 from picklefix.refactor.context import Check
 from picklefix.refactor.hoist.moved import MovedFunction
 from picklefix.refactor.hoist.positions import is_called_by_position
+from picklefix.refactor.hoist.sites import is_reachable
 
 _TELLS_THEM_APART = (Sink.NAME_READ, Sink.INSPECTED, Sink.SIGNATURE_READ, Sink.LABELLED)
 
@@ -50,7 +50,7 @@ def _shape(moved: MovedFunction, cls: Scope | None) -> Hashable | None:
 def name_of_twin(moved: MovedFunction, cls: Scope | None = None) -> str | None:
     """The name that an equal closure was given in this pass."""
     name, first = _named(moved.check).get(_shape(moved, cls), (None, moved.node))
-    return name if name and _can_call(moved, first) and _is_visible(moved, name) else None
+    return name if name and _can_call(moved, first) and is_reachable(moved, name) else None
 
 
 def remember(moved: MovedFunction, name: str, cls: Scope | None = None) -> None:
@@ -76,7 +76,7 @@ def written_twin(
         is_new = check.module.document.origin(start) is None
         if not is_new and (cls or name[1:] not in check.namer.wishes(moved.node)):
             continue
-        is_usable = cls or (_is_final(moved, function) and _is_visible(moved, name))
+        is_usable = cls or (_is_final(moved, function) and is_reachable(moved, name))
         if (
             is_usable
             and _can_call(moved, function)
@@ -116,13 +116,6 @@ def _can_call(moved: MovedFunction, other: Closure) -> bool:
     if not renamed:
         return True
     return renamed.isdisjoint(moved.defaults) and is_called_by_position(moved)
-
-
-def _is_visible(moved: MovedFunction, name: str) -> bool:
-    """Whether the global is what that name finds, wherever the closure is used."""
-    own = own_variable(moved.node) if isinstance(moved.node, Def) else None
-    places = [moved.node, *(own.reads if own else ())]
-    return all(scope_of(place).lookup(name).is_global for place in places)
 
 
 def _types_suit(

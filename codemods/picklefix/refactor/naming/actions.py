@@ -5,8 +5,14 @@ from __future__ import annotations
 import ast
 import re
 
-from picklefix.analysis.syntax.nodes import dotted, last_name, positional_parameters
-from picklefix.analysis.syntax.scopes import variable_of
+from picklefix.analysis.syntax.nodes import (
+    Closure,
+    dotted,
+    last_name,
+    positional_parameters,
+    walk_body,
+)
+from picklefix.analysis.syntax.scopes import is_linked, variable_of
 from picklefix.refactor.naming.words import is_vague, words_of
 
 _CONSTANTS = {
@@ -44,7 +50,19 @@ _OPERATORS: dict[type[ast.AST], str] = {
     ast.In: "is_in",
     ast.NotIn: "is_not_in",
 }
-_CONVERSIONS = ("int", "float", "str", "bool", "list", "tuple", "long", "half", "double")
+_CONVERSIONS: tuple[str, ...] = (
+    "int",
+    "float",
+    "str",
+    "bool",
+    "list",
+    "tuple",
+    "long",
+    "half",
+    "double",
+)
+_CONVERSIONS += ("cpu", "cuda", "numpy", "item")
+_QUESTIONS = ("is_", "has_", "requires_")
 
 
 def idiom(node: ast.Lambda) -> str:
@@ -68,7 +86,10 @@ def action(node: ast.Lambda) -> str:
         case ast.Call():
             return _of_call(body)
         case ast.Attribute(attr=name) | ast.Subscript(slice=ast.Constant(str(name))):
-            return f"get_{name}" if name.isascii() else ""
+            verb = "" if name.startswith(_QUESTIONS) else "get_"
+            return verb + name if name.isascii() else ""
+        case ast.Subscript(ast.Attribute(attr=name)):
+            return f"get_{name}"
         case ast.Constant():
             return "constant"
         case ast.Name() if variable_of(body).scope.node is not node:
@@ -95,20 +116,22 @@ def _of_call(call: ast.Call) -> str:
     return f"make_{name}" if makes else name
 
 
-def is_one_call(node: ast.Lambda) -> bool:
-    """Whether the function that it calls says all: `x.flatten(1)`, but not `(x * y).sum()`."""
+def is_one_step(node: ast.Lambda) -> bool:
+    """Whether its action says all: `x.flatten(1)` and `x.name`, but not `(x * y).sum()`."""
+    if isinstance(node.body, ast.Attribute):
+        return bool(dotted(node.body))
     steps = ast.Call | ast.BinOp | ast.IfExp | ast.Compare | ast.comprehension
     found = [part for part in ast.walk(node.body) if isinstance(part, steps)]
     return found == [node.body] and isinstance(node.body, ast.Call)
 
 
-def details(node: ast.Lambda) -> list[str]:
-    """Words of the body that may tell it from a lambda with the same role."""
+def details(node: Closure) -> list[str]:
+    """Words of the body that may tell it from a function with the same name or role."""
     own = {parameter.arg for parameter in positional_parameters(node)}
     found = []
-    for part in ast.walk(node.body):
+    for part in filter(is_linked, walk_body(node)):
         if isinstance(part, ast.Constant) and isinstance(part.value, str):
-            found.append(part.value if part.value.isascii() else "")
+            found.append(part.value if part.value.isascii() and part.value.isidentifier() else "")
         elif isinstance(part, ast.Attribute | ast.Name) and last_name(part) not in own:
             is_global = isinstance(part, ast.Name) and variable_of(part).is_global
             found.append("" if is_global else last_name(part))

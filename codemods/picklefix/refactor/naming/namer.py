@@ -6,7 +6,7 @@ import ast
 import builtins
 import unicodedata
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from functools import cached_property
 from itertools import count
 
@@ -98,11 +98,25 @@ class Namer:
     def is_new(self, name: str) -> bool:
         return name not in self._given and self.is_unspelled(name)
 
-    def for_closure(self, node: Closure, *, for_class: bool = False) -> str:
-        """The first free wish. A number is the last resort."""
+    def for_closure(
+        self,
+        node: Closure,
+        *,
+        for_class: bool = False,
+        is_reachable: Callable[[str], bool] | None = None,
+    ) -> str:
+        """The first free wish. A number is the last resort.
+
+        With `is_reachable`, it may be one that a local variable or an attribute has too.
+        """
         stems = self.wishes(node)
-        free = (stem for stem in stems if self.is_new(_private(stem, for_class)))
-        return self.fresh(next(free, stems[0]), for_class=for_class)
+        for name in (_private(stem, for_class) for stem in stems):
+            if self.is_new(name) or (is_reachable and self._is_spare(name) and is_reachable(name)):
+                return self.take(name)
+        return self.fresh(stems[0], for_class=for_class)
+
+    def _is_spare(self, name: str) -> bool:
+        return self.is_free(name) and not self._module.contains(f'"{name}"', f"'{name}'")
 
     def wishes(self, node: Closure) -> list[str]:
         """Names for the function, without the underscore, the best first."""

@@ -7,7 +7,7 @@ vague or taken do words of the code around it come in.
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from picklefix.analysis.program import Program
 from picklefix.analysis.syntax.nodes import (
@@ -16,7 +16,9 @@ from picklefix.analysis.syntax.nodes import (
     ancestors,
     is_dunder,
     is_in_body,
+    parent,
     statement_of,
+    targets_of,
 )
 from picklefix.analysis.syntax.scopes import scope_of
 from picklefix.refactor.naming import actions
@@ -25,6 +27,7 @@ from picklefix.refactor.naming.words import is_vague, without_verb, words_of
 
 Words = list[str]
 _LONGEST = 31  # without the underscore
+_LINKS = {"and", "or", "of", "with", "to", "not", "yet", "by", "for", "from", "in", "as", "via"}
 _KINDS_OF_CLASS = ("base", "mixin", "abstract")
 
 
@@ -32,9 +35,10 @@ def for_def(node: Def, *, has_namesakes: bool) -> Iterator[str]:
     own, label = words_of(node.name), words_of(_branch_label(node))
     if not is_vague(own) and not has_namesakes:
         yield node.name.lstrip("_")
-    factory = [_factory(node)] if is_vague(own) or has_namesakes else []
     wishes = [_joined(own, label)] if label else []
-    yield from _spelled([*wishes, *factory, *_qualified(node, own), _factory(node), own])
+    wishes += [_factory(node)] if is_vague(own) else []
+    wishes += [*_qualified(node, own), own, *_detailed(node, own), _factory(node)]
+    yield from _spelled([wish for wish in wishes if not is_vague(wish)] + [own])
 
 
 def for_lambda(program: Program, node: ast.Lambda, *, has_other_roles: bool) -> Iterator[str]:
@@ -43,27 +47,33 @@ def for_lambda(program: Program, node: ast.Lambda, *, has_other_roles: bool) -> 
     role = words_of(role_of(program, node))
     label = words_of(label_of(node) or _branch_label(node))
     wishes = [idiom]
+    if isinstance(next(iter(targets_of(parent(node))), None), ast.Name) and not has_other_roles:
+        wishes.append(role)  # it is a def in all but form
     if has_other_roles:
         wishes.append(action)
     if label and label != role:
         wishes.append(_joined(label, [] if is_vague(role) else role))
-    if actions.is_one_call(node) and label != role:
+    if actions.is_one_step(node) and label != role:
         wishes.append(action)
     if is_vague(role) or role == ["lr", "lambda"]:
         wishes.append(_factory(node))
     wishes += [action] if is_vague(role) else [role]
     subject = idiom or (role if not is_vague(role) else action or role or ["fn"])
     wishes += [_joined(label, subject), *_qualified(node, subject)[:1]]
-    wishes += [_joined(subject, words_of(word)) for word in actions.details(node)]
+    wishes += _detailed(node, subject)
     wishes += [action, _joined(subject, action), *_qualified(node, subject)]
     yield from _spelled([wish for wish in wishes if not is_vague(wish)] + [subject])
 
 
-def for_method(class_name: str, stems: list[str], avoided: set[str]) -> Iterator[str]:
-    """Each starts with words of the class's name, and the first of them is not to be avoided."""
-    own = [word for word in words_of(class_name) if word not in _KINDS_OF_CLASS]
+def for_method(class_name: str, stems: list[str], rivals: Iterable[str]) -> Iterator[str]:
+    """Each starts with words of the class's name, as none of a rival class would."""
+    own, *theirs = (
+        [w for w in words_of(n) if w not in _KINDS_OF_CLASS] for n in (class_name, *rivals)
+    )
     ends = (own[-count:] for count in (1, 2) if len(own) >= count)
-    heads = [head for head in (*ends, own[:1]) if head and head[0] not in avoided]
+    heads = [h for h in (*ends, own[:1]) if h and not any(h[0] in words for words in theirs)]
+    # `Standardize` has no word to itself beside `FlatStandardize`, which goes by `flat`.
+    heads += [own[:1]] if own and not any(words[:1] == own[:1] for words in theirs) else []
     for stem in stems:
         found = (head + [w for w in stem.split("_") if w not in own] for head in heads)
         names = ("_".join(words) for words, head in zip(found, heads, strict=True) if words != head)
@@ -87,6 +97,10 @@ def _spelled(wishes: list[Words]) -> Iterator[str]:
 
 def _joined(first: Words, second: Words) -> Words:
     return [word for word in first if word not in second] + second
+
+
+def _detailed(node: Closure, subject: Words) -> list[Words]:
+    return [words_of("_".join(_joined(subject, words_of(word)))) for word in actions.details(node)]
 
 
 def _factory(node: Closure) -> Words:
@@ -115,6 +129,7 @@ def _qualified(node: Closure, subject: Words) -> list[Words]:
         # The first words tell `BertTrainStep` from `T5TrainStep`.
         parts = [words[:count] for count in range(min(len(words), 3), 0, -1)]
         parts += [words[count:] for count in range(len(words))]
+        parts = [part for part in parts if _LINKS.isdisjoint([part[0], part[-1]])]
         found += [part + subject for part in parts if not is_vague(part)]
     return sorted(found, key=lambda wish: len("_".join(wish)) > _LONGEST)
 
