@@ -26,7 +26,10 @@ class Archive:
     def options(self):
         """From a header such as `options: unsafe_fixes=true form=class`."""
         pairs = (pair.split("=") for pair in self.header.get("options", "").split())
-        return {name: value == "true" or value for name, value in pairs}
+        return {
+            name: [value] if name in ("select", "ignore") else value == "true" or value
+            for name, value in pairs
+        }
 
 
 def archives(folder):

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from functools import cache, cached_property
 from typing import Generic, TypeVar
 
-from picklefix.frameworks.schema import Call, Effect, Framework, Variant
+from picklefix.frameworks.schema import Call, Effect, Framework, Launcher, Variant
 from picklefix.model.settings import Settings
 
 Entry = TypeVar("Entry")
@@ -82,6 +82,20 @@ class Knowledge:
         self.handles = Patterns((n, kind) for table in tables for kind, n in table.handles.items())
         self.shared = Patterns((table.shared, True) for table in tables)
         self.inheritable = Patterns((table.inheritable, True) for table in tables)
+        self.launchers = Patterns((each.names, each) for t in tables for each in t.launchers)
+        self.drivers = Patterns(pair for table in tables for pair in table.drivers.items())
+        self.driven_methods = _words(hooks for t in tables for hooks in t.drivers.values())
+        self.launcher_words = frozenset(
+            word for table in tables for each in table.launchers for word in _launcher_words(each)
+        )
+        self.task_launchers = frozenset(
+            name.rpartition(".")[2]
+            for each in (each for table in tables for each in table.launchers)
+            for name in (each.names.split() if each.tasks or each.initializer else ())
+        ) | {
+            old.rpartition(".")[2] for old, new in self._aliases.items() if self.launchers.get(new)
+        }
+        self.conduct = Patterns((n, kind) for table in tables for kind, n in table.conduct.items())
         self.stateful = Patterns((table.stateful, True) for table in tables)
         self.immutable = Patterns((table.immutable, True) for table in tables)
         self.variants: dict[str, list[Variant]] = defaultdict(list)
@@ -198,6 +212,17 @@ def _key_words(name: str) -> tuple[str, ...]:
     """The package and the last name: those between may be skipped by a shorter import."""
     words = [word for word in re.findall(r"\w+", name) if not word.startswith("__")]
     return tuple(word for word in [*words[:1], *words[-1:]] if word != "builtins")
+
+
+def _launcher_words(launcher: Launcher) -> list[str]:
+    """Code that makes one has one of these: the rarest of what it cannot do without."""
+    if launcher.when and None not in launcher.when.values:
+        return [str(value) for value in launcher.when.values]
+    names = launcher.names.split()
+    is_specific = all(name.rpartition(".")[2][0].isupper() for name in names) or not launcher.count
+    return (
+        [name.rpartition(".")[2] for name in names] if is_specific else launcher.count.split()[:1]
+    )
 
 
 def _words(texts: Iterable[str]) -> frozenset[str]:

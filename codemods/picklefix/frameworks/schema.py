@@ -84,6 +84,47 @@ class Variant:
 
 
 @dataclass(frozen=True)
+class Launcher:
+    """A call that makes worker processes, or an object that will. Arguments are as in `Call.on`."""
+
+    names: str
+    starts: str = ""  # the result's methods that start them; empty if the call itself does
+    # What the workers run, by the method that is given it. The empty name is the call itself.
+    tasks: Mapping[str, str] = field(default_factory=dict)
+    count: str = ""  # an argument without which there are no workers
+    serial: int = 0  # the count with which there are none either
+    when: Given | None = None
+    unless: Given | None = None
+    overridden_by: str = ""  # names of calls elsewhere that may make it use threads
+    imports_script: bool = True  # else the workers get its functions by value, with their globals
+    through: str = ""  # names of calls whose result takes over from it, as a progress bar does
+    consumers: str = ""  # names of other libraries' methods that start it when they are given it
+    restarts: str = ""  # an argument with which workers also start later
+    initializer: str = ""  # the argument that each worker calls first; a process's target
+    initargs: str = ""  # the argument with that one's arguments
+    supplies: str = ""  # the name of a first argument that the library gives it
+    data: str = ""  # the arguments that a process gets as it starts
+    reseeds: bool = False  # each worker gets a seed of its own, however it is started
+
+
+class Conduct(Flag):
+    """What a call does, as far as that matters when a worker runs it again at import."""
+
+    PURE = 0  # gives the same result, and does nothing else
+    READS = auto()  # files
+    WRITES = auto()  # files, or the working directory
+    ACTS = auto()  # prints, waits, exits or uses the network
+    VARIES = auto()  # gives another result in each process
+    DRAWS = auto()  # from a global random generator
+    SEEDS = auto()
+    SETS = auto()  # a setting of the process, which a spawned worker does not inherit
+    TUNES = auto()  # the same, for one that changes only speed or messages
+    SHARES = auto()  # makes what processes share, and so must be made once
+    UNKNOWN = auto()
+    MAY_SET = auto()  # is unknown, and is called for its effect alone
+
+
+@dataclass(frozen=True)
 class Framework:
     packages: str = ""  # top-level import names
     machine_learning: bool = False  # importing it marks an ML project
@@ -129,5 +170,9 @@ class Framework:
     streams: str = ""  # open files that a module holds
     shared: str = ""  # calls whose result a worker process shares with its parent
     inheritable: str = ""  # handles that can go to a process as it starts, and only then
+    launchers: tuple[Launcher, ...] = ()
+    # A call -> the names of the methods of its arguments that it runs; `__call__` for a function.
+    drivers: Mapping[str, str] = field(default_factory=dict)
+    conduct: Mapping[Conduct, str] = field(default_factory=dict)  # `?.name`: of unknown objects
     stateful: str = ""  # calls whose result changes with every use, such as random generators
     immutable: str = ""  # calls whose result is immutable

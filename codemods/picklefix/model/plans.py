@@ -142,6 +142,13 @@ class AddHelper:
 
 
 @dataclass(frozen=True)
+class IndentBlock:
+    """Puts a run of top-level statements under `if __name__ == "__main__":`."""
+
+    span: Span
+
+
+@dataclass(frozen=True)
 class BindDefaults:
     span: Span  # of a lambda or def
     defaults: Pairs
@@ -192,6 +199,7 @@ Change = (
     | AddMethod
     | AddStatements
     | AddHelper
+    | IndentBlock
     | BindDefaults
     | ExtendCall
     | Wrap

@@ -36,6 +36,7 @@ class Candidate(NamedTuple):
     # A function is not called for a culprit that `trace` saw fail; None from it: no finding.
     verdict: Verdict | Callable[[], Verdict | None]
     plan: Callable[[], Fix]  # called only for findings that are shown; may raise NoFix
+    also_at: Sequence[ast.AST] = ()  # other nodes of the file at which `trace` may see it fail
 
 
 # Gives offsets in the text, found without parsing: only the definitions there are checked.

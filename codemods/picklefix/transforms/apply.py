@@ -13,6 +13,7 @@ from picklefix.sources.documents import Document
 from picklefix.transforms import methods, statements, tracking
 from picklefix.transforms.bind_defaults import bind_defaults
 from picklefix.transforms.extend_call import extended
+from picklefix.transforms.guard import guarded
 from picklefix.transforms.hoist import hoisted
 from picklefix.transforms.imports import add_imports
 from picklefix.transforms.layout import Layout
@@ -52,6 +53,9 @@ class _Prepared:
 
     def has_room_for(self, fix: _Prepared) -> bool:
         """Where an import goes depends on those already there, so a pass adds those of one fix."""
+        named = {helper.lines[0].partition("(")[0]: helper.lines for helper in self.helpers}
+        if any(named.get(h.lines[0].partition("(")[0], h.lines) != h.lines for h in fix.helpers):
+            return False  # two helpers want one name
         return not fix.imports or set(self.imports) <= set(fix.imports)
 
     def add(self, fix: _Prepared) -> None:
@@ -81,7 +85,20 @@ def apply(
     document: Document, fixes: Sequence[Sequence[Change]], line_length: int
 ) -> tuple[Document, list[int]]:
     """Applies, in order, each fix that is clear of those before it. Gives their positions too."""
-    layout, claims, done = Layout(document, line_length), _Claims(), _Prepared()
+    blocks = [[c.span for c in fix if isinstance(c, plans.IndentBlock)] for fix in fixes]
+    others = [number for number, spans in enumerate(blocks) if not spans]
+    edits, applied = _edits(Layout(document, line_length), [fixes[number] for number in others])
+    if applied or len(others) == len(fixes):
+        return document.edited(edits), [others[number] for number in applied]
+    # A guard moves whole blocks, so it has a pass to itself, and it indents its own edits too.
+    number = next(number for number, spans in enumerate(blocks) if spans)
+    room = line_length - len(Layout(document, line_length).indent.expandtabs(4))
+    edits, _ = _edits(Layout(document, room), [fixes[number]])
+    return guarded(document, edits, blocks[number]), [number]
+
+
+def _edits(layout: Layout, fixes: Sequence[Sequence[Change]]) -> tuple[list[Edit], list[int]]:
+    claims, done = _Claims(), _Prepared()
     spaced: set[int] = set()  # lines that now have blank lines above them
     carried_out: set[int] = set()  # findings that are fixed together share one plan
     moving = {span for changes in fixes for span in _moved_spans(changes)}
@@ -103,7 +120,7 @@ def apply(
     definitions = _definitions(layout, [*_helpers(layout, done.helpers), *done.definitions], spaced)
     places = {edit.start for edit in definitions}
     imports = add_imports(layout, done.imports, places)
-    return document.edited([*imports, *done.methods, *definitions, *done.edits]), applied
+    return [*imports, *done.methods, *definitions, *done.edits], applied
 
 
 def _moved_spans(changes: Sequence[Change]) -> list[Span]:

@@ -235,9 +235,11 @@ class Flow:
 
         return self._answers.get((start, trusted), compute)
 
-    def expressions_reached(self, start: State) -> Answer[list[ast.expr]]:
+    def expressions_reached(
+        self, start: State, trusted: frozenset[Trust] = SUSPECTED
+    ) -> Answer[list[ast.expr]]:
         """Those that may evaluate to the value itself."""
-        return self._reached(start, Point.EXPRESSION, SUSPECTED)
+        return self._reached(start, Point.EXPRESSION, trusted)
 
     def bindings_reached(self, start: State) -> Answer[list[ast.AST]]:
         return self._reached(start, Point.BINDING, PROVEN)

@@ -90,10 +90,13 @@ class ControlFlow:
         """The bindings and deletions that can run after `node`."""
         return [s for s in self._at(self._following, node, variable) if isinstance(s, ast.AST)]
 
-    def leads_to(self, node: ast.AST, others: Iterable[ast.AST]) -> list[ast.AST]:
-        """Those of `others` that can run after `node`."""
+    def leads_to(
+        self, node: ast.AST, others: Iterable[ast.AST], short_of: Iterable[ast.AST] = ()
+    ) -> list[ast.AST]:
+        """Those of `others` that can run after `node`, with none of `short_of` in between."""
         points, others = self._graph.points, list(others)
-        after = _reachable(self._graph.successors, points[node] if others else ())
+        barrier = {point for each in short_of for point in points.get(each, ())}
+        after = _reachable(self._graph.successors, points[node] if others else (), barrier)
         return [other for other in others if after.intersection(points.get(other, ()))]
 
     def rebinds_between(self, start: ast.AST, uses: Iterable[ast.AST], variable: Variable) -> bool:

@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 
 _LEAVES = {"ctx", "op", "ops", "type_comment", "kind", "type_ignores", "type_params"}
 
-_INDEXED = frozenset({ast.Call, ast.Assign, ast.AnnAssign, ast.ImportFrom, ast.Dict, ast.Delete})
+_INDEXED = frozenset(
+    {ast.Call, ast.Assign, ast.AnnAssign, ast.Import, ast.ImportFrom, ast.Dict, ast.Delete}
+)
 
 
 class ScopeBuilder:

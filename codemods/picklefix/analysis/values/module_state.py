@@ -35,12 +35,13 @@ def state_used_by(program: Program, function: Scope) -> list[tuple[Variable, ast
         assert isinstance(function.node, Closure)
         for node in walk_body(function.node):
             if isinstance(node, ast.Name | ast.Attribute) and is_linked(node):
-                yield from ((variable, node) for variable in _defining(program, node))
+                yield from ((variable, node) for variable in defining(program, node))
 
     return program.once((function, "state"), lambda: list(compute()))
 
 
-def _defining(program: Program, use: ast.Name | ast.Attribute) -> list[Variable]:
+def defining(program: Program, use: ast.Name | ast.Attribute) -> list[Variable]:
+    """The globals and class attributes that an expression may name, followed through imports."""
     bindings: list[ast.AST]
     if isinstance(use, ast.Attribute):
         owners = program.values(use.value)

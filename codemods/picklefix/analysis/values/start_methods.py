@@ -6,6 +6,7 @@ import ast
 import re
 from typing import TYPE_CHECKING
 
+from picklefix.analysis.syntax.modules import Module
 from picklefix.analysis.syntax.nodes import ancestors, is_main_guard, last_name
 from picklefix.analysis.syntax.scopes import module_of
 from picklefix.frameworks.schema import Given
@@ -19,9 +20,10 @@ _OTHER_METHOD = re.compile(r"spawn|forkserver")
 
 
 def is_forked(program: Program, call: ast.Call) -> bool:
-    if program.resolver.holds(_FORK_CONTEXT, call):
-        return True
-    module = module_of(call)
+    return program.resolver.holds(_FORK_CONTEXT, call) or chooses_fork(program, module_of(call))
+
+
+def chooses_fork(program: Program, module: Module) -> bool:
     if not module.contains("set_start_method") or module.search(_OTHER_METHOD):
         return False
     return any(

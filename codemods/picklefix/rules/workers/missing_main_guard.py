@@ -1,0 +1,113 @@
+"""A script that starts workers while it is imported, as each spawned worker imports it."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+from functools import partial
+
+from picklefix.analysis.lazy.units import Unit
+from picklefix.analysis.syntax.nodes import ancestors, last_name
+from picklefix.refactor.context import Check
+from picklefix.rules.rule import Candidate, Rule, Verdict
+from picklefix.rules.workers.guard import plan_guard, plan_guard_of
+from picklefix.rules.workers.launches import sets_start_method
+from picklefix.rules.workers.options import given
+from picklefix.rules.workers.reach import evaluated
+from picklefix.rules.workers.script import Script, is_guard, is_in_package
+
+_ACTION = re.compile(r"(?m)^[ \t]*(?:(?:for|while|with)\b|[\w.]+\()")
+_CALL_OR_LOOP = re.compile(r"\(|\bfor\b")
+_GUARD = re.compile(r"""(?m)^if __name__ == ["']__main__["']:.*\n(?:(?:[ \t].*|\r?)\n)*""")
+_IMPORT = re.compile(r"(?m)^[ \t]*from [\w.]+ import \([^()]*\)")
+
+
+def _screen(check: Check) -> list[int]:
+    module = check.module
+    if module.document.is_notebook or not _project_has_workers(check):
+        return []
+    if not module.outline:
+        return [0]
+    sections = module.outline.sections
+    gaps = zip([0, *(s.end for s in sections)], [*(s.start for s in sections), None], strict=True)
+    top = _GUARD.sub("", "".join(module.code[start:end] for start, end in gaps))
+    if _ACTION.search(top):
+        return [0]
+    return [0] if _may_be_a_script(check) and _CALL_OR_LOOP.search(_IMPORT.sub("", top)) else []
+
+
+def _project_has_workers(check: Check) -> bool:
+    project, words = check.program.project, check.program.known.launcher_words
+    return check.program.once("has workers", lambda: any(map(project.paths_mentioning, words)))
+
+
+def _may_be_a_script(check: Check) -> bool:
+    return not is_in_package(check.program, check.module) or bool(
+        check.mentioned(check.program.known.launcher_words)
+    )
+
+
+def _is_worth_following(check: Check) -> bool:
+    """Not a module of a package that only assigns, as in `logger = get_logger(__name__)`."""
+    module = check.module
+    if module.document.is_notebook or not _project_has_workers(check):
+        return False
+    if module.path.name == "__main__.py" and is_in_package(check.program, check.module):
+        return False  # workers do not import what `python -m package` runs
+    return _may_be_a_script(check) or any(
+        _ACTION.match(module.code, module.line_start(module.span(node).start))
+        for statement in module.tree.body
+        if not hasattr(statement, "unit") and not is_guard(statement)
+        for node in evaluated(statement)
+        if isinstance(node, ast.Expr | ast.For | ast.While | ast.With)
+    )
+
+
+def find(check: Check, units: list[Unit]) -> Iterator[Candidate]:
+    if not _is_worth_following(check):
+        return
+    at_import = Script(check.program, check.module, guarded=False)
+    whole = partial(Script, check.program, check.module, guarded=True)
+    if at_import.starts:
+        yield _of_starts(check, at_import, whole())
+    elif check.mentions("set_start_method"):
+        calls = [call for call in at_import.calls() if _fails_when_repeated(check, call)]
+        if calls and (script := whole()).starts:
+            yield Candidate(
+                at_import.site_of(calls[0]),
+                "The start method is set at import, which raises in a spawned worker.",
+                Verdict("certain", [(script.starts[0].node, "workers start, and import the file")]),
+                partial(plan_guard_of, check, calls, script),
+            )
+
+
+def _of_starts(check: Check, at_import: Script, whole: Script) -> Candidate:
+    position = check.module.position
+    node, launch = min(at_import.starts, key=lambda s: position(at_import.site_of(s.node)))
+    trail = [(site, f"runs {function.label}") for site, function in at_import.reach.way_to(node)]
+    trail += [(launch.call, f"{launch.label} is made")] if node is not launch.call else []
+    levels = {each.evidence(at_import.running) for _, each in at_import.starts}
+    return Candidate(
+        at_import.site_of(node),
+        "Workers start while this file is imported, and each spawned worker imports it again.",
+        Verdict(min(levels), [*trail, (node, f"the workers of {launch.label} start")]),
+        partial(plan_guard, check, whole),
+        [at_import.site_of(start.node) for start in at_import.starts],
+    )
+
+
+def _fails_when_repeated(check: Check, call: ast.Call) -> bool:
+    """With "context has already been set", unless it is forced, caught or asked for first."""
+    if not sets_start_method(check.program, call) or given(check.program, call, "force 1"):
+        return False
+    return not any(
+        isinstance(above, ast.Try | ast.With)
+        or any(last_name(n) == "get_start_method" for n in ast.walk(getattr(above, "test", call)))
+        for above in ancestors(call)
+    )
+
+
+RULE = Rule(
+    "MissingMainGuard", "A script starts worker processes while it is imported.", _screen, find
+)

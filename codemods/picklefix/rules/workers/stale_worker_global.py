@@ -1,0 +1,148 @@
+"""A global that a forked worker inherits, and that a spawned one lacks or has from the import."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+from functools import partial
+
+from picklefix.analysis.lazy.units import Unit
+from picklefix.analysis.syntax.nodes import call_of, last_name
+from picklefix.analysis.syntax.scopes import inner_scope, module_of
+from picklefix.model.findings import Fix
+from picklefix.model.plans import Wait
+from picklefix.refactor import placement
+from picklefix.refactor.context import Check, declined
+from picklefix.rules import text_search
+from picklefix.rules.rule import Candidate, Rule, Verdict
+from picklefix.rules.workers import definitions
+from picklefix.rules.workers.guard import GIVE_A_SEED
+from picklefix.rules.workers.handover import hand_over
+from picklefix.rules.workers.launches import Launch, launches_among
+from picklefix.rules.workers.needs import Stale, continued_generator, stale_reads
+from picklefix.rules.workers.script import Script
+from picklefix.rules.workers.tasks import worker_code
+
+
+def _names(check: Check) -> frozenset[str]:
+    """How the file spells the calls whose workers run the project's code."""
+
+    def compute() -> frozenset[str]:
+        known = check.program.known
+        if not check.mentioned(known.launcher_words):
+            return frozenset()
+        names = "|".join(check.mentioned(known.task_launchers)) or "$^"
+        found = re.findall(rf"\b({names})\b(?: +as +(\w+))?", check.module.code)
+        return frozenset(name for pair in found for name in pair if name)
+
+    return check.once("launcher names", compute)
+
+
+def _screen(check: Check) -> list[int]:
+    names = "|".join(_names(check))
+    return text_search.matches(check, rf"\b(?:{names})\s*[(),]") if names else []
+
+
+def launches_in(check: Check, units: list[Unit]) -> Iterator[tuple[ast.AST, Launch]]:
+    """Each with the place for its finding: the call, or the class of `Process` that it makes."""
+    program, names = check.program, _names(check)
+    for unit in units if names else ():
+        calls = (call for call in unit.nodes(ast.Call) if last_name(call) in names)
+        yield from ((launch.call, launch) for launch in launches_among(program, calls))
+        for cls in unit.nodes(ast.ClassDef):
+            if any(last_name(base) in names for base in cls.bases):
+                family = program.references.family(inner_scope(cls)).seen
+                reads = (
+                    r for each in family for r in program.references.name_reads(each.node).seen
+                )
+                made = launches_among(program, filter(None, map(call_of, reads)))
+                yield from ((cls, launch) for launch in made if last_name(launch.call) not in names)
+
+
+def find(check: Check, units: list[Unit]) -> Iterator[Candidate]:
+    for site, launch in launches_in(check, units):
+        if worker_code(check.program, launch).entered and launch.counts():
+            yield from definitions.missing_in(check, site, launch)
+            if stale := stale_reads(check.program, launch):
+                if not _lacks_a_guard(check, launch):
+                    yield _of_globals(check, site, launch, stale)
+            else:
+                yield from _of_generators(check, site, launch)
+
+
+def _lacks_a_guard(check: Check, launch: Launch) -> bool:
+    """Then that is the finding, and its fix hands over what the workers need."""
+    starts = Script(check.program, check.module, guarded=False).starts
+    return any(start.launch is launch for start in starts)
+
+
+def _of_globals(check: Check, site: ast.AST, launch: Launch, stale: list[Stale]) -> Candidate:
+    first = next((each for each in stale if each.always_fails), stale[0])
+    use, name = first.need.use, first.need.variable.name
+    names = _listed(stale)
+    if all(each.is_missing for each in stale):
+        message = f"The workers read {names}, which a spawned worker does not have."
+    else:
+        message = f"The workers read {names}, and a spawned worker has only what the import makes."
+    way = worker_code(check.program, launch).way_to(use)
+    trail = [
+        (first.change, f"the parent gets its `{name}`"),
+        *((call, f"a worker runs {function.label}") for call, function in way),
+        (use, f"and reads `{name}`"),
+    ]
+    return Candidate(
+        site,
+        message,
+        Verdict(launch.evidence(), trail),
+        partial(_plan, check, launch, stale),
+        [each.need.use for each in stale if module_of(each.need.use) is check.module],
+    )
+
+
+def _listed(stale: list[Stale]) -> str:
+    return ", ".join(dict.fromkeys(f"`{each.need.variable.name}`" for each in stale))
+
+
+def _plan(check: Check, launch: Launch, stale: list[Stale]) -> Fix:
+    is_here = module_of(launch.call) is check.module
+    before = placement.placement(check, launch.call) if is_here else 0
+    changes, risks = hand_over(check, launch, [each.need for each in stale], before)
+    # Where a spawned worker always fails today, there is no result that the fix could change.
+    silent = [each for each in stale if not each.is_missing]
+    if silent and not any(each.always_fails for each in stale):
+        risks.insert(
+            0,
+            f"spawned workers would compute with the parent's {_listed(silent)}, as forked ones "
+            "do, and no longer with their own",
+        )
+    # A task that is hoisted may get the values as arguments, and then needs no more.
+    entered = (f for f in worker_code(check.program, launch).entered if f.module is check.module)
+    changes += [Wait(check.module.span(function.node)) for function in entered]
+    description = f"Hand {_listed(stale)} to each worker as it starts."
+    return Fix(description, "; ".join(risks), tuple(changes))
+
+
+def _of_generators(check: Check, site: ast.AST, launch: Launch) -> Iterator[Candidate]:
+    if launch.launcher.reseeds or not check.module.contains("seed", "__main__"):
+        return
+    whole = Script(check.program, check.module, guarded=True)
+    draw = continued_generator(check.program, launch, whole.running)
+    # `random` gives a forked worker a new seed, so there the numbers were never the parent's.
+    if not draw or any(name.startswith("random.") for name in check.program.names(draw.func)):
+        return
+    if any(s.launch is launch for s in whole.starts) and not _lacks_a_guard(check, launch):
+        yield Candidate(
+            site,
+            "The workers draw from a seeded global generator, whose state only fork passes on.",
+            Verdict("likely", [(draw, "a worker draws here")]),
+            declined("no rewrite gives every worker the numbers that it had", GIVE_A_SEED),
+        )
+
+
+RULE = Rule(
+    "StaleWorkerGlobal",
+    "A worker reads a global that only the parent process has set.",
+    _screen,
+    find,
+)
