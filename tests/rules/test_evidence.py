@@ -32,6 +32,6 @@ def test_evidence(archive, tmp_path):
         f"{f.location.path.relative_to(tmp_path).as_posix()}:{f.location.line}": f
         for f in report.findings
     }
-    assert {at: f.evidence for at, f in found.items()} == {at: m[1] for at, m in marks.items()}
+    assert {(at, f.evidence) for at, f in found.items()} == {(at, m[1]) for at, m in marks.items()}
     pinned = {at: mark[2] == "safe" for at, mark in marks.items() if mark[2]}
     assert {at: bool((fix := found[at].fix) and fix.safe) for at in pinned} == pinned

@@ -24,16 +24,16 @@ class Patterns(Generic[Entry]):
         for names, entry in entries:
             for name in names.split():
                 self._by_pattern[name].append(entry)
-        self._prefixes = [pattern[:-1] for pattern in self._by_pattern if pattern.endswith("*")]
-        self._prefixes.sort(key=len, reverse=True)
+        wild = sorted((p for p in self._by_pattern if "*" in p[1:]), key=len, reverse=True)
+        self._wild = [pattern.partition("*")[::2] for pattern in wild]
         self._best: dict[str, str] = {}
 
     def pattern(self, name: str) -> str:
         """Empty when nothing matches."""
         if name not in self._best:
-            prefixes = (f"{prefix}*" for prefix in self._prefixes if name.startswith(prefix))
+            wild = (f"{a}*{b}" for a, b in self._wild if name.startswith(a) and name.endswith(b))
             exact = (p for p in (name, f"*.{name.rpartition('.')[2]}") if p in self._by_pattern)
-            self._best[name] = next(exact, None) or next(prefixes, "")
+            self._best[name] = next(exact, None) or next(wild, "")
         return self._best[name]
 
     def get(self, name: str) -> list[Entry]:
@@ -71,6 +71,14 @@ class Knowledge:
         self._unpickled = Patterns((table.unpickled_classes, True) for table in tables)
         self._seldom_saved = Patterns((table.seldom_saved_classes, True) for table in tables)
         self._unrelated = Patterns((table.unrelated_classes, True) for table in tables)
+        self.saved_under = {
+            name: keyword
+            for table in tables
+            for keyword, names in table.saved_under.items()
+            for name in names.split()
+        }
+        self.checkpoint_hooks = _words(table.checkpoint_hooks for table in tables)
+        self.receiver_methods = Patterns((c.names, c) for c in calls if c.on == "self").last_words
         self.chosen = settings.for_classes
         self.saved_words = _words(table.saved_words for table in tables)
         self.saved_methods = _words(table.saved_methods for table in tables)
@@ -210,7 +218,8 @@ def _matches_class(patterns: Patterns[bool], name: str) -> bool:
 
 def _key_words(name: str) -> tuple[str, ...]:
     """The package and the last name: those between may be skipped by a shorter import."""
-    words = [word for word in re.findall(r"\w+", name) if not word.startswith("__")]
+    whole = re.sub(r"\w*\*\w*", "", name)
+    words = [word for word in re.findall(r"\w+", whole) if not word.startswith("__")]
     return tuple(word for word in [*words[:1], *words[-1:]] if word != "builtins")
 
 

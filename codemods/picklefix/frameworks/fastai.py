@@ -58,6 +58,8 @@ _VERSION_2_LEARNERS = """
     fastai.Learner fastai.cnn_learner fastai.collab_learner fastai.language_model_learner
     fastai.tabular_learner fastai.text_classifier_learner fastai.unet_learner fastai.vision_learner
 """
+_EXPORTS = " ".join(f"{learner}().export" for learner in _VERSION_2_LEARNERS.split())
+_WITH_PICKLE = Given("pickle_module 1", ("pickle",))
 
 TABLE = Framework(
     packages="fastai fastcore",
@@ -72,6 +74,7 @@ TABLE = Framework(
         },
         "fastcore.all": "fastcore",
         "fastcore.parallel.parallel": "fastcore.parallel",
+        "fastcore.utils": "fastcore",
         "fastcore.xtras": "fastcore",
     },
     saved_classes=f"""
@@ -80,10 +83,14 @@ TABLE = Framework(
     """,
     # Version 2 exports a learner, with its data pipeline and callbacks, through cloudpickle.
     unpickled_classes="""
-        fastai.Learner fastai.Callback fastai.DataBlock fastai.TransformBlock fastai.Transform
+        fastai.Callback fastai.DataBlock fastai.TransformBlock fastai.Transform
         fastai.ItemTransform fastai.DisplayedTransform fastai.RandTransform
     """,
+    seldom_saved_classes=_VERSION_2_LEARNERS,
     calls=(
+        Call(_VERSION_2_LEARNERS, Effect.KEEPS, on="model 1 loss_func opt_func metrics splitter"),
+        Call(_EXPORTS, Effect.PICKLES | Effect.FINISHES, on="self", when=_WITH_PICKLE),
+        Call(_EXPORTS, Effect.BY_VALUE, on="self", unless=_WITH_PICKLE),
         Call("fastai.PartialLambda", Effect.KEEPS),
         Call("fastai.PartialLambda", Effect.READS_NAME, on="func 0"),
         Call(_VERSION_1_LEARNERS, Effect.KEEPS, on="opt_func loss_func metrics callback_fns"),
@@ -102,6 +109,13 @@ TABLE = Framework(
             "fastcore.parallel",
             Effect.SENDS | Effect.RUNS | Effect.FINISHES,
             on="f 0",
+            when=Given("threadpool", (False, None)),
+            unless=Given("n_workers", (0,)),
+        ),
+        Call(
+            "fastcore.parallel",
+            Effect.SENDS | Effect.ITERATES,
+            on="items 1",
             when=Given("threadpool", (False, None)),
             unless=Given("n_workers", (0,)),
         ),

@@ -8,12 +8,15 @@ from picklefix.frameworks.schema import Call, Effect, Framework
 TABLE = Framework(
     packages="jax flax optax",
     machine_learning=True,
-    unpickled_classes="""
-        flax.linen.* flax.nnx.* flax.struct.PyTreeNode flax.training.train_state.TrainState
+    unpickled_classes="flax.linen.* flax.nnx.*",
+    seldom_saved_classes="""
+        flax.linen.Module flax.nnx.Module flax.struct.PyTreeNode
+        flax.training.train_state.TrainState
     """,
+    record_bases="flax.linen.Module flax.struct.PyTreeNode",
     calls=(
         Call("jax.* flax.* optax.*"),
-        Call("jax.tree_util.Partial", Effect.KEEPS),
+        Call("jax.tree_util.Partial flax.training.train_state.TrainState.create", Effect.KEEPS),
     ),
     immutable="jax.numpy.array jax.numpy.asarray jax.random.PRNGKey jax.random.key",
 )

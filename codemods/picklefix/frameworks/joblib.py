@@ -2,6 +2,9 @@
 
 from picklefix.frameworks.schema import Call, Effect, Framework, Given, Variant
 
+_CONFIGS = "joblib.parallel_backend joblib.parallel_config"
+_IS_SEQUENTIAL = Given("self/n_jobs 0", (1,))
+
 TABLE = Framework(
     packages="joblib loky",
     dict_makers="joblib.load",
@@ -18,6 +21,20 @@ TABLE = Framework(
             when=Given("backend 1", ("multiprocessing",)),
             result="joblib.MultiprocessingBackend",
         ),
+        Variant("joblib.Parallel", Given("backend 1", ("loky", "threading")), "joblib.Parallel"),
+        Variant(
+            "joblib.Parallel",
+            when=Given("backend 0", ("multiprocessing",)),
+            result="joblib.MultiprocessingBackend",
+            under=_CONFIGS,
+        ),
+        Variant(
+            "joblib.Parallel",
+            when=Given("backend 0", ("threading", "sequential")),
+            result="joblib.ThreadingBackend",
+            under=_CONFIGS,
+        ),
+        Variant("joblib.Memory", Given("location cachedir 0", (None,)), "joblib.NoMemory"),
     ),
     calls=(
         Call("joblib.dump", Effect.PICKLES | Effect.FINISHES, on="value 0"),
@@ -27,6 +44,22 @@ TABLE = Framework(
             "joblib.MultiprocessingBackend()",
             Effect.SENDS | Effect.RUNS | Effect.FINISHES,
             on="iterable 0",
+            unless=_IS_SEQUENTIAL,
+        ),
+        Call(
+            "joblib.Parallel()",
+            Effect.SHIPS,
+            when=Given("self/backend prefer require 1", (None, "loky", "processes")),
+            unless=Given("self/n_jobs 0", (1, None)),
+        ),
+        Call("loky.get_reusable_executor().submit loky.get_reusable_executor().map", Effect.SHIPS),
+        # The arguments are pickled to be hashed.
+        Call("joblib.Memory().cache", Effect.PICKLES_ARGUMENTS, when=Given("ignore 1", (None,))),
+        Call(
+            "joblib.Memory().cache()",
+            Effect.PICKLES | Effect.FINISHES,
+            when=Given("self/ignore 1", (None,)),
+            unless=Given("self/func 0", (None,)),
         ),
         # The cache is keyed by the function's name and source.
         Call(
@@ -36,7 +69,8 @@ TABLE = Framework(
         ),
         Call(
             """
-            joblib.Parallel joblib.Parallel() joblib.load joblib.wrap_non_picklable_objects loky.*
+            joblib.Parallel joblib.ThreadingBackend() joblib.load joblib.NoMemory().cache
+            joblib.wrap_non_picklable_objects loky.*
             """
         ),
     ),

@@ -99,6 +99,8 @@ TABLE = Framework(
         **{f"{prefix}.layers.core": f"{prefix}.layers" for prefix in SPELLINGS},
     },
     unpickled_classes=_spelled("*"),
+    seldom_saved_classes=_spelled("callbacks.* utils.PyDataset utils.Sequence"),
+    saved_under={"use_multiprocessing": _spelled("utils.PyDataset utils.Sequence")},
     calls=(
         Call(_spelled("*")),
         Call(_spelled("layers.*"), Effect.CONFIGURES_KERAS),

@@ -7,6 +7,8 @@ TABLE = Framework(
     calls=(
         Call("pandas.* *.applymap *.assign *.groupby *.pipe *.sort_index *.sort_values"),
         Call("pandas.to_pickle", Effect.PICKLES | Effect.FINISHES, on="obj 0"),
+        Call("*.to_pickle", Effect.PICKLES | Effect.FINISHES, on="self"),
+        Call("pandas.DataFrame", Effect.KEEPS, on="data 0"),
         Call("pandas.Series", Effect.COLLECTS, on="data 0"),
         # Given a list of functions, these label the results with the functions' names.
         Call("*.agg *.aggregate", Effect.READS_NAME, on="func 0"),

@@ -2,16 +2,30 @@
 
 from picklefix.frameworks.schema import Call, Effect, Framework
 
+_BUILDER = "pyspark.sql.SparkSession.builder"
+_OPTIONS = ("appName", "master", "config", "enableHiveSupport")
+
 TABLE = Framework(
     packages="pyspark",
-    aliases={"pyspark.cloudpickle": "cloudpickle", "pyspark.context": "pyspark"},
+    aliases={
+        "pyspark.cloudpickle": "cloudpickle",
+        "pyspark.context": "pyspark",
+        "pyspark.sql.session": "pyspark.sql",
+        **{f"{_BUILDER}.{name}()": _BUILDER for name in _OPTIONS},
+        f"{_BUILDER}.getOrCreate()": "pyspark.sql.SparkSession()",
+        "pyspark.sql.SparkSession.getActiveSession()": "pyspark.sql.SparkSession()",
+        "pyspark.sql.SparkSession().sparkContext": "pyspark.SparkContext()",
+        "pyspark.SparkContext.getOrCreate()": "pyspark.SparkContext()",
+    },
     calls=(
+        Call("pyspark.*"),
         Call(
             """
-            pyspark.* *.aggregateByKey *.applyInPandas *.combineByKey *.flatMap *.flatMapValues
+            *.aggregateByKey *.applyInPandas *.combineByKey *.flatMap *.flatMapValues
             *.foreachBatch *.foreachPartition *.keyBy *.mapInArrow *.mapInPandas *.mapPartitions
             *.mapPartitionsWithIndex *.mapValues *.reduceByKey *.sortBy
-            """
+            """,
+            Effect.BY_VALUE,
         ),
         # The result's column is labelled with the function's name.
         Call(
@@ -21,7 +35,7 @@ TABLE = Framework(
         ),
         # Broadcast values, unlike functions, go through plain pickle.
         Call(
-            "pyspark.SparkContext().broadcast pyspark.SparkContext.getOrCreate().broadcast",
+            "pyspark.SparkContext().broadcast",
             Effect.PICKLES | Effect.FINISHES,
             on="value 0",
         ),

@@ -1,33 +1,55 @@
 """PyTorch."""
 
-from picklefix.frameworks.schema import Call, Effect, Framework, Given
+from picklefix.frameworks.schema import Call, Effect, Framework, Given, members
 
 _BY_VALUE = Given("pickle_module 2", ("dill", "cloudpickle"))
 _DILL = Given("pickle_module 2", ("dill",))
 _NO_WORKERS = Given("num_workers 5", (0, None))
-_SENT_TO_LOADER_WORKERS = "dataset 0 collate_fn 6 worker_init_fn 10"
+_LOADERS = "torch.utils.data.DataLoader torchdata.stateful_dataloader.StatefulDataLoader"
+_OPTIMIZER_CLASSES = """
+    ASGD Adadelta Adafactor Adagrad Adam AdamW Adamax LBFGS Muon NAdam Optimizer RAdam RMSprop Rprop
+    SGD SparseAdam
+"""
+_OPTIMIZER_MODULES = f"{_OPTIMIZER_CLASSES.lower()} _adafactor _muon sparse_adam"
+_OPTIMIZERS = members("torch.optim", _OPTIMIZER_CLASSES)
+_STATE_HOOKS = """
+    register_state_dict_pre_hook register_state_dict_post_hook
+    register_load_state_dict_pre_hook register_load_state_dict_post_hook
+"""
+_CHECKPOINTING = "torch.distributed.algorithms._checkpoint.checkpoint_wrapper"
+
+
+def loader_calls(names: str, sent: str, no_workers: Given) -> tuple[Call, ...]:
+    """A data loader keeps its samplers too, but they stay in the parent process."""
+    return (
+        Call(names, Effect.KEEPS, on=f"{sent} sampler batch_sampler"),
+        Call(names, Effect.SENDS | Effect.INHERITS, on=sent, unless=no_workers),
+    )
+
 
 TABLE = Framework(
-    packages="torch",
+    packages="torch torchdata",
     machine_learning=True,
     aliases={
         "torch.multiprocessing": "multiprocessing",
         "multiprocessing.spawn.spawn": "multiprocessing.spawn",
         "multiprocessing.start_processes": "multiprocessing.spawn",
-        "torch.optim.optimizer": "torch.optim",
+        "multiprocessing.spawn.start_processes": "multiprocessing.spawn",
+        **{f"torch.optim.{module}": "torch.optim" for module in _OPTIMIZER_MODULES.split()},
+        "torch.distributed.checkpoint.state_dict_saver": "torch.distributed.checkpoint",
+        "torch.distributed.launcher.api": "torch.distributed.launcher",
         "torch.quantization": "torch.ao.quantization",
         "torch.serialization": "torch",
         "torch.utils.data.dataloader": "torch.utils.data",
         "torch.utils.data.dataset": "torch.utils.data",
     },
-    saved_classes="torch.nn.* torch.utils.data.* torch.optim.* torch.distributions.*",
-    # An optimizer pickles its groups and state alone; a sampler stays in the parent process.
-    unpickled_classes="""
-        torch.optim.Optimizer torch.optim.Adam torch.optim.AdamW torch.optim.SGD
-        torch.utils.data.Sampler torch.utils.data.BatchSampler torch.utils.data.RandomSampler
-        torch.utils.data.DistributedSampler torch.utils.data.sampler.*
-        torch.utils.data.distributed.* torch.jit.ScriptModule
+    saved_classes=f"""
+        torch.nn.* torch.utils.data.* torch.optim.* torch.distributions.*
+        {_CHECKPOINTING}.checkpoint_wrapper {_CHECKPOINTING}.CheckpointWrapper
     """,
+    # An optimizer pickles its groups and state alone.
+    unpickled_classes=f"{_OPTIMIZERS} torch.jit.ScriptModule",
+    seldom_saved_classes="torch.utils.data.*Sampler",
     unrelated_classes="torch.nn.* torch.optim.* torch.utils.data.* torch.Tensor builtins.*",
     fluent_methods="to cpu cuda eval train half float double bfloat16 requires_grad_ share_memory",
     result_methods="step state_dict load_state_dict get_last_lr",
@@ -72,12 +94,31 @@ TABLE = Framework(
             on="fn 0 args 1",
             unless=Given("start_method 5", ("fork",)),
         ),
-        Call("torch.utils.data.DataLoader", Effect.KEEPS, on=_SENT_TO_LOADER_WORKERS),
+        *loader_calls(_LOADERS, "dataset 0 collate_fn 6 worker_init_fn 10", _NO_WORKERS),
+        Call(_LOADERS, Effect.KEEPS, on="3 4"),
         Call(
-            "torch.utils.data.DataLoader",
+            "torch.distributed.checkpoint.save torch.distributed.checkpoint.async_save",
+            Effect.PICKLES | Effect.TAKES_STATE,
+            on="state_dict 0",
+        ),
+        Call(
+            """
+            torch.distributed.rpc.rpc_sync torch.distributed.rpc.rpc_async
+            torch.distributed.rpc.remote
+            """,
+            Effect.PICKLES,
+            on="func 1 args 2 kwargs 3",
+        ),
+        Call(
+            "torch.distributed.launcher.elastic_launch",
+            Effect.SENDS | Effect.RUNS | Effect.INHERITS,
+            on="entrypoint 1",
+            unless=Given("config 0/start_method", ("fork",)),
+        ),
+        Call(
+            "torch.distributed.launcher.elastic_launch()",
             Effect.SENDS | Effect.INHERITS,
-            on=_SENT_TO_LOADER_WORKERS,
-            unless=_NO_WORKERS,
+            unless=Given("self/config 0/start_method", ("fork",)),
         ),
         Call("torch.nn.ModuleList torch.nn.ParameterList", Effect.COLLECTS),
         Call("torch.nn.ModuleDict torch.nn.ParameterDict", Effect.MAPS),
@@ -125,7 +166,8 @@ TABLE = Framework(
             """,
             Effect.KEEPS | Effect.SAVES_ATTRIBUTES,
         ),
-        Call("torch.optim.SGD torch.optim.Adam torch.optim.AdamW", Effect.GROUPS, on="params 0"),
+        Call(_OPTIMIZERS, Effect.GROUPS, on="params 0"),
+        Call(members(" ".join(f"{name}()" for name in _OPTIMIZERS.split()), _STATE_HOOKS)),
         Call("torch.nn.Transformer", Effect.KEEPS | Effect.COPIES),
         Call("torch.jit.script torch.jit.script_if_tracing", Effect.SCRIPTS, on="obj fn 0"),
         Call("torch.jit.trace torch.fx.symbolic_trace", Effect.INSPECTS, on="func root 0"),

@@ -1,8 +1,9 @@
 """The vocabulary of the framework tables.
 
 A name is dotted, as it is imported. `()` stands for the result of a call, so a pool's method is
-`multiprocessing.Pool().map`. A trailing `*` matches any rest, and the longest match wins.
-`*.method` matches on a receiver of any or unknown type. A string of names is split at white space.
+`multiprocessing.Pool().map`. A `*` at the end or in the middle matches anything, and the longest
+pattern wins. `*.method` matches on a receiver of any or unknown type. A string of names is split at
+white space. As an argument, `self` is the object whose method is called.
 """
 
 from __future__ import annotations
@@ -25,6 +26,11 @@ class Effect(Flag):
     BY_VALUE = auto()  # writes its code into a file, with the globals that it reads
     BY_VALUE_WITHOUT_GLOBALS = auto()  # the same, without them
     FINGERPRINTS = auto()  # hashes it by value, to find results that were cached
+    SHIPS = auto()  # cloudpickles it for a worker that has the same modules
+    PICKLES_ARGUMENTS = auto()  # as a decorator: those of each call of the function
+    PICKLES_RESULT = auto()  # as a decorator
+    TAKES_STATE = auto()  # the other effects spare an object, of which it takes the `state_dict`
+    SHARES_CODE = auto()  # with SENDS: a function that captures nothing goes as its code
     KEEPS = auto()  # the result holds it
     RECEIVER_KEEPS = auto()  # the object whose method this is holds it
     HOOKS = auto()  # the receiving module holds it until the returned handle is removed
@@ -59,7 +65,9 @@ class Effect(Flag):
 class Given:
     """Holds when an argument is one of `values`: constants, or dotted names. None: left out."""
 
-    argument: str  # a keyword, a position or both, as in "num_workers 5"
+    # A keyword, a position or both, as in "num_workers 5". After a `/` comes an argument of the
+    # call that made it, which counts as left out if that call is not seen: "args 1/num_workers".
+    argument: str
     values: tuple[object, ...]
 
 
@@ -81,6 +89,7 @@ class Variant:
     name: str
     when: Given
     result: str
+    under: str = ""  # calls; `when` is then asked of the one in a `with` around it
 
 
 @dataclass(frozen=True)
@@ -136,6 +145,9 @@ class Framework:
     saved_classes: str = ""
     unpickled_classes: str = ""  # their pickle leaves attributes out: what they keep is no finding
     seldom_saved_classes: str = ""  # they keep their arguments, but only a visible dump counts
+    # A keyword -> classes that count as saved in a project that sets it to True.
+    saved_under: Mapping[str, str] = field(default_factory=dict)
+    checkpoint_hooks: str = ""  # names of methods that fill a checkpoint, given as an argument
     unrelated_classes: str = ""  # patterns: no class under one inherits from a class under another
     # For a class of the project: last words of names, and methods, that tell what it is for.
     saved_words: str = ""
@@ -176,3 +188,8 @@ class Framework:
     conduct: Mapping[Conduct, str] = field(default_factory=dict)  # `?.name`: of unknown objects
     stateful: str = ""  # calls whose result changes with every use, such as random generators
     immutable: str = ""  # calls whose result is immutable
+
+
+def members(owners: str, names: str) -> str:
+    """Each name under each owner: `members("a b", "x")` is `"a.x b.x"`."""
+    return " ".join(f"{owner}.{name}" for owner in owners.split() for name in names.split())

@@ -13,6 +13,9 @@ TABLE = Framework(
     packages="pickle _pickle copy functools collections dataclasses itertools inspect shelve",
     aliases={
         "_pickle": "pickle",
+        "pickle._Pickler": "pickle.Pickler",
+        "shelve.Shelf": "shelve.open",
+        "shelve.DbfilenameShelf": "shelve.open",
         "cPickle": "pickle",
         "pickle5": "pickle",
         "six.moves.cPickle": "pickle",
@@ -26,7 +29,7 @@ TABLE = Framework(
     },
     calls=(
         Call("pickle.dump pickle.dumps pickle.Pickler().dump", _PICKLES, on="obj 0"),
-        Call("shelve.open().__setitem__", _PICKLES),
+        Call("shelve.open().__setitem__ shelve.open().update shelve.open().setdefault", _PICKLES),
         Call("copy.deepcopy", Effect.COPIES | Effect.RETURNS, on="0"),
         Call("dataclasses.asdict dataclasses.astuple", Effect.COPIES),
         Call(

@@ -26,5 +26,6 @@ TABLE = Framework(
     machine_learning=True,
     aliases={"tensorflow.compat.v1": "tensorflow", "tensorflow.compat.v2": "tensorflow"},
     unpickled_classes="tensorflow.*",
+    seldom_saved_classes="tensorflow.Module",
     calls=(Call("tensorflow.*"),),
 )

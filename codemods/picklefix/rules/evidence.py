@@ -27,7 +27,8 @@ from picklefix.analysis.syntax.nodes import (
     is_within,
     last_name,
 )
-from picklefix.analysis.syntax.scopes import Scope, module_of, variable_of
+from picklefix.analysis.syntax.scopes import Scope, inner_scope, module_of, variable_of
+from picklefix.frameworks.schema import Effect
 from picklefix.model.findings import Evidence
 from picklefix.refactor.context import Check
 from picklefix.refactor.hazards import PICKLING, hazard
@@ -89,6 +90,9 @@ class _Culprit:
         """Whether the route can be taken, and the value is still there when anybody saves."""
         program, node = self.check.program, self.node
         if not is_feasible(program, node, route.edges) or is_left_out(program, route.edges):
+            return False
+        is_shared = Effect.SHARES_CODE in route.event.effect and isinstance(node, Closure)
+        if is_shared and route.edges[-1].state.is_bare and not inner_scope(node).free:
             return False
         if route.event.sink in PICKLING and _is_direct(route):
             return True
@@ -162,9 +166,7 @@ class _Culprit:
                 return route._replace(event=route.event._replace(note=note))
         wanted = {Sink.STORED_ON_ARGUMENT: kept, Sink.RETURNED_TO_PUBLIC: returned}
         sinks = [sink for sink, counts in wanted.items() if counts]
-        return self.find(
-            sinks, where=lambda r: signs.is_left_to_users(program, self.node, r.event)
-        ).seen
+        return self.find(sinks, where=lambda r: signs.is_left_to_users(program, self.node, r)).seen
 
 
 def _is_direct(route: Route) -> bool:

@@ -6,9 +6,10 @@ import ast
 import re
 
 from picklefix.analysis.flow.lifetimes import is_dropped
-from picklefix.analysis.flow.model import Event, Point, Sink
+from picklefix.analysis.flow.model import Point, Sink
 from picklefix.analysis.flow.search import PROVEN, Route, start_at
 from picklefix.analysis.program import Program
+from picklefix.analysis.project.symbols import Class, External
 from picklefix.analysis.project.testing import is_in_test, is_test_file
 from picklefix.analysis.syntax.decorators import FUNCTION_PARAMETERS
 from picklefix.analysis.syntax.nodes import (
@@ -30,7 +31,7 @@ _CLOSING = ("close", "shutdown", "__aenter__")
 def saved_class(program: Program, route: Route) -> Scope | None:
     """The public class, the owner of the store or an heir of it, that is likely to be saved."""
     store = route.event
-    if not (owner := store.owner):
+    if not (owner := store.owner) or _is_in_a_passing_object(program, route):
         return None
     for cls in _public_classes(program, owner):
         if store.attribute and not program.classes.summary(cls).saves(store.attribute):
@@ -40,6 +41,20 @@ def saved_class(program: Program, route: Route) -> Scope | None:
         if _gives_a_sign(program, cls, route):
             return cls
     return None
+
+
+def _is_in_a_passing_object(program: Program, route: Route) -> bool:
+    """Such as a sampler or a callback, which only a visible dump is known to pickle."""
+    for point, subject, _, _ in (edge.state for edge in route.edges if edge.state.is_holder):
+        if point is Point.EVERY_INSTANCE and program.classes.is_seldom_saved(subject):
+            return True
+        is_made = point is Point.EXPRESSION and isinstance(subject, ast.Call)
+        for callee in program.values(subject.func) if is_made else ():
+            if isinstance(callee, Class) and program.classes.is_seldom_saved(callee.scope):
+                return True
+            if isinstance(callee, External) and program.known.is_seldom_saved(callee.name):
+                return True
+    return False
 
 
 def _gives_a_sign(program: Program, cls: Scope, route: Route) -> bool:
@@ -122,9 +137,10 @@ def _is_left_out_by_its_owners(program: Program, cls: Scope) -> bool:
     return program.once((cls, "left out"), compute)
 
 
-def is_left_to_users(program: Program, culprit: ast.AST, event: Event) -> bool:
+def is_left_to_users(program: Program, culprit: ast.AST, route: Route) -> bool:
     """For what a public function returns, or leaves on its argument."""
-    if not program.is_machine_learning:
+    event = route.event
+    if not program.is_machine_learning or _is_in_a_passing_object(program, route):
         return False
     if event.sink is Sink.STORED_ON_ARGUMENT:
         is_function = getattr(event.node, "arg", "") in FUNCTION_PARAMETERS

@@ -232,6 +232,8 @@ class _Argument(NamedTuple):
         recursive = self.program.references.is_recursive(scope)
         frame = Frame(scope, self.call, shift)
         value = value.with_context(() if recursive else push(value.context, frame, value.path))
+        if value.holds:
+            yield from effects.of_decorators(self.program, function, Effect.PICKLES_ARGUMENTS)
         named = {keyword.arg for keyword in self.call.keywords}
         for parameter in parameters_for(function, slot):
             if slot.exact or not (parameter is scope.receiver or parameter.arg in named):

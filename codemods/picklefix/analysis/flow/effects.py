@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from picklefix.analysis.flow.model import ENTRY, ITEM, Event, Moves, Point, Selector, Sink, State
+from picklefix.analysis.project.symbols import Function, external_names
 from picklefix.analysis.syntax.arguments import Slot
 from picklefix.analysis.syntax.fallbacks import fallback_of
 from picklefix.analysis.syntax.nodes import (
@@ -35,6 +36,7 @@ ON_ANY_HOLDER = {
     Effect.BY_VALUE: (Sink.BY_VALUE, "saved by value by `{}`"),
     Effect.BY_VALUE_WITHOUT_GLOBALS: (Sink.BY_VALUE_WITHOUT_GLOBALS, "saved with dill by `{}`"),
     Effect.FINGERPRINTS: (Sink.FINGERPRINTED, "hashed by `{}`, to name a cache file"),
+    Effect.SHIPS: (Sink.SHIPPED, "sent to a worker with cloudpickle by `{}`"),
     Effect.COPIES: (Sink.COPIED, "copied by `{}`"),
     Effect.SCRIPTS: (Sink.SCRIPTED, "compiled by `{}`"),
     Effect.CONFIGURES_KERAS: (Sink.CONFIGURES_KERAS, "given to `{}`"),
@@ -59,6 +61,31 @@ def of_item_assignment(program: Program, target: ast.Subscript, value: State) ->
                 yield Event(Sink.PICKLED, target, "pickled as it is stored", entry.effect)
 
 
+def of_receiver(program: Program, access: ast.expr, name: str, value: State) -> Moves:
+    """The value is in the object of a method such as `frame.to_pickle`."""
+    if name not in program.known.receiver_methods or not value.holds:
+        return
+    callees, call = program.values(access), call_of(access)
+    if any(isinstance(callee, Function) for callee in callees):
+        return
+    for each in external_names(callees) or [f"?.{name}"]:
+        for entry in (entry for entry in program.known.calls(each) if entry.on == "self"):
+            if Effect.RETURNS in entry.effect:
+                yield value.to(Point.EXPRESSION, call or access)
+            elif call and _applies(program, entry, call, 0):
+                yield from _events(call, dotted(access) or name, entry.effect, value)
+
+
+def of_decorators(program: Program, function: ast.AST, wanted: Effect) -> Moves:
+    """The value is an argument, or the result, of a function that a cache wraps."""
+    for decorator in getattr(function, "decorator_list", ()):
+        call = decorator if isinstance(decorator, ast.Call) else None
+        for name in program.names(callee := call.func if call else decorator):
+            for entry in program.known.calls(name):
+                if wanted in entry.effect and not (call and not _applies(program, entry, call, 0)):
+                    yield Event(Sink.PICKLED, decorator, f"pickled by `{dotted(callee)}`")
+
+
 def of_call(
     program: Program, call: ast.Call, name: str, slot: Slot, value: State, shift: int = 0
 ) -> Moves:
@@ -67,6 +94,8 @@ def of_call(
     label = name.rpartition(".")[2] if not label or label.endswith("__init__") else label
     for effect in _effects(program, call, name, slot, shift):
         subject = value.inside("item") if Effect.ITERATES in effect else value
+        if subject and subject.is_holder and Effect.TAKES_STATE in effect:
+            continue
         if subject and subject.holds:
             yield from _events(call, label, effect, subject)
             yield from _kept(program, call, name, label, effect, subject)
@@ -77,15 +106,17 @@ def of_call(
             )
 
 
-def _effects(program: Program, call: ast.Call, name: str, slot: Slot, shift: int) -> list[Effect]:
-    def applies(entry: Call) -> bool:
-        if Effect.INHERITS in entry.effect and is_forked(program, call):
-            return False
-        if entry.when and not program.resolver.holds(entry.when, call, shift):
-            return False
-        return not (entry.unless and program.resolver.holds(entry.unless, call, shift))
+def _applies(program: Program, entry: Call, call: ast.Call, shift: int) -> bool:
+    if Effect.INHERITS in entry.effect and is_forked(program, call):
+        return False
+    if entry.when and not program.resolver.holds(entry.when, call, shift):
+        return False
+    return not (entry.unless and program.resolver.holds(entry.unless, call, shift))
 
-    entries = [e for e in program.known.calls(name) if slot.matches(e.on) and applies(e)]
+
+def _effects(program: Program, call: ast.Call, name: str, slot: Slot, shift: int) -> list[Effect]:
+    listed = (e for e in program.known.calls(name) if e.on != "self" and slot.matches(e.on))
+    entries = [entry for entry in listed if _applies(program, entry, call, shift)]
     # An entry for all the arguments of a worker's task does not concern the task itself.
     is_task = any(entry.on and Effect.RUNS in entry.effect for entry in entries)
     return [entry.effect for entry in entries if entry.on or not is_task]

@@ -6,6 +6,7 @@ import ast
 from typing import TYPE_CHECKING
 
 from picklefix.analysis import limits
+from picklefix.analysis.flow.effects import of_decorators
 from picklefix.analysis.flow.instances import stored_on_instance
 from picklefix.analysis.flow.model import (
     RESULT,
@@ -26,6 +27,7 @@ from picklefix.analysis.project.symbols import Function
 from picklefix.analysis.syntax.arguments import Slot, parameters_for
 from picklefix.analysis.syntax.nodes import Closure, Def, decorator_names
 from picklefix.analysis.syntax.scopes import Scope, inner_scope, variable_of
+from picklefix.frameworks.schema import Effect
 
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
@@ -63,6 +65,8 @@ def _decorated(program: Program, definition: Def | ast.ClassDef, value: State) -
 def from_return(program: Program, value: State) -> Moves:
     function: Scope = value.subject
     note = f"returned by {function.label}"
+    if value.holds:
+        yield from of_decorators(program, function.node, Effect.PICKLES_RESULT)
     if frame := frame_of(value.context, function):
         if frame.call:
             yield value.with_context(value.context[:-1]).to(Point.EXPRESSION, frame.call, note)

@@ -48,6 +48,7 @@ from picklefix.analysis.syntax.scopes import (
     module_of,
     scope_of,
 )
+from picklefix.frameworks.schema import Effect
 
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
@@ -107,6 +108,8 @@ def _into_argument(program: Program, parameter: ast.arg, value: State) -> Moves:
     if not frame:
         if value.holds:
             yield Event(Sink.ESCAPES, parameter, f"put into `{parameter.arg}`")
+            if (hook := scope_of(parameter).name) in program.known.checkpoint_hooks:
+                yield Event(Sink.PICKLED, parameter, f"pickled with the checkpoint after `{hook}`")
             if value.inside("attribute") and is_public(program, scope_of(parameter)):
                 note = f"stays on the `{parameter.arg}` that `{scope_of(parameter).name}` is given"
                 yield Event(Sink.STORED_ON_ARGUMENT, parameter, note)
@@ -202,6 +205,11 @@ def _stored_on_other(
         case External() if "()" not in owner.name:
             is_class = owner.name.rpartition(".")[2][:1].isupper()
             patched = Sink.CLASS_ATTRIBUTE if is_class else Sink.PATCHES
+        case External() if value.holds and any(
+            Effect.PICKLES in entry.effect
+            for entry in program.known.calls(f"{owner.name}.__setattr__")
+        ):
+            yield Event(Sink.PICKLED, node, "pickled as it is stored")
         case External() if value.holds and program.known.is_saved(
             kind := owner.name.removesuffix("()")
         ):

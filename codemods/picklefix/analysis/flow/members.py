@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from typing import TYPE_CHECKING
 
+from picklefix.analysis.flow.effects import of_receiver
 from picklefix.analysis.flow.model import (
     ENTRY,
     HELD,
@@ -48,6 +49,8 @@ _CONSTRUCTOR_PREFIXES = ("from_", "load", "create", "build", "make")
 def attribute_of(program: Program, access: Access, name: str, value: State) -> Moves:
     """The value is, or is in, the object of `access`."""
     call = call_of(access)
+    if value.path and is_load(access):
+        yield from of_receiver(program, access, name, value)
     if value.is_bare:
         yield on_the_value(access, name)
         if name == "__call__":

@@ -201,6 +201,7 @@ class Sink(IntEnum):
     UNKNOWN_CODE = auto()
     BY_VALUE = auto()
     BY_VALUE_WITHOUT_GLOBALS = auto()
+    SHIPPED = auto()  # to a worker, by cloudpickle
     FINGERPRINTED = auto()  # its code is the key of a cache
     CONFIGURES_KERAS = auto()
     RECORDED = auto()  # as a hyperparameter

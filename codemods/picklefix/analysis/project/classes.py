@@ -93,7 +93,12 @@ class Classes:
         known, lineage = self._program.known, self.lineage(cls)
         own = map(self._program.full_name, lineage.classes) if known.has_user_classes else ()
         configured = (name for name in own if known.is_user_class(name))
-        return next((n for n in lineage.external if known.is_saved(n)), next(configured, None))
+        return next(filter(self._is_saved, lineage.external), next(configured, None))
+
+    def _is_saved(self, name: str) -> bool:
+        known, project = self._program.known, self._program.project
+        keyword = known.saved_under.get(name)
+        return project.uses_name(keyword, r"%s\s*=\s*True") if keyword else known.is_saved(name)
 
     def is_unpickled(self, cls: Scope) -> bool:
         is_listed = any(map(self._program.known.is_unpickled, self.lineage(cls).external))

@@ -33,6 +33,7 @@ from picklefix.analysis.syntax.modules import Module
 from picklefix.analysis.syntax.nodes import (
     Closure,
     Def,
+    ancestors,
     assigned_value,
     decorator_names,
     defaults_of,
@@ -50,7 +51,7 @@ from picklefix.analysis.syntax.scopes import (
     scope_of,
     variable_of,
 )
-from picklefix.frameworks.schema import Given
+from picklefix.frameworks.schema import Given, Variant
 
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
@@ -200,9 +201,13 @@ class Resolver:
         return () if isinstance(above, ast.Delete) else UNKNOWN
 
     def _unpacked(self, whole: ast.expr) -> Values:
-        """A table can name what a call's result unpacks to, as an alias of its `__next__()`."""
-        names = (f"{name}.__next__()" for name in external_names(self.values(whole)))
-        return tuple(self.external(n) for n in names if self._known.canonical(n) != n) or UNKNOWN
+        wholes = (value for value in self.values(whole) if isinstance(value, External))
+        return tuple(part for value in wholes for part in self._aliased(value, "next")) or UNKNOWN
+
+    def _aliased(self, whole: External, special: str) -> Values:
+        """A table can name the items, as an alias of its `__next__()` or `__getitem__()`."""
+        name = f"{whole.name}.__{special}__()"
+        return (self.external(name),) if self._known.canonical(name) != name else ()
 
     def _parameter(self, parameter: ast.arg) -> Iterator[Value]:
         scope, function = scope_of(parameter), function_of(parameter)
@@ -295,6 +300,8 @@ class Resolver:
                 parent(parent(container)), ast.ClassDef
             ):
                 yield value  # a generic base class
+            elif isinstance(value, External) and key and (part := self._aliased(value, "getitem")):
+                yield from part
             elif len(parts) > limits.VALUES.most:
                 yield from _in_place_of(parts)
             else:
@@ -340,7 +347,7 @@ class Resolver:
                 return self.values(call.args[0])
             case External(name=name):
                 variants = self._known.variants.get(name, ())
-                chosen = next((v.result for v in variants if self.holds(v.when, call)), name)
+                chosen = next((v.result for v in variants if self._is_variant(v, call)), name)
                 return [self.external(f"{chosen}()")]
         return _derived(callee)
 
@@ -363,11 +370,42 @@ class Resolver:
                 else:
                     yield value
 
+    def _is_variant(self, variant: Variant, call: ast.Call) -> bool:
+        if not variant.under:
+            return self.holds(variant.when, call)
+        blocks = (above for above in ancestors(call) if isinstance(above, ast.With))
+        return any(
+            self.holds(variant.when, context)
+            for block in blocks
+            for item in block.items
+            if isinstance(context := item.context_expr, ast.Call)
+            if {*external_names(self.values(context.func))} & {*variant.under.split()}
+        )
+
+    def _maker(self, node: ast.AST | None) -> ast.Call | None:
+        """The one call that a value comes from, through variables and attributes."""
+        seen = set()
+        while node and node not in seen and not isinstance(node, ast.Call):
+            seen.add(node)
+            if isinstance(item := parent(node), ast.withitem) and node is item.optional_vars:
+                node = item.context_expr
+            else:
+                sources = self._program.definitions.of(node).seen
+                node = sources[0] if len(sources) == 1 else None
+        return node if isinstance(node, ast.Call) else None
+
     def holds(self, given: Given, call: ast.Call, shift: int = 0) -> bool:
         """Whether an argument certainly has one of the given values."""
-        passed = argument(call, given.argument, shift)
+        *outer, last = given.argument.split("/")
+        for step in outer:
+            receiver = call.func.value if isinstance(call.func, ast.Attribute) else call.func
+            made = self._maker(receiver if step == "self" else argument(call, step, shift))
+            if not made:
+                return None in given.values
+            call, shift = made, 0
+        passed = argument(call, last, shift)
         if passed is None:
-            return None in given.values and not has_unpacking(call)
+            return None in given.values and (bool(outer) or not has_unpacking(call))
         found = self.values(passed)
         return bool(found) and all(_spelling(value) in given.values for value in found)
 
