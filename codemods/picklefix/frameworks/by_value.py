@@ -13,6 +13,8 @@ _DUMPS_RECURSES = Given("recurse 4", (True,))
 PICKLERS = ("cloudpickle", "dill")
 # The kinds of value that pickle refuses and dill takes.
 SAVED_BY_DILL = ("a module", "a dict view", "a lock", "a standard stream", "a cache wrapper")
+REFUSED_BY_DILL = ("a generator", "a connection", "a database connection")
+REFUSED_BY_CLOUDPICKLE = (*REFUSED_BY_DILL, "a lock", "a queue", "thread-local storage")
 
 TABLE = Framework(
     packages="dill cloudpickle multiprocess pathos",

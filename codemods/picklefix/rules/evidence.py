@@ -28,10 +28,12 @@ from picklefix.analysis.syntax.nodes import (
     last_name,
 )
 from picklefix.analysis.syntax.scopes import Scope, inner_scope, module_of, variable_of
+from picklefix.analysis.values.kinds import created_kind
+from picklefix.frameworks.by_value import REFUSED_BY_CLOUDPICKLE, REFUSED_BY_DILL
 from picklefix.frameworks.schema import Effect
 from picklefix.model.findings import Evidence
 from picklefix.refactor.context import Check
-from picklefix.refactor.hazards import PICKLING, hazard
+from picklefix.refactor.hazards import BY_VALUE, PICKLING, hazard
 from picklefix.rules import signs
 from picklefix.rules.rule import Verdict
 
@@ -112,6 +114,17 @@ class _Culprit:
         """What one test gives to a class is not in the instance that another test pickles."""
         return _is_direct(route) or module_of(route.event.node) is module_of(self.node)
 
+    def _refusing_picklers(self) -> Sequence[Sink]:
+        """Those that save code by value take much that pickle refuses, but not everything."""
+        program, node = self.check.program, self.node
+        kind = created_kind(program, node) if isinstance(node, ast.Call) else None
+        if kind in REFUSED_BY_DILL or isinstance(node, ast.GeneratorExp):
+            return Sink.SHIPPED, *BY_VALUE
+        if kind not in REFUSED_BY_CLOUDPICKLE or Sink.KEPT in self.ignoring:
+            return ()
+        may_be_dill = program.project.imports_any(frozenset(["dill"]))
+        return [Sink.SHIPPED] if may_be_dill else [Sink.SHIPPED, Sink.BY_VALUE]
+
     def _is_only_used(self) -> bool:
         """Whether it is a local class whose instances are all thrown away."""
         node, program = self.node, self.check.program
@@ -132,7 +145,7 @@ class _Culprit:
         is_aside = in_test or self._is_only_used()
         sinks = PICKLING if is_aside else PICKLING + _KEEPING
         where = self._is_the_tests_own if in_test else self._is_there_at_first
-        if route := self.find(sinks, where=where).seen:
+        if route := self.find([*sinks, *self._refusing_picklers()], where=where).seen:
             return "certain", route
         escape = self.find([Sink.ESCAPES]).seen
         if escape and not in_test and (route := self.find([Sink.PICKLED], Trust.SIBLING).seen):

@@ -192,7 +192,13 @@ def created_kind(program: Program, call: ast.Call) -> str | None:
 def _kind_by_method_name(program: Program, call: ast.Call) -> str | None:
     if not isinstance(call.func, ast.Attribute) or not is_uncertain(program.values(call.func)):
         return None
-    return next(iter(program.known.handles.get(f"?.{call.func.attr}")), None)
+    name = call.func.attr
+    kinds = program.known.handles.get(f"?.{name}")
+    # The receiver may be the project's own, with a method of that name that gives something else.
+    for method in program.references.methods_named(name).seen if kinds else ():
+        if not method.is_generator and any(last_name(each) != name for each in method.returns):
+            return None
+    return next(iter(kinds), None)
 
 
 def is_view(program: Program, node: ast.AST) -> bool:
