@@ -2,24 +2,43 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from picklefix.analysis.project.symbols import Class, Instance, Super, is_uncertain
-from picklefix.analysis.syntax.nodes import Access, accessed_object
+from picklefix.analysis.project.symbols import (
+    Class,
+    Instance,
+    Super,
+    Values,
+    external_names,
+    is_uncertain,
+)
+from picklefix.analysis.syntax.nodes import Access, accessed_object, is_none
 from picklefix.analysis.syntax.scopes import Scope
 
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
     from picklefix.analysis.syntax.modules import Module
 
+_CONSTRUCTION = re.compile(r"^[^(]*\._?[A-Z]\w*\(\)$")
 _FEW_CLASSES = 8  # asking each costs less than listing all their bases
 
 
 class AttributeUse(NamedTuple):
     access: Access
     exact: bool  # else the object's type is unknown and only the name matches
+
+
+def may_be_any_object(program: Program, values: Values) -> bool:
+    """Also the result of `torch.load(path)`, or of `instantiate(config)`; not of `nn.ReLU()`."""
+    known = program.known
+    results = (name for name in external_names(values) if "()" in name)
+    opaque = (name.removesuffix("()") for name in results if not _CONSTRUCTION.search(name))
+    if any(not known.plain_data.get(name) and not known.immutable.get(name) for name in opaque):
+        return True
+    return is_uncertain(values) or all(is_none(getattr(value, "node", None)) for value in values)
 
 
 class Receivers:
@@ -34,7 +53,7 @@ class Receivers:
             values = program.resolver.values(accessed_object(access))
             for owner in (v.scope for v in values if isinstance(v, Instance | Class | Super)):
                 self._on_class[owner].append(number)
-            if is_uncertain(values):
+            if may_be_any_object(program, values):
                 self._uncertain.add(number)
 
     def uses_on(self, cls: Scope) -> list[AttributeUse]:

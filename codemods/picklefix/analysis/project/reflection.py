@@ -9,7 +9,16 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from picklefix.analysis.limits import gathered
 from picklefix.analysis.project.rare_calls import callees_with, references_to
-from picklefix.analysis.project.symbols import Class, Function, Instance, ProjectModule
+from picklefix.analysis.project.receivers import may_be_any_object
+from picklefix.analysis.project.symbols import (
+    Class,
+    Function,
+    Instance,
+    Parameter,
+    ProjectModule,
+    Values,
+    instance_classes,
+)
 from picklefix.analysis.syntax.modules import Module
 from picklefix.analysis.syntax.nodes import call_of, last_name, parent, text_constant
 from picklefix.analysis.syntax.scopes import Scope, module_of
@@ -32,7 +41,7 @@ class Reflection(NamedTuple):
         return last_name(self.node)
 
 
-def _reflections(program: Program, word: str) -> list[Reflection]:
+def reflections(program: Program, word: str) -> list[Reflection]:
     def compute() -> Iterator[Reflection]:
         template = r"\.\s*%s" if word == "__dict__" else r"%s\s*\("
         for node in references_to(program, word, template):
@@ -54,19 +63,33 @@ def _takes_one(found: Reflection) -> bool:
     return isinstance(above, ast.Subscript | ast.Compare) or last_name(above) in _BY_KEY
 
 
-def on_instances(program: Program, cls: Scope, *words: str) -> Iterator[Reflection]:
-    """The uses of `vars`, `__dict__` or the like whose subject is seen to be of the family."""
+def on_instances(program: Program, cls: Scope, word: str) -> list[Reflection]:
+    """The uses of `vars`, `__dict__` or the like whose subject may be of the family."""
+
+    def subjects() -> list[tuple[Reflection, list[Scope], bool]]:
+        found = (
+            (r, program.definitions.origins(r.subject, 1).seen) for r in reflections(program, word)
+        )
+        return [(r, instance_classes(values), _is_opaque(program, values)) for r, values in found]
+
     related = program.classes.related
-    for found in (found for word in words for found in _reflections(program, word)):
-        subjects = program.definitions.origins(found.subject, depth=1).seen
-        if any(isinstance(each, Instance) and related(each.scope, cls) for each in subjects):
-            yield found
+    return [
+        found
+        for found, classes, is_opaque in program.once((word, "subjects"), subjects)
+        if is_opaque or any(related(each, cls) for each in classes)
+    ]
+
+
+def _is_opaque(program: Program, values: Values) -> bool:
+    """A parameter stands for callers that are not seen, so it counts only through those seen."""
+    given = tuple(value for value in values if not isinstance(value, Parameter))
+    return bool(given) and may_be_any_object(program, given)
 
 
 def lists_members(program: Program, cls: Scope) -> bool:
     """Whether a new method would show up in a listing of the family or of its instances."""
     related, words = program.classes.related, ("vars", "__dict__", "dir", "getmembers")
-    for found in (found for word in words for found in _reflections(program, word)):
+    for found in (found for word in words for found in reflections(program, word)):
         subject, sees_methods = found.subject, found.kind in ("dir", "getmembers")
         match subject:
             case ast.Call(ast.Name("type"), [instance]) | ast.Attribute(instance, "__class__"):
@@ -85,8 +108,8 @@ def listings_of(program: Program, module: Module, *, passed_on: bool) -> list[as
         modules = [module, *(program.imports.star_importers(module) if passed_on else ())]
         places = {ProjectModule(program.project.place_of(each)) for each in modules}
         for word in ("vars", "__dict__", "getmembers", "dir"):
-            for found in _reflections(program, word):
-                is_own = module_of(found.node) in modules and _is_this_module(found.subject)
+            for found in reflections(program, word):
+                is_own = any(_is_named(program, each, found.subject) for each in modules)
                 if not _takes_one(found) and (is_own or places & {*program.values(found.subject)}):
                     yield found.node
         calls = (call_of(r) for each in modules for r in each.scope.declare("globals").reads)
@@ -98,9 +121,16 @@ def listings_of(program: Program, module: Module, *, passed_on: bool) -> list[as
     return program.once((module, passed_on, "listings"), lambda: list(compute()))
 
 
-def _is_this_module(subject: ast.expr) -> bool:
-    """`sys.modules[__name__]`"""
-    return isinstance(subject, ast.Subscript) and last_name(subject.slice) == "__name__"
+def _is_named(program: Program, module: Module, subject: ast.expr) -> bool:
+    """By `sys.modules[__name__]`, or `import_module("package.module")`."""
+    for source in program.definitions.sources(subject).seen:
+        match source:
+            case ast.Subscript(_, name) | ast.Call(_, [name, *_]):
+                if last_name(name) == "__name__" and module_of(name) is module:
+                    return True
+                if text_constant(name) == program.project.dotted_name(module):
+                    return True
+    return False
 
 
 def source_readers(program: Program) -> dict[Scope, ast.expr]:

@@ -83,7 +83,8 @@ def _only_names_assign(check: Check, cls: Scope) -> bool:
         return False
     return not any(
         found.kind == "setattr" or _is_written_to(found.node)
-        for found in on_instances(program, cls, "setattr", "vars", "__dict__")
+        for word in ("setattr", "vars", "__dict__")
+        for found in on_instances(program, cls, word)
     )
 
 

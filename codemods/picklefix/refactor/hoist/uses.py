@@ -2,22 +2,65 @@
 
 from __future__ import annotations
 
-from picklefix.analysis.flow.model import ENTRY, ITEM, Point, Selector, Sink, State
+import ast
+from collections.abc import Iterator
+
+from picklefix.analysis import limits
+from picklefix.analysis.flow.model import (
+    ENTRY,
+    ITEM,
+    AccessPath,
+    Event,
+    Point,
+    Selector,
+    Sink,
+    State,
+)
 from picklefix.analysis.flow.search import Uses, start_at
+from picklefix.analysis.program import Program
 from picklefix.analysis.project.reflection import on_instances
-from picklefix.analysis.syntax.nodes import Closure
+from picklefix.analysis.syntax.arguments import argument
+from picklefix.analysis.syntax.nodes import Closure, dotted, last_name, statement_of
+from picklefix.analysis.syntax.scopes import Scope
 from picklefix.refactor.context import Check
 
 _PATHS = {"vars": (ENTRY,), "__dict__": (ENTRY,), "getmembers": (ITEM, Selector("item", 1))}
 _TELL_FORMS_APART = (Sink.NAME_READ, Sink.INSPECTED)
+_FUNCTION_TESTS = ("isfunction", "isroutine", "ismethod")
 
 
 def uses_of(check: Check, node: Closure) -> Uses:
-    program = check.program
-    uses = dict(program.flow.uses(start_at(node)).in_full())
+    uses = dict(check.program.flow.uses(start_at(node)).in_full())
     owners = dict.fromkeys(event.owner for event in uses.get(Sink.STORED, ()) if event.owner)
-    for walk in (found for owner in owners for found in on_instances(program, owner, *_PATHS)):
-        # Only what the walk is seen to do counts: its other values may go anywhere.
-        walked = program.flow.uses(State(Point.EXPRESSION, walk.node, _PATHS[walk.kind])).seen
-        uses |= {s: [*uses.get(s, ()), *walked[s]] for s in _TELL_FORMS_APART if s in walked}
+    for event in (event for owner in owners for event in _by_walks(check.program, owner)):
+        uses[event.sink] = [*uses.get(event.sink, ()), event]
     return uses
+
+
+def _by_walks(program: Program, owner: Scope) -> Iterator[Event]:
+    for kind, path in _PATHS.items():
+        for walk in on_instances(program, owner, kind):
+            yield from _noticed(program, walk.node, path)
+            yield from _by_predicate(walk.node)
+    for kind in ("vars", "__dict__", "dir"):  # `for name in dir(model): getattr(model, name)`
+        for walk in on_instances(program, owner, kind):
+            for call in ast.walk(statement_of(walk.node)):
+                match call:
+                    case ast.Call(ast.Name("getattr"), [subject, ast.Name(), *_]):
+                        if dotted(subject) == dotted(walk.subject):
+                            yield from _noticed(program, call, ())
+
+
+def _noticed(program: Program, node: ast.expr, path: AccessPath) -> list[Event]:
+    """Only what the walk is seen to do counts: its other values may go anywhere."""
+    walked = program.flow.uses(State(Point.EXPRESSION, node, path))
+    if limits.INDIRECT_USES in walked.cut_offs:
+        limits.reached(limits.INDIRECT_USES)
+    return [event for sink in _TELL_FORMS_APART for event in walked.seen.get(sink, ())]
+
+
+def _by_predicate(walk: ast.expr) -> list[Event]:
+    """As in `getmembers(model, isfunction)`."""
+    test = argument(walk, "predicate 1") if isinstance(walk, ast.Call) else None
+    is_telling = test and (isinstance(test, ast.Lambda) or last_name(test) in _FUNCTION_TESTS)
+    return [Event(Sink.INSPECTED, walk)] if is_telling else []
