@@ -169,22 +169,8 @@ class Knowledge:
 
         The last word is the name of what is called.
         """
-        renamed = [(new, old) for old, new in self._aliases.items()]
-        renamed += [(v.result, v.name) for found in self.variants.values() for v in found]
-        spellings: set[tuple[str, ...]] = set()
-        for call in (call for call in self._all_calls if call.effect & effects):
-            names = call.names.split()
-            for _ in range(2):  # an alias of an alias: `torch.multiprocessing.get_context().Pool`
-                names += [
-                    old + name[len(new) :]
-                    for name in set(names)
-                    for new, old in renamed
-                    if f"{name}.".startswith((f"{new}.", f"{new}("))
-                ]
-            values = call.when.values if call.when else ()
-            needed = values if values and all(isinstance(v, str) for v in values) else [""]
-            spellings.update(_key_words(f"{v}") + _key_words(n) for n in names for v in needed)
-        return spellings
+        calls = (call for call in self._all_calls if call.effect & effects)
+        return {spelling for call in calls for spelling in _spellings(call)}
 
     def is_saved(self, name: str) -> bool:
         return _matches_class(self._saved, name) and self._listing(name) is self._saved
@@ -214,6 +200,27 @@ def _matches_class(patterns: Patterns[bool], name: str) -> bool:
     pattern = patterns.pattern(name)
     is_class = "(" not in name and name.rpartition(".")[2].lstrip("_")[:1].isupper()
     return pattern == name or (bool(pattern) and is_class)
+
+
+@cache
+def _spellings(call: Call) -> set[tuple[str, ...]]:
+    names = call.names.split()
+    for _ in range(2):  # an alias of an alias: `torch.multiprocessing.get_context().Pool`
+        ends = ((name, end.start()) for name in set(names) for end in re.finditer(r"[.(]|$", name))
+        names += [old + name[at:] for name, at in ends for old in _old_names().get(name[:at], ())]
+    values = call.when.values if call.when else ()
+    needed = values if values and all(isinstance(v, str) for v in values) else [""]
+    return {_key_words(f"{value}") + _key_words(name) for name in set(names) for value in needed}
+
+
+@cache
+def _old_names() -> dict[str, list[str]]:
+    """The aliases and variants, by the name that the tables use."""
+    found = defaultdict(list)
+    for table in _tables():
+        for old, new in [*table.aliases.items(), *((v.name, v.result) for v in table.variants)]:
+            found[new].append(old)
+    return found
 
 
 def _key_words(name: str) -> tuple[str, ...]:
