@@ -5,7 +5,7 @@
   entry: picklefix check --force-exclude
   language: python
   types_or: [python, jupyter]
-  files: \.(py|ipynb)$
+  files: (\.py|\.ipynb|(^|/)[^./]+)$
   require_serial: true
   minimum_pre_commit_version: "2.9.2"
 
@@ -15,6 +15,6 @@
   entry: picklefix fix --force-exclude
   language: python
   types_or: [python, jupyter]
-  files: \.(py|ipynb)$
+  files: (\.py|\.ipynb|(^|/)[^./]+)$
   require_serial: true
   minimum_pre_commit_version: "2.9.2"

@@ -19,8 +19,12 @@ def test_pair(archive, tmp_path):
 
     report = fix(tmp_path, archive.options)
 
-    for name, text in before.items():
-        assert (tmp_path / name).read_bytes().decode() == files.get(f"after/{name}", text)
+    after = before | {
+        n.removeprefix("after/"): text for n, text in files.items() if n not in before
+    }
+    assert {path for path in tmp_path.rglob("*") if path.is_file()} == {tmp_path / n for n in after}
+    for name, text in after.items():
+        assert (tmp_path / name).read_bytes().decode() == text
     assert [summary(finding, tmp_path) for finding in report.findings] == [row[:3] for row in left]
     for finding, row in zip(report.findings, left, strict=True):
         assert row[3] in (finding.fix.risk if finding.fix else finding.advice)

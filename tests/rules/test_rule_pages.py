@@ -18,7 +18,8 @@ def test_every_rule_has_fixtures(name):
     assert list((FIXTURES / "pairs" / name).glob("*.txt"))
 
 
-@pytest.mark.parametrize("name", RULES)
+# SavedFromMain needs a second script and makes a third file: tests/engine/test_new_files.py.
+@pytest.mark.parametrize("name", sorted(RULES.keys() - {"SavedFromMain"}))
 def test_the_examples_show_what_the_rule_does(name, tmp_path):
     examples = RULES[name].examples
     assert examples

@@ -32,6 +32,25 @@ def test_a_walk_skips_environments_caches_and_special_files(tmp_path):
     assert found(tmp_path, ".") == {".": ["a.py", "folder.py/b.py", "n.ipynb", "venv/mine.py"]}
 
 
+def test_a_walk_finds_scripts_by_their_shebang(tmp_path):
+    first_lines = {
+        "bin/env": b"#!/usr/bin/env python\r\n",
+        "bin/flags": b"#! /usr/bin/python3.14 -u\n",
+        "bin/uv": b"#!/usr/bin/env -S uv run --script\n",
+        "old": b"#!/usr/bin/python2\n",
+        "shell": b"#!/bin/sh -c python\n",
+        "launcher": b"#!/opt/python/bin/bash\n",
+        "template.in": b"#!/usr/bin/env python\n",
+        "binary": b"\x7fELF\0",
+    }
+    make(tmp_path, *first_lines)
+    for name, line in first_lines.items():
+        (tmp_path / name).write_bytes(line)
+    os.mkfifo(tmp_path / "pipe")
+    assert found(tmp_path, ".") == {".": ["bin/env", "bin/flags", "bin/uv"]}
+    assert names(tmp_path, project_files(tmp_path)) == ["bin/env", "bin/flags", "bin/uv"]
+
+
 def test_links_are_followed_only_when_named_and_no_file_comes_twice(tmp_path):
     make(tmp_path, "p/pyproject.toml", "p/a.py", "outside/b.py")
     for link, target in [("loop", "."), ("out", "../outside"), ("b.py", "../outside/b.py")]:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
 
 from picklefix.analysis import limits
+from picklefix.engine import new_files
 from picklefix.engine.pool import Pool, with_deep_stack
 from picklefix.engine.selection import select
 from picklefix.engine.session import Outcome, Task
@@ -78,8 +80,20 @@ def run(
         if progress:
             progress(done, total)
 
-    results = [item for state, tasks in jobs for item in _run_project(state, tasks, advance)]
+    results = []
+    for state, tasks in jobs:
+        for path, raw, outcome in _run_project(state, tasks, advance):
+            if overlay:
+                outcome.findings = [*map(new_files.without_new_file, outcome.findings)]
+            elif rewrite and state.settings.unsafe_fixes:
+                new_files.make(path, raw, outcome, state.settings.line_length)
+            results.append((path, raw, outcome))
     report = _report(sorted(results, key=lambda result: result[0]))
+    created = [each.path for each in report.rewrites if each.created_for]
+    if created and only is None and sightings is None:  # what is left may have moved with the code
+        after = {each.path: each.after for each in report.rewrites}
+        left = run([*paths, *created], options, overlay=after, named=named, exclusions=exclusions)
+        report = replace(report, findings=left.findings, _unshown=left._unshown)
     used = (task.settings or state.settings for state, tasks in jobs for task in tasks)
     return replace(report, _has_every_rule=not any(each.select or each.ignore for each in used))
 
@@ -143,7 +157,7 @@ def _report(results: list[tuple[Path, bytes, Outcome]]) -> Report:
     return Report(
         findings=tuple(finding for _, _, outcome in good for finding in outcome.findings),
         fixed=tuple(finding for _, _, outcome in good for finding in _as_first_seen(outcome)),
-        rewrites=tuple(filter(None, (_rewrite(*result) for result in good))),
+        rewrites=tuple(rewrite for result in good for rewrite in _rewrites(*result)),
         errors=tuple(
             FileError(path, outcome.error) for path, _, outcome in results if outcome.error
         ),
@@ -168,14 +182,16 @@ def _as_first_seen(outcome: Outcome) -> list[Finding]:
     return sorted(by_site.values(), key=lambda finding: finding._offset)
 
 
-def _rewrite(path: Path, raw: bytes, outcome: Outcome) -> Rewrite | None:
+def _rewrites(path: Path, raw: bytes, outcome: Outcome) -> Iterator[Rewrite]:
+    """A new file comes before the one that needs it."""
     if not outcome.document:
-        return None
-    from picklefix.sources.patches import hunks
+        return
+    from picklefix.sources.patches import hunks, whole_hunk
 
-    return Rewrite(
-        path, raw, outcome.document.raw, hunks(documents.load(path, raw), outcome.document)
-    )
+    if new := outcome.created:
+        yield Rewrite(new.path, b"", new.raw, whole_hunk(new.raw), created_for=path)
+    before = documents.load(path, raw)
+    yield Rewrite(path, raw, outcome.document.raw, hunks(before, outcome.document))
 
 
 def write(report: Report) -> Report:
@@ -183,9 +199,11 @@ def write(report: Report) -> Report:
     from picklefix.sources import writes
 
     errors = []
-    for rewrite in report.rewrites:
+    needed = {each.created_for: each for each in report.rewrites if each.created_for}
+    for rewrite in (each for each in report.rewrites if not each.created_for):
         try:
-            writes.replace(rewrite)
+            with writes.creating(needed[rewrite.path]) if rewrite.path in needed else nullcontext():
+                writes.replace(rewrite)
         except SourceError as error:
             errors.append(FileError(rewrite.path, str(error)))
     failed = {error.path for error in errors}
@@ -193,6 +211,6 @@ def write(report: Report) -> Report:
         report,
         findings=tuple(f for f in report.findings if f.location.path not in failed),
         fixed=tuple(f for f in report.fixed if f.location.path not in failed),
-        rewrites=tuple(r for r in report.rewrites if r.path not in failed),
+        rewrites=tuple(r for r in report.rewrites if (r.created_for or r.path) not in failed),
         errors=tuple(sorted([*report.errors, *errors], key=lambda error: error.path)),
     )

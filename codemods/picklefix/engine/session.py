@@ -19,6 +19,7 @@ from picklefix.engine.checker import Checked, check_file
 from picklefix.frameworks import Knowledge
 from picklefix.frameworks.schema import Effect
 from picklefix.model.findings import FEWER_JOBS, Finding, Sighting, Unshown
+from picklefix.model.plans import NewModule
 from picklefix.model.settings import Settings
 from picklefix.refactor.context import Check, Reach
 from picklefix.sources import syntax
@@ -47,6 +48,7 @@ class Outcome:
     unshown: list[Unshown] = field(default_factory=list)
     unfinished: int = 0
     document: Document | None = None  # if it changed
+    created: Document | None = None  # a new file that it needs
     error: str = ""
 
     def left_with(self, checked: Checked) -> Outcome:
@@ -168,6 +170,7 @@ class Session:
         """One pass, innermost code first. Gives the new text and the findings that it fixed."""
         unsafe = self._settings.unsafe_fixes
         fixable = [f for f in checked.findings if f.fix and (f.fix.safe or unsafe)]
+        fixable = [finding for finding in fixable if not new_module_of(finding)]
         if not fixable:
             return document, []
         from picklefix.transforms.apply import apply
@@ -176,10 +179,15 @@ class Session:
         plans = [finding.fix._plan for finding in fixable if finding.fix]
         edited, applied = apply(document, plans, self._settings.line_length or document.line_length)
         syntax.verify(document, edited)
-        return edited, [_at_origin(document, fixable[number]) for number in applied]
+        return edited, [at_origin(document, fixable[number]) for number in applied]
 
 
-def _at_origin(document: Document, finding: Finding) -> Finding:
+def at_origin(document: Document, finding: Finding) -> Finding:
     """Code that an earlier pass wrote has no origin: its offset is -1."""
     origin = document.origin(finding._offset)
     return replace(finding, _offset=-1 if origin is None else origin)
+
+
+def new_module_of(finding: Finding) -> NewModule | None:
+    plan = finding.fix._plan if finding.fix else ()
+    return next((change for change in plan if isinstance(change, NewModule)), None)

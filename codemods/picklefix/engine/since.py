@@ -16,7 +16,7 @@ from picklefix.rules import RULES
 from picklefix.sources.discovery import project_root
 from picklefix.sources.revisions import Revision, find_repository, find_revision
 
-_SOURCE_SUFFIXES = (".py", ".ipynb")
+_SOURCE_SUFFIXES = (".py", ".ipynb", "")  # a script with a shebang has none
 
 _Keyed = Sequence[tuple[Hashable, Finding]]
 

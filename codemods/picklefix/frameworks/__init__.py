@@ -103,6 +103,8 @@ class Knowledge:
         ) | {
             old.rpartition(".")[2] for old, new in self._aliases.items() if self.launchers.get(new)
         }
+        self.savers = Patterns(pair for table in tables for pair in table.savers.items())
+        self.loaders = Patterns(pair for table in tables for pair in table.loaders.items())
         self.conduct = Patterns((n, kind) for table in tables for kind, n in table.conduct.items())
         self.stateful = Patterns((table.stateful, True) for table in tables)
         self.immutable = Patterns((table.immutable, True) for table in tables)

@@ -183,6 +183,8 @@ class Framework:
     shared: str = ""  # calls whose result a worker process shares with its parent
     inheritable: str = ""  # handles that can go to a process as it starts, and only then
     launchers: tuple[Launcher, ...] = ()
+    savers: Mapping[str, str] = field(default_factory=dict)  # calls that pickle -> their file
+    loaders: Mapping[str, str] = field(default_factory=dict)  # calls that unpickle -> their file
     # A call -> the names of the methods of its arguments that it runs; `__call__` for a function.
     drivers: Mapping[str, str] = field(default_factory=dict)
     conduct: Mapping[Conduct, str] = field(default_factory=dict)  # `?.name`: of unknown objects

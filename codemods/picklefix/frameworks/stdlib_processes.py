@@ -101,6 +101,6 @@ TABLE = Framework(
         "a queue": _QUEUES,
         "a lock": _LOCKS,
     },
-    inheritable=f"{_QUEUES} {_LOCKS}",
+    inheritable=f"{_QUEUES} {_LOCKS} socket.socket",
     shared=f"{_QUEUES} {_LOCKS} {_MEMORY} {_SHARED}",
 )

@@ -85,6 +85,7 @@ class Rewrite:
     before: bytes = field(repr=False)
     after: bytes = field(repr=False)
     hunks: bytes = field(repr=False)  # a unified diff without its two header lines
+    created_for: Path | None = None  # for a new file: the one whose fix needs it
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,7 @@ class ReplaceStatement:
     span: Span
     lines: tuple[str, ...] = ()
     with_comments: bool = False  # the comments above it move away with it
+    keeps_gap: bool = False  # the blank lines around it part groups, as those of imports do
 
 
 @dataclass(frozen=True)
@@ -149,6 +150,15 @@ class IndentBlock:
 
 
 @dataclass(frozen=True)
+class NewModule:
+    """A file beside the one that is fixed. The driver makes it, once all other fixes are done."""
+
+    name: str
+    header: tuple[str, ...]  # its imports; an empty line parts their groups
+    statements: tuple[Span, ...]  # copied with their comments
+
+
+@dataclass(frozen=True)
 class BindDefaults:
     span: Span  # of a lambda or def
     defaults: Pairs
@@ -200,6 +210,7 @@ Change = (
     | AddStatements
     | AddHelper
     | IndentBlock
+    | NewModule
     | BindDefaults
     | ExtendCall
     | Wrap

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
@@ -13,6 +14,9 @@ from picklefix.sources.foreign import is_snapshot
 from picklefix.sources.ignores import Ignores
 
 _SUFFIXES = (".py", ".ipynb")
+_SHEBANG = re.compile(
+    rb"#! *(?:\S*/)?(?:env +(?:-\S+ +|\w+=\S* +)*)?(?:(?:python|pypy)(?:3[\d.]*t?)?|uv +run)(?!\S)"
+)
 _PROJECT_MARKS = ("pyproject.toml", "setup.py", ".git")
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 _INSTALLED = frozenset({"site-packages", "dist-packages", "__pypackages__", "node_modules"})
@@ -73,7 +77,9 @@ def project_files(root: Path, named: Collection[Path] = ()) -> list[Path]:
     for package in {_widened(os.path.dirname(file)) for file in skipped}:
         if _inherited(package) is None:
             files.update(file for file, _ in _walk(package, top))
-    sources = {file for file in files if file.endswith(_SUFFIXES)}  # less unreadable folders
+    sources = {
+        file for file in files if file.endswith(_SUFFIXES) or _has_shebang(file)
+    }  # less unreadable folders
     return [Path(file) for file in _in_path_order(sources | skipped)]
 
 
@@ -107,6 +113,15 @@ def _is_script(path: str) -> bool:
     except OSError:
         return True  # reading it again will report the cause
     return path.lower().endswith((".py", ".pyw")) or (line.startswith(b"#!") and b"python" in line)
+
+
+def _has_shebang(path: str) -> bool:
+    """Whether the first line names a Python 3, directly or through `env` or `uv run`."""
+    try:
+        with open(path, "rb") as file:
+            return bool(_SHEBANG.match(file.readline(200)))
+    except OSError:
+        return False
 
 
 def _in_path_order(paths: Collection[str]) -> list[str]:
@@ -233,9 +248,10 @@ def _walk(top: str, root: str, *, submodules: bool = False) -> Iterator[tuple[st
                 ):
                     pending.append((entry.path, root, inside))
             elif (
-                name.endswith(_SUFFIXES)
+                (name.endswith(_SUFFIXES) or "." not in name)
                 and not name.startswith("._")  # macOS keeps a file's metadata under this prefix
                 and entry.is_file(follow_symlinks=False)
                 and not ignores.skips_file(entry.path, name)
+                and ("." in name or _has_shebang(entry.path))
             ):
                 yield entry.path, root

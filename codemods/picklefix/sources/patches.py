@@ -61,6 +61,12 @@ def hunks(before: Document, after: Document) -> bytes:
     return b"".join(lines)
 
 
+def whole_hunk(raw: bytes) -> bytes:
+    """The same for a new file."""
+    lines = _LINE.findall(raw)
+    return b"@@ -0,0 +%s @@\n" % _range(0, len(lines)) + b"".join(_marked(b"+", lines))
+
+
 def render(rewrites: Iterable[Rewrite], base: Path) -> bytes:
     """One patch, to be applied in the folder `base`."""
     folder = os.path.realpath(base)
@@ -71,7 +77,8 @@ def render(rewrites: Iterable[Rewrite], base: Path) -> bytes:
             relative = _relative(os.path.realpath(rewrite.path), folder)
             name = os.fsencode(relative.replace(os.sep, "/"))
             # With a `diff --git` line, git would skip the file when run in a subfolder.
-            parts.append(b"--- %s\n+++ %s\n" % (_label(b"a/" + name), _label(b"b/" + name)))
+            old = b"/dev/null" if rewrite.created_for else _label(b"a/" + name)
+            parts.append(b"--- %s\n+++ %s\n" % (old, _label(b"b/" + name)))
             parts.append(rewrite.hunks)
     return b"".join(parts)
 

@@ -10,7 +10,7 @@ from picklefix.model.findings import UsageError
 from picklefix.sources.git import GitError, git
 
 # Sources, and the files that settings, requirements and project roots are read from.
-_SUFFIXES = frozenset({".py", ".ipynb", ".toml", ".cfg", ".lock"})
+_SUFFIXES = frozenset({".py", ".ipynb", ".toml", ".cfg", ".lock", ""})
 # No .gitignore: every file of a revision is tracked.
 _NAMES = frozenset({"Pipfile"})
 _REQUIREMENT_SUFFIXES = frozenset({".txt", ".in", ".yml", ".yaml"})

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import shutil
 import stat
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from picklefix.model.findings import Rewrite
 from picklefix.sources.errors import SourceError, cause
@@ -42,6 +43,25 @@ def replace(rewrite: Rewrite) -> None:
     finally:
         with suppress(OSError):
             os.unlink(temporary)
+
+
+@contextmanager
+def creating(rewrite: Rewrite) -> Iterator[None]:
+    """Makes a new file, never over another, and removes it again if the block fails."""
+    is_made = False
+    try:
+        try:
+            with open(rewrite.path, "xb") as file:
+                is_made = True
+                file.write(rewrite.after)
+        except OSError as error:
+            raise SourceError(f"{rewrite.path.name} cannot be made: {cause(error)}") from None
+        yield
+    except SourceError:
+        if is_made:
+            with suppress(OSError):
+                os.unlink(rewrite.path)
+        raise
 
 
 def _open_privately(path: str, flags: int) -> int:

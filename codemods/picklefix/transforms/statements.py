@@ -46,6 +46,8 @@ def replace_statement(layout: Layout, plan: ReplaceStatement) -> Edit:
     if plan.lines:
         return layout.edit(start, layout.line_end(end - 1), _indented(layout, plan.lines, indent))
     _, following = layout.blank_lines_after(end)
+    if plan.keeps_gap and start == blanks and start:
+        return layout.edit(start, end, "")
     if following < len(layout.text) and layout.indent_at(following) == indent:
         return layout.edit(start, following, "")
     return layout.edit(blanks, end, "")

@@ -214,6 +214,11 @@ class Flow:
 
         return gathered(lambda: list(dict.fromkeys(compute())))
 
+    def events(self, starts: Iterable[State], sink: Sink) -> Answer[list[Event]]:
+        """All of one kind, where `find` gives the nearest."""
+        nodes = gathered(self._search(tuple(starts), PROVEN, True).nodes)
+        return Answer([e for n in nodes.seen for e in n.events if e.sink is sink], nodes.cut_offs)
+
     def moves(self, state: State) -> Answer[list[Edge | Event]]:
         node = self._expand(self._node(state))
         edges = (Edge(after.state, where, note, trust) for after, trust, where, note in node.edges)

@@ -72,3 +72,9 @@ def _places(
         return [project.imported_place(importer, alias.name) for alias in statement.names]
     source = project.from_place(importer, statement)
     return [source, *(source and project.child(source, alias.name) for alias in statement.names)]
+
+
+def is_in_package(program: Program, module: Module) -> bool:
+    """A file with a shebang counts as a script wherever it lies."""
+    package = str(module.path.with_name("__init__.py"))
+    return package in program.project.contents and not module.text.startswith("#!")

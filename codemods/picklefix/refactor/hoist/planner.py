@@ -13,7 +13,7 @@ from picklefix.analysis.syntax.captures import own_variable
 from picklefix.analysis.syntax.nodes import Closure, Def, is_load, under_main_guard
 from picklefix.analysis.syntax.scopes import Scope, variable_of
 from picklefix.model.findings import Fix
-from picklefix.model.plans import Change, Wait
+from picklefix.model.plans import Change, Hoist, Wait
 from picklefix.refactor import placement
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.hoist import hazards, private_method, twins
@@ -37,6 +37,7 @@ from picklefix.refactor.hoist.sharing import choose_binding
 from picklefix.refactor.hoist.sites import can_keep_name, is_reachable, site_changes
 from picklefix.refactor.hoist.tasks import require_unshared_task
 from picklefix.refactor.move_class.planner import plan_move
+from picklefix.refactor.saved_files import hoist_warning
 
 Planned = tuple[str, list[Change]]  # the description of a fix, and its changes
 
@@ -50,7 +51,8 @@ def _plan(check: Check, group: Sequence[Closure]) -> Fix:
     for node in group:
         _require_hoistable(check, node)
     if fix := plan_in_place(check, group[0]):
-        return fix
+        warning, unloadable = hoist_warning(check, [start_at(group[0])])
+        return Fix(fix.description + warning, fix.risk or "".join(unloadable), fix._plan)
     members = [MovedFunction(check, node, group) for node in group]
     share_captures(members)
     first = members[0]
@@ -76,6 +78,10 @@ def _plan(check: Check, group: Sequence[Closure]) -> Fix:
         else:
             method = _as_method(first, host) if host and not first.attributes else None
             description, changes = method or _as_functions(members, forms)
+    if any(isinstance(c, Hoist) and c.before is not None for c in changes):
+        warning, unloadable = hoist_warning(check, [start_at(first.node)])
+        description += warning
+        first.risks += unloadable
     risks = dict.fromkeys(risk for moved in members for risk in moved.risks)
     return Fix(description + first.remark, "; ".join(risks), (*waits, *dict.fromkeys(changes)))
 

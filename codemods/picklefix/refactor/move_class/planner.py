@@ -28,6 +28,7 @@ from picklefix.refactor.move_class.class_bodies import require_stateless
 from picklefix.refactor.move_class.init_parameters import instantiations, require_passable
 from picklefix.refactor.move_class.prerequisites import PASS_TO_INIT, Prerequisites
 from picklefix.refactor.placement import MOVE_IT
+from picklefix.refactor.saved_files import hoist_warning
 
 
 def plan_move(check: Check, node: ast.ClassDef) -> Fix:
@@ -63,8 +64,12 @@ class _ClassMove:
             self._provide_global(capture)
         self.needs.risks += class_uses.sharing_risks(check, node)
         self.needs.risks += by_value_risks(check, self.instances)
+        warning, unloadable = hoist_warning(check, self.instances)
+        self.needs.risks += unloadable
         name = self._name()
-        return self.needs.fix(self._description(name), [self._move(name), *self._site(name)])
+        return self.needs.fix(
+            self._description(name) + warning, [self._move(name), *self._site(name)]
+        )
 
     def _require_movable(self) -> None:
         check, node = self.check, self.node

@@ -112,7 +112,10 @@ def _candidate(check: Check, node: ast.expr, kind: str) -> Candidate | None:
         place = scope_of(node), stores[0].attribute if kind == MODULE and stores else node
         if not (lasting or is_pickled) or check.once(place, lambda: node) is not node:
             return None
-        return judge(check, node, [start_at(node)], ignoring=_harmless_sinks(check, node))
+        harmless = _harmless_sinks(check, node)
+        found = judge(check, node, [start_at(node)], ignoring=harmless)
+        is_suspect = found and found.evidence == "possible" and Sink.SENT in harmless
+        return None if is_suspect and _goes_to_a_process(check, node) else found
 
     name = next((f"`{s.attribute}`" for s in (lasting or stores)[:1] if s.attribute), "This value")
     message = f"{name} is {kind}, which cannot be pickled."
@@ -134,6 +137,15 @@ def _harmless_sinks(check: Check, node: ast.expr) -> list[Sink]:
     task = hazard(check, [start_at(node)], [Sink.RUN], trusted=PROVEN)
     is_pool_task = task and Effect.INHERITS not in task.event.effect
     return harmless if is_pool_task else [*harmless, Sink.SENT]
+
+
+def _goes_to_a_process(check: Check, node: ast.expr) -> bool:
+    """As an argument, or on a subclass of `Process`."""
+    program, starts = check.program, [start_at(node)]
+    owners = filter(None, (event.owner for event in program.flow.events(starts, Sink.KEPT).seen))
+    bases = (base for owner in owners for base in program.classes.lineage(owner).external)
+    is_sent = program.flow.find(starts, [Sink.SENT]).seen is not None
+    return is_sent or any(map(program.known.launchers.get, bases))
 
 
 def _plan(check: Check, node: ast.expr, kind: str) -> Callable[[], Fix]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from picklefix.analysis.project.call_chains import import_of
+from picklefix.analysis.project.call_chains import import_of, is_in_package
 from picklefix.analysis.syntax.nodes import Def, under_main_guard
 from picklefix.analysis.syntax.scopes import enclosing_function, inner_scope, module_of, variable_of
 from picklefix.analysis.values.module_state import runs_after_import
@@ -19,7 +19,6 @@ from picklefix.refactor.move_class.planner import plan_move
 from picklefix.rules.rule import Candidate, Verdict
 from picklefix.rules.workers.launches import STOPGAP, Launch
 from picklefix.rules.workers.needs import reads_in
-from picklefix.rules.workers.script import is_in_package
 from picklefix.rules.workers.tasks import worker_code
 
 

@@ -10,7 +10,7 @@ import ast
 from collections.abc import Iterator
 from itertools import groupby
 
-from picklefix.analysis.project.call_chains import import_of
+from picklefix.analysis.project.call_chains import import_of, is_in_package
 from picklefix.analysis.syntax.nodes import Def, is_within, last_name, top_statement
 from picklefix.analysis.syntax.scopes import Variable, enclosing_function, module_of, variable_of
 from picklefix.frameworks.schema import Conduct
@@ -25,7 +25,7 @@ from picklefix.rules.workers.conduct import conduct_of
 from picklefix.rules.workers.launches import STOPGAP, Launch, sets_start_method
 from picklefix.rules.workers.needs import Need, continued_generator, is_set_by, reads_in
 from picklefix.rules.workers.order import may_precede
-from picklefix.rules.workers.script import Script, is_guard, is_in_package
+from picklefix.rules.workers.script import Script, is_guard
 from picklefix.rules.workers.steps import Step, is_code, steps_of, writers_of
 from picklefix.rules.workers.tasks import initializer_code, possible_worker_code
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from picklefix.analysis.lazy.units import Unit
+from picklefix.analysis.project.call_chains import is_in_package
 from picklefix.analysis.syntax.nodes import ancestors, last_name
 from picklefix.refactor.context import Check
 from picklefix.rules.rule import Candidate, Rule, Verdict
@@ -15,7 +16,7 @@ from picklefix.rules.workers.guard import plan_guard, plan_guard_of
 from picklefix.rules.workers.launches import sets_start_method
 from picklefix.rules.workers.options import given
 from picklefix.rules.workers.reach import evaluated
-from picklefix.rules.workers.script import Script, is_guard, is_in_package
+from picklefix.rules.workers.script import Script, is_guard
 
 _ACTION = re.compile(r"(?m)^[ \t]*(?:(?:for|while|with)\b|[\w.]+\()")
 _CALL_OR_LOOP = re.compile(r"\(|\bfor\b")

@@ -24,7 +24,7 @@ from picklefix.frameworks.schema import Conduct
 from picklefix.rules.workers.conduct import conduct_of
 from picklefix.rules.workers.launches import Launch
 from picklefix.rules.workers.order import may_precede
-from picklefix.rules.workers.reach import Reach, is_under_guard
+from picklefix.rules.workers.reach import ReachedCode, is_under_guard
 from picklefix.rules.workers.tasks import initializer_code, worker_code
 
 _BRANCHES = ast.If | ast.IfExp | ast.BoolOp | ast.Try | ast.Match
@@ -61,7 +61,7 @@ class Stale(NamedTuple):
     always_fails: bool = False
 
 
-def reads_in(program: Program, code: Reach) -> Iterator[Need]:
+def reads_in(program: Program, code: ReachedCode) -> Iterator[Need]:
     for node in code.nodes:
         if isinstance(node, ast.Name | ast.Attribute) and (is_load(node) or _is_updated(node)):
             own = variable_of(node) if isinstance(node, ast.Name) else None
@@ -73,7 +73,7 @@ def _is_updated(node: ast.AST) -> bool:
     return isinstance(parent(node), ast.AugAssign)
 
 
-def is_set_by(program: Program, code: Reach, need: Need) -> bool:
+def is_set_by(program: Program, code: ReachedCode, need: Need) -> bool:
     """Whether the code gives the variable a value that does not depend on the old one."""
     stores = need.rebindings(program) if need.target.is_global else changes_to(program, need.target)
     return any(
@@ -167,7 +167,7 @@ def _is_placeholder(program: Program, need: Need) -> bool:
     return raises and all(is_none(assigned_value(binding)) for binding in bindings)
 
 
-def _is_certain(code: Reach, use: ast.AST) -> bool:
+def _is_certain(code: ReachedCode, use: ast.AST) -> bool:
     """Whether no branch, handler or early return lies on the way from the task to the use."""
     for node in [use, *(site for site, _ in code.way_to(use)[1:])]:
         function = enclosing_function(node)
@@ -186,7 +186,9 @@ def _is_certain(code: Reach, use: ast.AST) -> bool:
     return True
 
 
-def continued_generator(program: Program, launch: Launch, parent_code: Reach) -> ast.Call | None:
+def continued_generator(
+    program: Program, launch: Launch, parent_code: ReachedCode
+) -> ast.Call | None:
     """A draw in a worker from a global generator that the parent seeds.
 
     A forked worker goes on from the parent's state. A spawned one starts over, or at random.
@@ -199,7 +201,7 @@ def continued_generator(program: Program, launch: Launch, parent_code: Reach) ->
     return next((call for package, call in draws if seeded.keys() & {package, ""}), None)
 
 
-def _packages(program: Program, code: Reach, conduct: Conduct) -> dict[str, ast.Call]:
+def _packages(program: Program, code: ReachedCode, conduct: Conduct) -> dict[str, ast.Call]:
     """By the generator's package; by the empty name for `seed_everything` and the like."""
     return {
         "" if program.known.conduct.pattern(name).startswith("*") else name.partition(".")[0]: call

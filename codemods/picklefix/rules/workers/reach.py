@@ -94,7 +94,7 @@ def _methods(program: Program, node: ast.expr, names: list[str]) -> Iterator[Sco
             yield from run_by(program, value)
 
 
-class Reach:
+class ReachedCode:
     """Breadth first, so that the way to each function is a shortest one."""
 
     def __init__(

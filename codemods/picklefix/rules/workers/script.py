@@ -14,7 +14,7 @@ from picklefix.analysis.syntax.scopes import module_of
 from picklefix.analysis.values.start_methods import chooses_fork
 from picklefix.rules.workers.launches import Launch, launches_among
 from picklefix.rules.workers.options import is_ruled_out
-from picklefix.rules.workers.reach import Reach, evaluated, is_under_guard
+from picklefix.rules.workers.reach import ReachedCode, evaluated, is_under_guard
 
 
 class Start(NamedTuple):
@@ -33,7 +33,7 @@ class Script:
             if guarded or not is_guard(statement)
             for node in evaluated(statement)
         ]
-        self.running = Reach(program, self._nodes, keep=self._is_entered)
+        self.running = ReachedCode(program, self._nodes, keep=self._is_entered)
 
     def _is_entered(self, node: ast.AST) -> bool:
         return self._guarded or not is_under_guard(node)
@@ -42,9 +42,9 @@ class Script:
         return self._is_entered(node) and not is_ruled_out(self._program, node, self.running)
 
     @cached_property
-    def reach(self) -> Reach:
+    def reach(self) -> ReachedCode:
         """As `running`, less the branches that the arguments of its calls rule out."""
-        return Reach(self._program, self._nodes, keep=self._runs)
+        return ReachedCode(self._program, self._nodes, keep=self._runs)
 
     def calls(self) -> list[ast.Call]:
         return list(filter(self._runs, self.reach.calls()))
@@ -90,8 +90,3 @@ class Script:
 
 def is_guard(statement: ast.stmt) -> bool:
     return isinstance(statement, ast.If) and is_under_guard(statement.test)
-
-
-def is_in_package(program: Program, module: Module) -> bool:
-    package = str(module.path.with_name("__init__.py"))
-    return package in program.project.contents and not module.text.startswith("#!")

@@ -3,72 +3,48 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Iterator
 from functools import partial
 
 from picklefix.analysis.lazy.units import Unit
-from picklefix.analysis.syntax.nodes import call_of, last_name
-from picklefix.analysis.syntax.scopes import inner_scope, module_of
+from picklefix.analysis.syntax.nodes import under_main_guard
+from picklefix.analysis.syntax.scopes import enclosing_function, module_of, variable_of
 from picklefix.model.findings import Fix
 from picklefix.model.plans import Wait
 from picklefix.refactor import placement
 from picklefix.refactor.context import Check, declined
-from picklefix.rules import text_search
+from picklefix.refactor.hazards import sent_route
 from picklefix.rules.rule import Candidate, Rule, Verdict
 from picklefix.rules.workers import definitions
 from picklefix.rules.workers.guard import GIVE_A_SEED
 from picklefix.rules.workers.handover import hand_over
-from picklefix.rules.workers.launches import Launch, launches_among
+from picklefix.rules.workers.launches import Launch
 from picklefix.rules.workers.needs import Stale, continued_generator, stale_reads
 from picklefix.rules.workers.script import Script
+from picklefix.rules.workers.sites import launches_in, screen
 from picklefix.rules.workers.tasks import worker_code
-
-
-def _names(check: Check) -> frozenset[str]:
-    """How the file spells the calls whose workers run the project's code."""
-
-    def compute() -> frozenset[str]:
-        known = check.program.known
-        if not check.mentioned(known.launcher_words):
-            return frozenset()
-        names = "|".join(check.mentioned(known.task_launchers)) or "$^"
-        found = re.findall(rf"\b({names})\b(?: +as +(\w+))?", check.module.code)
-        return frozenset(name for pair in found for name in pair if name)
-
-    return check.once("launcher names", compute)
-
-
-def _screen(check: Check) -> list[int]:
-    names = "|".join(_names(check))
-    return text_search.matches(check, rf"\b(?:{names})\s*[(),]") if names else []
-
-
-def launches_in(check: Check, units: list[Unit]) -> Iterator[tuple[ast.AST, Launch]]:
-    """Each with the place for its finding: the call, or the class of `Process` that it makes."""
-    program, names = check.program, _names(check)
-    for unit in units if names else ():
-        calls = (call for call in unit.nodes(ast.Call) if last_name(call) in names)
-        yield from ((launch.call, launch) for launch in launches_among(program, calls))
-        for cls in unit.nodes(ast.ClassDef):
-            if any(last_name(base) in names for base in cls.bases):
-                family = program.references.family(inner_scope(cls)).seen
-                reads = (
-                    r for each in family for r in program.references.name_reads(each.node).seen
-                )
-                made = launches_among(program, filter(None, map(call_of, reads)))
-                yield from ((cls, launch) for launch in made if last_name(launch.call) not in names)
 
 
 def find(check: Check, units: list[Unit]) -> Iterator[Candidate]:
     for site, launch in launches_in(check, units):
         if worker_code(check.program, launch).entered and launch.counts():
             yield from definitions.missing_in(check, site, launch)
-            if stale := stale_reads(check.program, launch):
+            found = stale_reads(check.program, launch)
+            if stale := [each for each in found if not _is_in_a_closure(check, each)]:
                 if not _lacks_a_guard(check, launch):
                     yield _of_globals(check, site, launch, stale)
             else:
                 yield from _of_generators(check, site, launch)
+
+
+def _is_in_a_closure(check: Check, stale: Stale) -> bool:
+    """In a task that does not pickle yet. Its hoist binds the globals that it reads."""
+    function = enclosing_function(stale.need.use)
+    if not function or function.owner_class:
+        return False
+    node = function.node
+    is_local = isinstance(node, ast.Lambda) or not variable_of(node).is_global
+    return (is_local or under_main_guard(node)) and sent_route(check, node) is not None
 
 
 def _lacks_a_guard(check: Check, launch: Launch) -> bool:
@@ -143,6 +119,6 @@ def _of_generators(check: Check, site: ast.AST, launch: Launch) -> Iterator[Cand
 RULE = Rule(
     "StaleWorkerGlobal",
     "A worker reads a global that only the parent process has set.",
-    _screen,
+    screen,
     find,
 )

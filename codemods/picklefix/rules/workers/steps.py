@@ -26,7 +26,7 @@ from picklefix.analysis.values.module_state import defining
 from picklefix.analysis.values.mutation import Mutation
 from picklefix.frameworks.schema import Conduct
 from picklefix.rules.workers.conduct import conduct_of
-from picklefix.rules.workers.reach import Reach, evaluated
+from picklefix.rules.workers.reach import ReachedCode, evaluated
 
 IMPORTS = ast.Import | ast.ImportFrom
 _TYPE_MAKERS = {"namedtuple", "NamedTuple", "TypedDict", "Enum", "IntEnum", "make_dataclass"}
@@ -58,7 +58,7 @@ class Step:
             for value in program.values(decorator)
             for function in run_by(program, value)
         ]
-        self.reach = Reach(program, self.own, decorators)
+        self.reach = ReachedCode(program, self.own, decorators)
 
     @cached_property
     def is_import(self) -> bool:

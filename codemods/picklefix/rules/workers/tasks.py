@@ -34,7 +34,7 @@ from picklefix.analysis.values.definitions import Ruling
 from picklefix.frameworks.schema import Effect
 from picklefix.rules.workers.launches import Launch
 from picklefix.rules.workers.options import given
-from picklefix.rules.workers.reach import Reach, arguments_of, called_at
+from picklefix.rules.workers.reach import ReachedCode, arguments_of, called_at
 
 _HOLDING = Effect.KEEPS | Effect.COLLECTS | Effect.RETURNS | Effect.MAPS
 _DATASET_METHODS = ("__getitem__", "__getitems__", "__iter__", "__next__")
@@ -130,10 +130,10 @@ def _step(program: Program, node: ast.AST) -> Iterator[Scope]:
                 yield from filter(None, [program.classes.method(value.scope, "__getitem__")])
 
 
-def worker_code(program: Program, launch: Launch) -> Reach:
+def worker_code(program: Program, launch: Launch) -> ReachedCode:
     """What the workers are seen to run."""
 
-    def compute() -> Reach:
+    def compute() -> ReachedCode:
         roots = [
             (function, each)
             for each in task_arguments(launch)
@@ -142,12 +142,12 @@ def worker_code(program: Program, launch: Launch) -> Reach:
         ]
         if launch.subclass and (run := program.classes.method(launch.subclass, "run")):
             roots.append((run, launch.call))
-        return Reach(program, functions=roots, step=_step)
+        return ReachedCode(program, functions=roots, step=_step)
 
     return program.once((launch.call, "worker code"), compute)
 
 
-def initializer_code(program: Program, launch: Launch) -> Reach:
+def initializer_code(program: Program, launch: Launch) -> ReachedCode:
     wanted = launch.launcher.initializer if launch.has_library_signature else ""
     roots = [
         (function, each)
@@ -155,15 +155,15 @@ def initializer_code(program: Program, launch: Launch) -> Reach:
         for value in contents(program, each)
         for function in run_by(program, value)
     ]
-    return Reach(program, functions=roots, step=_step)
+    return ReachedCode(program, functions=roots, step=_step)
 
 
-def possible_worker_code(program: Program, launch: Launch) -> Reach:
+def possible_worker_code(program: Program, launch: Launch) -> ReachedCode:
     """With every method of whatever may go to the workers, also as an argument or an attribute."""
     return program.once((launch.call, "possible code"), lambda: _possible_code(program, launch))
 
 
-def _possible_code(program: Program, launch: Launch) -> Reach:
+def _possible_code(program: Program, launch: Launch) -> ReachedCode:
     launcher = launch.launcher
     carriers = [use.node for use in launch.uses if use.name in launcher.tasks or not use.name]
     sent = [each for call in carriers if isinstance(call, ast.Call) for each in arguments_of(call)]
@@ -178,7 +178,7 @@ def _possible_code(program: Program, launch: Launch) -> Reach:
             building = program.classes.summary(value.scope).construction
             classes = program.classes.lineage(value.scope).classes
             roots += [m for cls in classes for m in methods_of(cls) if m not in building]
-    return Reach(program, functions=[(root, launch.call) for root in roots], step=_step)
+    return ReachedCode(program, functions=[(root, launch.call) for root in roots], step=_step)
 
 
 def _is_opaque(program: Program, node: ast.expr) -> bool:

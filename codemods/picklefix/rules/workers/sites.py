@@ -1,0 +1,49 @@
+"""The places in a file that make workers which run the project's code."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+
+from picklefix.analysis.lazy.units import Unit
+from picklefix.analysis.syntax.nodes import call_of, last_name
+from picklefix.analysis.syntax.scopes import inner_scope
+from picklefix.refactor.context import Check
+from picklefix.rules import text_search
+from picklefix.rules.workers.launches import Launch, launches_among
+
+
+def _names(check: Check) -> frozenset[str]:
+    """How the file spells the calls whose workers run the project's code."""
+
+    def compute() -> frozenset[str]:
+        known = check.program.known
+        if not check.mentioned(known.launcher_words):
+            return frozenset()
+        names = "|".join(check.mentioned(known.task_launchers)) or "$^"
+        found = re.findall(rf"\b({names})\b(?: +as +(\w+))?", check.module.code)
+        return frozenset(name for pair in found for name in pair if name)
+
+    return check.once("launcher names", compute)
+
+
+def screen(check: Check) -> list[int]:
+    names = "|".join(_names(check))
+    return text_search.matches(check, rf"\b(?:{names})\s*[(),]") if names else []
+
+
+def launches_in(check: Check, units: list[Unit]) -> Iterator[tuple[ast.AST, Launch]]:
+    """Each with the place for its finding: the call, or the class of `Process` that it makes."""
+    program, names = check.program, _names(check)
+    for unit in units if names else ():
+        calls = (call for call in unit.nodes(ast.Call) if last_name(call) in names)
+        yield from ((launch.call, launch) for launch in launches_among(program, calls))
+        for cls in unit.nodes(ast.ClassDef):
+            if any(last_name(base) in names for base in cls.bases):
+                family = program.references.family(inner_scope(cls)).seen
+                reads = (
+                    r for each in family for r in program.references.name_reads(each.node).seen
+                )
+                made = launches_among(program, filter(None, map(call_of, reads)))
+                yield from ((cls, launch) for launch in made if last_name(launch.call) not in names)
