@@ -25,7 +25,7 @@ def fences(text):
 def test_markdown_fits_a_comment_and_counts_what_it_left_out(tmp_path):
     long_line = f"NOTE = '{'模' * 900}'\n\n\nclass"
     files = {f"net{n}.py": MODEL.replace("\nclass", long_line) for n in range(30)}
-    locks = LOCKED + "".join(f"        self.lock{n} = threading.Lock()\n" for n in range(299))
+    locks = LOCKED + "".join(f"        self.lock{n} = threading.Event()\n" for n in range(299))
     project = Project(tmp_path, {**files, "locks.py": locks})
     text = report(project, "markdown", "diff")
     assert 60_000 < len(text.encode()) <= 65_536
@@ -55,7 +55,7 @@ def test_a_notebook_finding_points_at_its_line_in_the_file(tmp_path, command):
     project = Project(tmp_path, {"lab.ipynb": text})
     annotated = re.findall(r",line=(\d+)", report(project, "github", command))
     lines = project.read("lab.ipynb").decode().split("\n")
-    [expected] = [number for number, line in enumerate(lines, 1) if "Lock()" in line]
+    [expected] = [number for number, line in enumerate(lines, 1) if "Event()" in line]
     result = json.loads(report(project, "sarif"))["runs"][0]["results"][-1]
     assert result["locations"][0]["physicalLocation"]["region"] == {"startLine": expected}
     assert json.loads(report(project, "gitlab"))[-1]["location"]["lines"]["begin"] == expected

@@ -29,7 +29,7 @@ from torch import nn
 class Cache(nn.Module):
     def __init__(self):
         super().__init__()
-        self.lock = threading.Lock()
+        self.lock = threading.Event()
 """
 # A safe fix that is not enough.
 BLOCKED = LOCKED + "        self.key = lambda x: x.shape\n"

@@ -88,6 +88,9 @@ class Knowledge:
             name: _words([t.packages]) for t in tables for name in t.fingerprint_methods.split()
         }
         self.handles = Patterns((n, kind) for table in tables for kind, n in table.handles.items())
+        self.remade = Patterns((entry.names, entry) for table in tables for entry in table.remade)
+        self.wrappers = Patterns((table.wrappers, True) for table in tables)
+        self.iterated = Patterns((table.iterated, True) for table in tables)
         self.shared = Patterns((table.shared, True) for table in tables)
         self.inheritable = Patterns((table.inheritable, True) for table in tables)
         self.launchers = Patterns((each.names, each) for t in tables for each in t.launchers)

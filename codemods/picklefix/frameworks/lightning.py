@@ -34,6 +34,8 @@ TABLE = Framework(
     },
     saved_classes="lightning.LightningModule lightning.LightningDataModule",
     checkpoint_hooks="on_save_checkpoint",
+    hooked_state="lightning.LightningModule",
+    plain_state="lightning.LightningDataModule",
     records_arguments="save_hyperparameters",
     reassigning_classes="lightning.*",  # its tuner sets `lr` and `batch_size`
     calls=(

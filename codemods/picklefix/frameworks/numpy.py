@@ -1,6 +1,6 @@
 """NumPy, checked against 2.4.6."""
 
-from picklefix.frameworks.schema import Call, Effect, Framework, Given
+from picklefix.frameworks.schema import Call, Effect, Framework, Given, Remade
 
 TABLE = Framework(
     packages="numpy",
@@ -30,6 +30,7 @@ TABLE = Framework(
         Call("numpy.vectorize numpy.frompyfunc", Effect.KEEPS, on="pyfunc 0"),
         Call("numpy.*().dump numpy.*().dumps", Effect.PICKLES | Effect.FINISHES, on="self"),
     ),
+    remade=(Remade("numpy.load", "npz", "file"),),
     modules="numpy.fft numpy.linalg numpy.random",
     stateful="numpy.random.default_rng numpy.random.Generator numpy.random.RandomState",
     immutable="numpy.dtype",

@@ -16,5 +16,5 @@ TABLE = Framework(
         Call("pandas.pivot_table", Effect.READS_NAME, on="aggfunc 4"),
         Call("pandas.crosstab", Effect.READS_NAME, on="aggfunc 5"),
     ),
-    handles={"a generator": "*.iterrows"},
+    handles={"a generator": "*.iterrows pandas.DataFrame().items pandas.read_csv().items"},
 )

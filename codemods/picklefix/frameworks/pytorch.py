@@ -186,9 +186,19 @@ TABLE = Framework(
     handles={
         "a generator": """
             *.parameters *.named_parameters *.named_modules *.named_children *.named_buffers
+            torch.nn.Module().children torch.nn.Sequential().children torch.nn.ModuleList().children
+            torch.nn.Module().modules torch.nn.Sequential().modules torch.nn.ModuleList().modules
         """,
-        "a TensorBoard writer": "torch.utils.tensorboard.SummaryWriter",
+        "a TensorBoard writer": """
+            torch.utils.tensorboard.SummaryWriter torch.utils.tensorboard.writer.SummaryWriter
+            tensorboardX.SummaryWriter
+        """,
+        "a TorchScript object": "torch.jit.trace torch.jit.script torch.jit.load",
     },
+    wrappers="""
+        torch.compile torch.no_grad() torch.enable_grad() torch.inference_mode() torch.autocast()
+    """,
+    iterated="torch.utils.data.DataLoader",
     modules="torch.nn torch.nn.functional torch.nn.init torch.fft torch.linalg torch.distributed",
     immutable="torch.device",
 )

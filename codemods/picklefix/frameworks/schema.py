@@ -11,6 +11,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Flag, auto
+from typing import Literal
 
 
 class Effect(Flag):
@@ -133,6 +134,28 @@ class Conduct(Flag):
     MAY_SET = auto()  # is unknown, and is called for its effect alone
 
 
+Form = Literal["lock", "value", "file", "archive", "hdf5", "npz", "lmdb"]
+
+
+@dataclass(frozen=True)
+class Remade:
+    """How what the named calls make is made again on loading.
+
+    lock      a new, free one
+    value     by the same call
+    file      by the same call, and then it seeks to where it was
+    archive   by the same call, with an absolute path
+    hdf5      as an archive; and each member is taken from it again
+    npz       as an archive, if the path ends in `.npz`: otherwise the call gives no handle
+    lmdb      as an archive, unless the process has it open; with its transactions and databases
+    """
+
+    names: str
+    form: Form
+    path: str = ""  # the keyword of the first argument
+    read_only: Given | None = None
+
+
 @dataclass(frozen=True)
 class Framework:
     packages: str = ""  # top-level import names
@@ -178,6 +201,9 @@ class Framework:
     dict_makers: str = ""  # calls whose result is a dict, if it has `keys` at all
     records_arguments: str = ""  # method names that save the calling constructor's arguments
     handles: Mapping[str, str] = field(default_factory=dict)  # "a lock" -> the calls that make one
+    remade: tuple[Remade, ...] = ()  # the handles that have a fix
+    wrappers: str = ""  # calls that make, of a function, one that pickle cannot find by its name
+    iterated: str = ""  # classes that pickle, and whose iterators do not
     modules: str = ""  # submodules that code gets with `from ... import` or as attributes
     streams: str = ""  # open files that a module holds
     shared: str = ""  # calls whose result a worker process shares with its parent

@@ -1,6 +1,6 @@
 """Builtins and the standard library, apart from processes."""
 
-from picklefix.frameworks.schema import Call, Effect, Framework
+from picklefix.frameworks.schema import Call, Effect, Framework, Given, Remade
 
 _PICKLES = Effect.PICKLES | Effect.FINISHES
 
@@ -99,7 +99,7 @@ TABLE = Framework(
         "an open file": """
             builtins.open codecs.open gzip.open gzip.GzipFile bz2.open lzma.open os.fdopen
             tempfile.TemporaryFile tempfile.NamedTemporaryFile tarfile.open zipfile.ZipFile
-            pathlib.Path().open mmap.mmap
+            pathlib.Path().open mmap.mmap bz2.BZ2File lzma.LZMAFile tarfile.TarFile
         """,
         "a lock": """
             threading.Lock threading.RLock threading.Condition threading.Event threading.Semaphore
@@ -109,13 +109,43 @@ TABLE = Framework(
         "a thread": "threading.Thread threading.Timer",
         "thread-local storage": "threading.local",
         "a connection": "sqlite3.connect sqlite3.connect().cursor socket.socket",
-        "a weak reference": "weakref.ref",
+        "a weak reference": """
+            weakref.ref weakref.proxy weakref.WeakMethod weakref.WeakValueDictionary
+            weakref.WeakKeyDictionary
+        """,
+        "a logging handler": """
+            logging.Handler logging.StreamHandler logging.FileHandler
+            logging.handlers.RotatingFileHandler logging.handlers.TimedRotatingFileHandler
+        """,
+        "a compiled struct": "struct.Struct",
+        "a read-only mapping": "types.MappingProxyType",
+        "a hash object": """
+            hashlib.md5 hashlib.sha1 hashlib.sha256 hashlib.sha512 hashlib.blake2b hashlib.new
+        """,
+        "a memory view": "builtins.memoryview",
+        "a CSV reader or writer": "csv.reader csv.writer csv.DictReader csv.DictWriter",
+        "a regular expression's match": """
+            re.match re.search re.fullmatch re.compile().match re.compile().search
+            re.compile().fullmatch
+        """,
+        "a context variable": "contextvars.ContextVar",
+        "a source of system randomness": "random.SystemRandom secrets.SystemRandom",
+        "a loaded library": "ctypes.CDLL ctypes.cdll.LoadLibrary",
+        "a progress bar": "tqdm.tqdm tqdm.trange tqdm.auto.tqdm tqdm.auto.trange",
         "a cache wrapper": "functools.lru_cache()",
         "a subprocess": "subprocess.Popen",
         "a generator": """
+            os.scandir
             os.walk glob.iglob pathlib.Path().glob pathlib.Path().rglob pathlib.Path().iterdir
         """,
     },
+    remade=(
+        Remade("threading.Lock threading.RLock", "lock"),
+        Remade("struct.Struct", "value"),
+        Remade("builtins.open", "file", "file", Given("mode 1", (None, "r", "rt", "rb"))),
+        Remade("zipfile.ZipFile", "archive", "file", Given("mode 1", (None, "r"))),
+    ),
+    wrappers="functools.lru_cache functools.lru_cache() functools.cache",
     mutating_methods="""
         append appendleft extend extendleft insert add update setdefault pop popleft popitem remove
         discard clear sort reverse rotate subtract difference_update intersection_update move_to_end

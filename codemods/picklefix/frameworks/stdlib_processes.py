@@ -100,7 +100,9 @@ TABLE = Framework(
         """,
         "a queue": _QUEUES,
         "a lock": _LOCKS,
+        "shared memory": "multiprocessing.Value multiprocessing.Array",
+        "a manager": "multiprocessing.Manager",
     },
-    inheritable=f"{_QUEUES} {_LOCKS} socket.socket",
+    inheritable=f"{_QUEUES} {_LOCKS} {_MEMORY} socket.socket",
     shared=f"{_QUEUES} {_LOCKS} {_MEMORY} {_SHARED}",
 )

@@ -5,7 +5,7 @@ PyMongo 4.20.3, redis 8.2.1, boto3 1.45.8, httpx 0.29.0 and urllib3 2.8.1.
 A `requests.Session` does pickle.
 """
 
-from picklefix.frameworks.schema import Framework
+from picklefix.frameworks.schema import Framework, Given, Remade
 
 TABLE = Framework(
     packages="lmdb h5py sqlalchemy psycopg2 pymongo redis boto3 httpx urllib3",
@@ -32,4 +32,8 @@ TABLE = Framework(
             boto3.resource httpx.AsyncClient httpx.Client urllib3.PoolManager
         """,
     },
+    remade=(
+        Remade("h5py.File", "hdf5", "name", Given("mode 1", (None, "r"))),
+        Remade("lmdb.open", "lmdb", "path", Given("readonly", (True,))),
+    ),
 )

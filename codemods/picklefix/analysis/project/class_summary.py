@@ -125,6 +125,8 @@ class ClassSummary:
         for node in nodes:
             if isinstance(node, ast.Attribute) and node.attr == attribute and not is_load(node):
                 return True
+            if isinstance(node, ast.keyword) and node.arg == attribute:  # `update(file=None)`
+                return True
             if isinstance(node, ast.Call) and last_name(node) in ("callable", "isfunction"):
                 return True
             if isinstance(node, ast.Call) and last_name(node) in ("startswith", "endswith"):

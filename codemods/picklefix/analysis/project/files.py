@@ -17,6 +17,7 @@ from picklefix.analysis.syntax.modules import Module
 from picklefix.sources import documents
 from picklefix.sources.errors import SourceError
 
+_CLASS_HEADER = re.compile(rb"class +(\w+) *\(([^:]*):")
 _STAR_IMPORT = re.compile(rb"import *\*")
 _BLOCK_END = rb"\n[ \t]{0,%d}[^\s)]"
 _DEF = re.compile(rb"([ \t]*)(?:async +)?def +(\w+)")
@@ -48,6 +49,7 @@ class Project:
         self._indexed = dict(self.contents)
         self._edited: dict[str, WordIndex] = {}
         self._matched: dict[tuple[str, str, str], bool] = {}
+        self._heirs: dict[frozenset[str], frozenset[str]] = {}
         self._imported: dict[frozenset[str], bool] = {}
         self._folders: set[str] = set()
         for path in self._paths:
@@ -193,6 +195,25 @@ class Project:
                 if not before or before.endswith((b"=", b"(", b":", b";", b",", b"return")):
                     names.update(_functions_around(raw, found.start()))
         return frozenset(names - {"__init__"})  # it must return None, so it never yields
+
+    def heir_names(self, bases: frozenset[str]) -> frozenset[str]:
+        """The names of the classes that may descend from one of these, judged by the text."""
+        if bases not in self._heirs:
+            children = dict(self._class_children)
+            found = [name for base in bases for name in children.pop(base, ())]
+            for name in found:
+                found += children.pop(name, ())
+            self._heirs[bases] = frozenset(found)
+        return self._heirs[bases]
+
+    @cached_property
+    def _class_children(self) -> dict[str, list[str]]:
+        children = defaultdict(list)
+        for raw in self.contents.values():
+            for name, bases in _CLASS_HEADER.findall(raw):
+                for base in re.findall(rb"\w+", bases):
+                    children[base.decode()].append(name.decode())
+        return children
 
     def source_of(self, place: str) -> Module | None:
         path = os.path.join(place, "__init__.py") if place in self._folders else place

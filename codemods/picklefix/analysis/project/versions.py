@@ -116,6 +116,11 @@ class Versions:
         return any(in_code) or self._requirements.has_setting(_SETS_LEGACY)
 
     @cached_property
+    def oldest_python(self) -> Release:
+        releases = [(3, minor) for minor in range(30)]
+        return min(self._requirements.allowed("(?:requires-)?python", releases), default=(3, 0))
+
+    @cached_property
     def keras_2_release(self) -> Release | None:
         """The oldest that the settings or the requirements allow, if they name any."""
         if self._settings.tensorflow_version:

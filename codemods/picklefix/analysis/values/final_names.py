@@ -61,3 +61,12 @@ def _may_change(program: Program, name: str) -> bool:
     return name.startswith(_CHANGING) or any(
         owner in program.names(getattr(store, "value", store)) for store in stores
     )
+
+
+def is_mocked(program: Program, name: str) -> bool:
+    """As by `mock.patch("meter.time")` or `monkeypatch.setattr(meter, "time", clock)`."""
+    project = program.project
+    paths = {*project.paths_mentioning("patch"), *project.paths_mentioning("setattr")}
+    template = r"""(?:patch|setattr|^\s*(?=["']))[^\n]*["'.]%s["']"""
+    mentioning = (path for path in project.paths_mentioning(name) if path in paths)
+    return any(project.matches(path, name, template) for path in mentioning)

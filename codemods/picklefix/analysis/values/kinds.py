@@ -40,7 +40,7 @@ from picklefix.analysis.syntax.nodes import (
     parent,
     root_of,
 )
-from picklefix.analysis.syntax.scopes import variable_of
+from picklefix.analysis.syntax.scopes import Scope, variable_of
 from picklefix.analysis.values.definitions import Ruling
 
 if TYPE_CHECKING:
@@ -49,8 +49,10 @@ if TYPE_CHECKING:
 GENERATOR = "a generator"
 MODULE = "a module"
 VIEW = "a dict view"
+STREAM = "a standard stream"
 SCALAR_TYPES = {"int", "float", "bool", "str"}
 _OTHER_IMMUTABLE_TYPES = {"complex", "bytes", "frozenset", "Path", "Literal", "dtype", "device"}
+_MAPPINGS = ("dict", "mapping", "counter")
 _DICT_MAKERS = (
     "dict()",
     "counter()",
@@ -174,7 +176,9 @@ def _kind_of_value(program: Program, value: Value, inherited: bool) -> str | Non
         survives = inherited and program.known.inheritable.get(maker)
         return None if survives else next(iter(program.known.handles.get(maker)), None)
     if isinstance(value, External) and value.name in program.known.streams:
-        return "a standard stream"
+        return STREAM
+    if isinstance(value, Instance):
+        return _kind_of_heir(program, value.scope)
     return MODULE if isinstance(value, ProjectModule) else None
 
 
@@ -186,7 +190,16 @@ def created_kind(program: Program, call: ast.Call) -> str | None:
         if isinstance(callee, Function) and callee.scope.is_generator:
             is_wrapped = decorator_names(callee.scope.node) - {"staticmethod", "classmethod"}
             return None if is_wrapped else GENERATOR
+        if isinstance(callee, Class) and (kind := _kind_of_heir(program, callee.scope)):
+            return kind
     return _kind_by_method_name(program, call)
+
+
+def _kind_of_heir(program: Program, cls: Scope) -> str | None:
+    """For the project's subclass of a handle, unless it says how it is pickled."""
+    bases = program.classes.lineage(cls).external
+    kinds = [kind for base in bases for kind in program.known.handles.get(base)]
+    return kinds[0] if kinds and not program.classes.summary(cls).hooks else None
 
 
 def _kind_by_method_name(program: Program, call: ast.Call) -> str | None:
@@ -199,6 +212,33 @@ def _kind_by_method_name(program: Program, call: ast.Call) -> str | None:
         if not method.is_generator and any(last_name(each) != name for each in method.returns):
             return None
     return next(iter(kinds), None)
+
+
+def is_proved_dict(program: Program, node: ast.expr) -> bool:
+    """By its makers, by an annotation, or by what every caller that is seen passes."""
+
+    def judge(source: ast.AST) -> Ruling:
+        if isinstance(source, ast.expr) and is_load(source):
+            values = program.values(source)
+        elif isinstance(source, ast.arg):
+            named = [getattr(each, "value", each) for each in alternatives(source.annotation)]
+            is_mapping = any(last_name(each).lower().endswith(_MAPPINGS) for each in named)
+            is_rest = source is function_of(source).args.kwarg
+            return (
+                is_mapping
+                or is_rest
+                or (None if program.references.passed_for(source).seen else False)
+            )
+        else:
+            return None
+        known = (_is_dict(program, value, "keys") or _is_none(value) for value in values)
+        return (bool(values) and all(known)) or None
+
+    return program.definitions.proves([node], judge)
+
+
+def _is_none(value: Value) -> bool:
+    return isinstance(value, Literal) and is_none(value.node)
 
 
 def is_view(program: Program, node: ast.AST) -> bool:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from picklefix.analysis.flow.model import Event, Sink
+from picklefix.analysis.flow.model import Event, Sink, State
 from picklefix.analysis.flow.search import start_at
 from picklefix.analysis.limits import gathered
 from picklefix.analysis.program import Program
@@ -53,12 +53,13 @@ def checkpoint_risks(moved: MovedFunction) -> Iterator[str]:
     for event in moved.events(Sink.PICKLED):
         if last_name(event.node) == "save" and (load := _strict_loader(check)):
             yield f"it would be in a file of plain data, {_REFUSED}, as at {check.where(load)}"
-    if fallback := _fallback(moved):
+    if fallback := fallback_from(check, [start_at(moved.node)]):
         yield f"it fails to pickle today, and so the fallback at {check.where(fallback)} runs"
 
 
-def _fallback(moved: MovedFunction) -> ast.AST | None:
-    program, starts = moved.check.program, [start_at(moved.node)]
+def fallback_from(check: Check, starts: Sequence[State]) -> ast.AST | None:
+    """The code that runs today because saving the value fails."""
+    program = check.program
     if route := program.flow.find(starts, [Sink.TRIED]).seen:
         return route.event.node
     # A method that saves `self` is reached without a call: `try: net.save()`.

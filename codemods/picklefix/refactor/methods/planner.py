@@ -13,7 +13,7 @@ from picklefix.analysis.syntax.scopes import inner_scope
 from picklefix.model.plans import AddHelper, AddMethod, AddStatements, Change, Import, Span
 from picklefix.refactor import placement, replacing
 from picklefix.refactor.context import Check
-from picklefix.refactor.imports import imported_name
+from picklefix.refactor.imports import imported_module, imported_name
 from picklefix.refactor.methods.annotations import quoted_generics, without_annotations
 
 _ANNOTATED_DEF = re.compile(r"\) *-> *\S[^\n]*:")
@@ -62,6 +62,26 @@ class NewCode:
         """As `imported`, for code that another change writes."""
         self._written.append(spelled := self.imported(dotted_name))
         return spelled
+
+    def spelled(self, template: str) -> str:
+        """The code, with each name in angle brackets imported: `<functools.partial>(f, x)`."""
+        template = template.replace("<Any>", "<typing.Any>")
+        return re.sub(r"<(\w+)\.(\w+)>", lambda found: self._member(*found.groups()), template)
+
+    def _member(self, module: str, name: str) -> str:
+        """With its module, as in `os.path`, unless it is a name that people import."""
+        # Asking for no real member keeps `from os import path` from being used, and then hidden.
+        found = imported_module(self._check, self._site, module, "_", self._before)
+        if module in ("functools", "typing") or not found:
+            return self.imported(f"{module}.{name}")
+        spelled = found[0].removesuffix("._")
+        self._imports[spelled] = found[1]
+        return f"{spelled}.{name}"
+
+    def add_template(self, wish: str, template: str, **parts: str) -> str:
+        """As `add_helper`, for code with `{name}`, other parts in braces, and names to import."""
+        code = self.spelled(template)
+        return self.add_helper(wish, lambda name: code.format(name=name, **parts))
 
     def replace(self, node: ast.expr, code: str) -> None:
         self._written.append(code)

@@ -18,6 +18,7 @@ from picklefix.analysis.syntax.nodes import (
     receiving_call,
 )
 from picklefix.analysis.syntax.scopes import module_of, scope_of, variable_of
+from picklefix.analysis.values.kinds import is_proved_dict
 from picklefix.analysis.values.mutation import Mutation
 from picklefix.model.findings import Fix
 from picklefix.model.plans import Wrap
@@ -60,13 +61,44 @@ def _mapping_of(view: ast.Call) -> ast.expr:
 
 
 def plan_list(check: Check, view: ast.Call) -> Fix:
-    if in_f_string(view) or scope_of(view).lookup("list").bindings:
+    if in_f_string(view) or any(scope_of(view).lookup(name).bindings for name in ("list", "dict")):
         raise NoFix("`list` cannot be used here", _BY_HAND)
     risks = list(_use_risks(check, view))
     if not _is_pickled_at_once(check, view):
         risks += _change_risks(check, _mapping_of(view))
-    change = Wrap(check.module.span(view), "list")
-    return Fix("Use a `list` of it.", "; ".join(dict.fromkeys(risks)), (change,))
+    if last_name(view) != "items" and not _is_of_a_dict(check, view):
+        risks.append(
+            f"`{last_name(view)}()` may be that of a table or a tensor, and no view at all"
+        )
+    uses = check.program.flow.expressions_reached(start_at(view)).in_full()
+    search = next(filter(_is_searched, uses), None) if last_name(view) != "values" else None
+    if search and last_name(view) == "items":
+        risks.append(f"the search at {check.where(search)} would compare every item")
+    # A view finds a key by its hash. A list would compare it with each, which a tensor refuses.
+    maker = "dict.fromkeys" if search and last_name(view) == "keys" else "list"
+    change = Wrap(check.module.span(view), maker)
+    return Fix(f"Use `{maker}(...)` of it.", "; ".join(dict.fromkeys(risks)), (change,))
+
+
+def _is_searched(use: ast.expr) -> bool:
+    above = parent(use)
+    return isinstance(above, ast.Compare) and isinstance(above.ops[0], ast.In | ast.NotIn)
+
+
+def _is_of_a_dict(check: Check, view: ast.Call) -> bool:
+    """Or else is seen to be used, and only in ways that give the same for a list of anything."""
+    if is_proved_dict(check.program, _mapping_of(view)):
+        return True
+    uses = check.program.flow.expressions_reached(start_at(view)).in_full()[1:]
+    passing = ast.Assign | ast.AnnAssign | ast.IfExp | ast.BoolOp
+    ends = [use for use in uses if not isinstance(parent(use), passing)]
+    return bool(ends) and all(map(_is_only_iterated, ends))
+
+
+def _is_only_iterated(use: ast.expr) -> bool:
+    if call := receiving_call(use):
+        return last_name(call) in _ITERATING_CALLS.split()
+    return isinstance(parent(use), ast.For | ast.comprehension | ast.Starred | ast.Compare)
 
 
 def _is_pickled_at_once(check: Check, view: ast.Call) -> bool:

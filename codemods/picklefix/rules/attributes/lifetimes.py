@@ -46,9 +46,17 @@ def is_opened_on_demand(check: Check, store: Event) -> bool:
         return True
     if not cls or not store.attribute or method in check.program.classes.summary(cls).construction:
         return False
-    is_closed = any(scope_of(s).name not in CONSTRUCTORS for s in _clearings(check, store))
     uses = check.program.classes.summary(cls).receiver_uses
-    return is_closed or any(_tests_for(use, store.attribute) for use in uses)
+    return is_closed_again(check, store) or any(_tests_for(use, store.attribute) for use in uses)
+
+
+def is_for_a_while(store: Event) -> bool:
+    name = scope_of(store.node).name
+    return (name in _PASSING and name != "__getitem__") or "worker_init" in name
+
+
+def is_closed_again(check: Check, store: Event) -> bool:
+    return any(scope_of(s).name not in CONSTRUCTORS for s in _clearings(check, store))
 
 
 def _clearings(check: Check, store: Event) -> list[ast.Attribute]:

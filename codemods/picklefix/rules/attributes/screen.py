@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Iterator
 
+from picklefix.analysis.program import Program
 from picklefix.refactor.context import Check
 from picklefix.rules.text_search import DOTTED, calls_of, imported_names, line_before
 
@@ -31,11 +32,31 @@ _VALUE_BRACKETS = [
     for before in ("=", "else", r"or(?<!\wor)", "and")
 ]
 _OPENINGS = re.compile(r"[(\s]+")
+_STORES = re.compile(r"\.\w+ *(?::[^=\n]*)?=(?!=)")
+ITERATORS = frozenset(
+    {"iter", "enumerate", "zip", "map", "filter", "cycle", "chain", "islice", "count"}
+)
+# Too many calls have these names to follow them all.
+_COMMON = """
+    match search fullmatch tqdm trange items load new reader writer modules children Value Array
+    md5 sha1 sha256 sha512 blake2b script trace Handler Manager
+"""
+_COMMON_WORDS = frozenset(_COMMON.split())
+_KEPT_PARAMETER = re.compile(r"self\.(\w+) *(?::[^=\n]*)?= *(\w+)(?= *(?:\r?\n|#|or |if ))")
+_USED_LIKE_A_MODULE = re.compile(r"self\.(\w+)(?=(?:\.\w+)+\(|\r?\n)")
+_CLASS_ABOVE = re.compile(r"class (\w+)")
+_PLAIN_IMPORT = re.compile(rb"(?m)^[ \t]*(?:from \S+ )?import \(?([\w., ]+)")
 _ASSIGNS = re.compile(r"\.\w+ *(?::[^=\n]*)?= *\(?$")
 
 
 def offsets(check: Check) -> list[int]:
-    return [*_views(check), *_handles(check), *_modules(check), *_generators(check)]
+    return [
+        *_views(check),
+        *_handles(check),
+        *_modules(check),
+        *_generators(check),
+        *(at for each in module_parameters(check).values() for at in each),
+    ]
 
 
 def _views(check: Check) -> Iterator[int]:
@@ -48,8 +69,32 @@ def _views(check: Check) -> Iterator[int]:
             yield view.start()
 
 
+def rare_makers(program: Program) -> frozenset[str]:
+    """The last names of the calls that are followed wherever they stand."""
+
+    def compute() -> frozenset[str]:
+        words = program.known.handles.last_words - _COMMON_WORDS
+        return words | program.project.heir_names(words)
+
+    return program.once("rare makers", compute)
+
+
+def _stored_makers(program: Program) -> frozenset[str]:
+    """Those that count only where they are assigned to an attribute."""
+    known = program.known
+    words = _COMMON_WORDS | ITERATORS | known.wrappers.last_words | known.remade.last_words
+    return program.once("stored makers", lambda: words | program.project.heir_names(_COMMON_WORDS))
+
+
+def _opens_a_value(check: Check, offset: int, line: str) -> bool:
+    return not line.rstrip(DOTTED).strip() and _continues(check, offset)
+
+
 def _handles(check: Check) -> Iterator[int]:
-    makers = check.program.known.handles.last_words
+    makers = rare_makers(check.program)
+    for start in calls_of(check, _stored_makers(check.program)):
+        if _STORES.search(line := line_before(check, start)) or _opens_a_value(check, start, line):
+            yield start
     for factory in (
         _FACTORY.finditer(check.module.code) if check.mentions("default_factory") else ()
     ):
@@ -92,6 +137,49 @@ def _modules(check: Check) -> Iterator[int]:
                 yield store.start()
 
 
+def module_parameters(check: Check) -> dict[str, list[int]]:
+    """The names that may bring a module to `self.x = name`, each with the offsets of that.
+
+    The class must use the attribute as it would a module, and a file that names the class must
+    pass some module on. That spares asking for the callers of every constructor.
+    """
+
+    def compute() -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {}
+        code, project = check.module.code, check.program.project
+        used = set(_USED_LIKE_A_MODULE.findall(code))
+        for store in _KEPT_PARAMETER.finditer(code) if used else ():
+            if store[1] in used and (cls := _CLASS_ABOVE.match(code, _class_start(code, store))):
+                paths = project.paths_mentioning(cls[1])
+                if any(_passes_a_module(check.program, path) for path in paths):
+                    found.setdefault(store[2], []).append(store.start())
+        return found
+
+    return check.once("module parameters", compute)
+
+
+def _class_start(code: str, store: re.Match[str]) -> int:
+    return code.rfind("\nclass ", 0, store.start()) + 1
+
+
+def _passes_a_module(program: Program, path: str) -> bool:
+    def compute() -> bool:
+        raw, known = program.project.contents[path], program.known
+        parts = {name.rpartition(".")[2] for name in known.modules | known.streams}
+        names = set()
+        for found in _PLAIN_IMPORT.finditer(raw):
+            for words in filter(None, map(str.split, found[1].decode().split(","))):
+                is_module = words[0] in parts or program.project.paths_named(words[0])
+                if is_module or not found[0].lstrip().startswith(b"from"):
+                    names.add(words[-1].partition(".")[0])
+        rest = rf"(?:\.(?:{'|'.join(sorted(parts))}))*(?= *[,)\r\n])"
+        uses = (u for name in names for u in re.finditer(f"{name}{rest}".encode(), raw))
+        before = (raw[max(use.start() - 40, 0) : use.start()].rstrip() for use in uses)
+        return any(text.endswith((b"(", b",", b"=", b" else", b" or")) for text in before)
+
+    return program.once((path, "passes a module"), compute)
+
+
 def _generators(check: Check) -> Iterator[int]:
     text = check.module.code
     for opening in (found for bracket in _VALUE_BRACKETS for found in bracket.finditer(text)):
@@ -102,7 +190,7 @@ def _generators(check: Check) -> Iterator[int]:
             yield opening.start()
     for start in calls_of(check, check.program.project.generator_names):
         before = line_before(check, start).rstrip(DOTTED)
-        if _ASSIGNS.search(before) or (not before.strip() and _continues(check, start)):
+        if _ASSIGNS.search(before) or _opens_a_value(check, start, before):
             yield start
 
 

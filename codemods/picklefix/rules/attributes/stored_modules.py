@@ -1,34 +1,96 @@
-"""Moves a stored module to the class, where it reads the same and stays out of the pickle."""
+"""Moves a stored module to the class, or has its holder save the module's name."""
 
 from __future__ import annotations
 
 import ast
+from dataclasses import replace
 
+from picklefix.analysis.flow.model import Sink
+from picklefix.analysis.flow.search import PROVEN, start_at
 from picklefix.analysis.project.classes import definition_of
+from picklefix.analysis.project.reflection import on_instances
+from picklefix.analysis.project.symbols import ProjectModule
 from picklefix.analysis.syntax.nodes import (
     Def,
     assigned_value,
     dotted,
     is_load,
+    last_name,
+    mangle,
     parent,
     root_of,
     statement_of,
     targets_of,
 )
 from picklefix.analysis.syntax.scopes import Scope, method_received_by, scope_of, variable_of
+from picklefix.analysis.values.final_names import is_mocked
 from picklefix.analysis.values.kinds import is_module
+from picklefix.analysis.values.module_state import changes_to
 from picklefix.model.findings import Fix
 from picklefix.model.plans import InsertLines, ReplaceStatement
 from picklefix.refactor import placement, replacing
 from picklefix.refactor.context import Check, NoFix
+from picklefix.refactor.methods.planner import NewCode
+from picklefix.rules.attributes.state_hooks import add_state_hooks
 
 _BY_HAND = "Store the module's name and import it where it is used, for instance in a property."
+_SAVING = """
+# A module cannot be pickled, so its name is saved in its place.
+module = state.get("{name}")
+if <inspect.ismodule>(module) and <sys.modules>.get(module.__name__) is module:
+    state["{key}"] = state.pop("{name}").__name__
+"""
+_LOADING = """
+if "{key}" in state:
+    self.{name} = <importlib.import_module>(self.__dict__.pop("{key}"))
+"""
 _ATTRIBUTE_HOOKS = ("__slots__", "__setattr__", "__getattribute__")
 
 
-def plan_class_attribute(check: Check, value: ast.expr) -> Fix:
+def plan_module(check: Check, value: ast.expr) -> Fix:
     statement = statement_of(value)
-    name, constructor = _require_movable(check, statement, value)
+    fix = (
+        _to_the_class(check, statement, value)
+        if _is_movable(check, statement)
+        else _by_name(check, statement)
+    )
+    return replace(fix, risk="; ".join(filter(None, [fix.risk, _state_risk(check, value)])))
+
+
+def _state_risk(check: Check, value: ast.expr) -> str:
+    """A module that is imported anew has none of the changes that were made to it."""
+    program = check.program
+    changes: list[ast.AST] = []
+    for source in program.definitions.sources(value).in_full():
+        for found in program.values(source) if is_module(program, source) else ():
+            module = (
+                program.project.source_of(found.place) if isinstance(found, ProjectModule) else None
+            )
+            variables = list(module.scope.variables.values()) if module else []
+            data = (v for v in variables if any(isinstance(b, ast.Name) for b in v.bindings))
+            changes += [change for variable in data for change in changes_to(program, variable)]
+    uses = program.flow.uses(start_at(value), PROVEN).in_full()
+    changes += [event.node for event in uses.get(Sink.ATTRIBUTE_SET, ())]
+    return (
+        f"what is done to the module at {check.where(changes[0])} is not saved" if changes else ""
+    )
+
+
+def _by_name(check: Check, statement: ast.stmt) -> Fix:
+    match targets_of(statement):
+        case [ast.Attribute(owner, name)] if method := method_received_by(owner):
+            assert method.owner_class
+        case _:
+            raise NoFix("it is not stored by the object itself, under one name", _BY_HAND)
+    code, name = NewCode(check, statement), mangle(name, method.class_name)
+    parts = {"name": name, "key": f"_{name.lstrip('_')}_module"}
+    saving, loading = _SAVING.format(**parts), _LOADING.format(**parts)
+    risk = add_state_hooks(check, code, method.owner_class, saving, loading, shares=False)
+    return Fix("Save its name, and import it again on loading.", risk, code.changes)
+
+
+def _to_the_class(check: Check, statement: ast.stmt, value: ast.expr) -> Fix:
+    constructor, name = scope_of(statement), last_name(targets_of(statement)[0])
     assert constructor.owner_class and isinstance(constructor.node, Def)
     body, span = constructor.node.body, check.module.span(statement)
     moved = [other for other in body if _is_movable(check, other)]
@@ -47,34 +109,22 @@ def plan_class_attribute(check: Check, value: ast.expr) -> Fix:
 
 
 def _is_movable(check: Check, statement: ast.stmt) -> bool:
+    """Whether an attribute of the class would be read just as the instance's is."""
     value = getattr(statement, "value", None)
-    if not targets_of(statement) or not value or not is_module(check.program, value):
-        return False
-    try:
-        _require_movable(check, statement, value)
-    except NoFix:
-        return False
-    return True
-
-
-def _require_movable(check: Check, statement: ast.stmt, value: ast.expr) -> tuple[str, Scope]:
-    """The attribute's name and the constructor that stores it."""
     match targets_of(statement):
-        case [ast.Attribute() as target] if _is_unconditional(statement, target, value):
-            constructor = scope_of(statement)
+        case [ast.Attribute() as target] if value and _is_unconditional(statement, target, value):
+            cls = scope_of(statement).owner_class
         case _:
-            raise NoFix("it is not stored unconditionally by the constructor", _BY_HAND)
-    cls = constructor.owner_class
+            return False
     assert cls
-    if not _is_imported_at_the_top(check, value):
-        raise NoFix("it is not a module that the file imports once, at the top", _BY_HAND)
-    if _has_another_source(check, cls, target):
-        raise NoFix(f"`{target.attr}` is also defined or assigned elsewhere", _BY_HAND)
-    if _would_be_confused(cls, target, value):
-        raise NoFix("the name would mean something else in the body of the class", _BY_HAND)
-    if not replacing.has_own_lines(check, statement):
-        raise NoFix("it shares its line with another statement", _BY_HAND)
-    return target.attr, constructor
+    return (
+        is_module(check.program, value)
+        and _is_imported_at_the_top(check, value)
+        and not _has_another_source(check, cls, target)
+        and not _would_be_confused(cls, target, value)
+        and replacing.has_own_lines(check, statement)
+        and not any(any(on_instances(check.program, cls, word)) for word in ("vars", "__dict__"))
+    )
 
 
 def _is_unconditional(statement: ast.stmt, target: ast.Attribute, value: ast.expr) -> bool:
@@ -83,7 +133,7 @@ def _is_unconditional(statement: ast.stmt, target: ast.Attribute, value: ast.exp
         return False
     returns = (node for node in ast.walk(method.node) if isinstance(node, ast.Return))
     leaves_early = any(scope_of(r) is method and r.lineno < statement.lineno for r in returns)
-    return parent(value) is statement and not leaves_early
+    return not leaves_early
 
 
 def _is_imported_at_the_top(check: Check, value: ast.expr) -> bool:
@@ -92,6 +142,8 @@ def _is_imported_at_the_top(check: Check, value: ast.expr) -> bool:
         return False
     variable = variable_of(root)
     if not variable.is_global or check.program.imports.assigned_elsewhere(variable):
+        return False
+    if any(is_mocked(check.program, name) for name in (root.id, last_name(value))):
         return False
     tops = (parent(parent(binding)) for binding in variable.bindings)
     imported = all(isinstance(binding, ast.alias) for binding in variable.bindings)

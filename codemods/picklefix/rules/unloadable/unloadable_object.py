@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 
@@ -26,12 +25,12 @@ from picklefix.rules.rule import Candidate, Rule, Verdict
 from picklefix.rules.unloadable import exceptions, forwarding, rebuilt
 from picklefix.rules.unloadable.faults import Fault, builtin_base
 
-_HEADER = re.compile(r"class (\w+)\(([^:]*):")
+_HEADER = re.compile(r"class +(\w+) *\(")
 _OWN_METHODS = re.compile(r"def (?:__(?:init|new|setitem|array_finalize)__|extend)\b")
-_BASES = {
-    name.removesuffix("()").rpartition(".")[2] for name in (*rebuilt.BASES, *exceptions.BASES)
-}
-_GENERIC_BASES = {"Tuple", "Dict", "List", "DefaultDict"}
+_BASES = frozenset(
+    name.removesuffix("()").rpartition(".")[2]
+    for name in (*rebuilt.BASES, *exceptions.BASES, "Tuple", "Dict", "List", "DefaultDict")
+)
 
 
 def screen(check: Check) -> Iterator[int]:
@@ -47,21 +46,7 @@ def screen(check: Check) -> Iterator[int]:
 
 
 def _heir_names(program: Program) -> frozenset[str]:
-    """Those of the classes that descend from a builtin of interest, judged by the text."""
-
-    def compute() -> frozenset[str]:
-        children = defaultdict(list)
-        pattern = re.compile(_HEADER.pattern.encode())
-        for raw in program.project.contents.values():
-            for name, bases in pattern.findall(raw):
-                for base in re.findall(rb"\w+", bases):
-                    children[base.decode()].append(name.decode())
-        found = [name for base in _BASES | _GENERIC_BASES for name in children.pop(base, ())]
-        for name in found:
-            found += children.pop(name, ())
-        return frozenset(found)
-
-    return program.once("heirs of builtins", compute)
+    return program.project.heir_names(_BASES)
 
 
 def fault_of(program: Program, cls: Scope) -> Fault | None:

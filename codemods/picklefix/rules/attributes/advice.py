@@ -1,0 +1,70 @@
+"""Why a kind of value has no fix, and what does work for it."""
+
+from __future__ import annotations
+
+from picklefix.analysis.values.kinds import GENERATOR, STREAM
+from picklefix.refactor.context import NoFix
+from picklefix.rules.attributes.culprits import ITERATOR, ITERTOOL, Culprit
+
+_LOSES_STATE = "dropping it from the pickle would lose state without a word"
+_REMAKE = "Leave it out in `__getstate__`, and make it anew in `__setstate__`."
+_CONNECT = "Keep the arguments, leave it out in `__getstate__`, and connect in `__setstate__`."
+_RESTART = (
+    "its position cannot be saved",
+    "Keep what it iterates over, make the iterator on first use, and leave it out in "
+    "`__getstate__`.",
+)
+_BEGIN = ("it could not be begun again as it was", "Begin it in a `with` block where it is used.")
+_BY_KIND = {
+    GENERATOR: (
+        "a list would be computed at once and could be iterated twice",
+        "Store a list if that is fine; else make the generator where it is used.",
+    ),
+    ITERATOR: _RESTART,
+    ITERTOOL: (_RESTART[0], "Keep a counter, and compute the item from that."),
+    STREAM: (
+        "it may be redirected by the time that the object is loaded",
+        "Store `None` for the default, and look the stream up in `sys` where it is used.",
+    ),
+    "a lock": (
+        "its copy in another process would signal or exclude nothing",
+        f"To share it, use one from a `multiprocessing.Manager()`. Otherwise: {_REMAKE}",
+    ),
+    "a queue": (
+        "its items would be lost, or go to a copy",
+        f"To share it, use `multiprocessing.Manager().Queue()`. Otherwise: {_REMAKE}",
+    ),
+    "an LMDB transaction": _BEGIN,
+    "an LMDB cursor": _BEGIN,
+    "a pool": ("it belongs to this process", "Make it in a `with` block where it is used."),
+    "a connection": ("uncommitted rows and settings would be lost", _CONNECT),
+    "a database connection": ("an open transaction would be lost", _CONNECT),
+    "a network client": ("its credentials and sessions belong to this process", _CONNECT),
+    "a weak reference": (
+        "saving its target would save more than the object owns",
+        "Store the target in `__getstate__`, and refer to it weakly again in `__setstate__`.",
+    ),
+    "a TorchScript object": (
+        "it has a file format of its own",
+        "Save it with `torch.jit.save`; or keep the eager module, and compile it in "
+        "`__setstate__`.",
+    ),
+    "a logging handler": (
+        _LOSES_STATE,
+        "Add it to a logger and keep that: loggers pickle by name.",
+    ),
+    "a read-only mapping": (_LOSES_STATE, "Store the dict, and wrap it in a property."),
+    "a hash object": (_LOSES_STATE, "Store its digest, or the bytes that go into it."),
+    "a memory view": (_LOSES_STATE, "Store the buffer, and take the view where it is used."),
+    "a regular expression's match": (_LOSES_STATE, "Store its `groups()` or `span()`."),
+}
+_WRITER = (
+    "it is not seen to be read-only, and opening it again could erase or repeat what is written",
+    "If it is only read, spell the mode out and run picklefix again. Otherwise keep the path, and "
+    "open it in a `with` block for each write.",
+)
+
+
+def refusal_for(culprit: Culprit) -> NoFix:
+    is_writer = culprit.remade and culprit.remade.read_only
+    return NoFix(*(_WRITER if is_writer else _BY_KIND.get(culprit.kind, (_LOSES_STATE, _REMAKE))))

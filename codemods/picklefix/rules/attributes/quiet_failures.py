@@ -1,0 +1,150 @@
+"""Where an object that starts to pickle would turn a loud error into a quiet, wrong result."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from picklefix.analysis.flow.model import Sink
+from picklefix.analysis.flow.search import PROVEN, Route
+from picklefix.analysis.project.callees import reachable, run_by
+from picklefix.analysis.syntax.fallbacks import fallback_of
+from picklefix.analysis.syntax.nodes import (
+    Closure,
+    all_parameters,
+    call_of,
+    is_load,
+    last_name,
+    parent,
+    walk_body,
+)
+from picklefix.analysis.syntax.scopes import Scope, enclosing_function, receiver_reads, variable_of
+from picklefix.analysis.values.mutation import Mutation
+from picklefix.frameworks.schema import Effect
+from picklefix.refactor.context import Check, NoFix
+from picklefix.refactor.hoist.checkpoints import fallback_from
+from picklefix.rules.attributes.culprits import Culprit
+
+_SAMPLING = ("__getitem__", "__iter__", "__next__")
+_OUTPUT = ("write", "writelines", "writerow", "print", "dump", "save", "to_csv", "commit")
+
+
+def require_loud(check: Check, culprit: Culprit) -> None:
+    program, starts = check.program, culprit.starts
+    copied = (
+        program.may_have(Effect.COPIES)
+        and program.flow.find_where(starts, [Sink.COPIED], _has_fallback).seen
+    )
+    if fallback := copied.event.node if copied else fallback_from(check, starts):
+        raise NoFix(
+            f"the code at {check.where(fallback)} takes another path today, since the "
+            "object cannot be pickled or copied",
+            "Remove that fallback if it is not wanted, then run picklefix again.",
+        )
+    is_lock = culprit.kind == "a lock"
+    own = {store.attribute for store in culprit.events(program, Sink.STORED)}
+    holders = program.flow.holding_classes(starts).seen
+    for functions, what in _work_on_copies(check, culprit, holders, is_lock=is_lock):
+        change = _lost_change(check, functions, holders, own)
+        if change := change or (_guarded_output(functions, own) if is_lock else None):
+            raise NoFix(
+                f"the code at {check.where(change)} runs in {what}, where it would work on a copy",
+                "Return the result from the task, and collect it in the parent.",
+            )
+
+
+def _has_fallback(route: Route) -> bool:
+    return isinstance(route.event.node, ast.Call) and fallback_of(route.event.node) is not None
+
+
+def _work_on_copies(
+    check: Check, culprit: Culprit, holders: list[Scope], *, is_lock: bool
+) -> Iterator[tuple[list[Scope], str]]:
+    """A forked process has a copy too, so that only matters where a lock says that it is shared."""
+    program = check.program
+
+    entries: list[Scope] = []
+
+    def collect(route: Route) -> bool:
+        call = route.event.node
+        if (is_lock or Effect.INHERITS not in route.event.effect) and isinstance(call, ast.Call):
+            given = [*call.args[:1], *(keyword.value for keyword in call.keywords)]
+            values = (v for each in given for v in program.definitions.origins(each, 1).seen)
+            entries.extend(function for value in values for function in run_by(program, value))
+        return False
+
+    program.flow.find_where(culprit.starts, [Sink.SENT], collect, PROVEN)
+    if entries:
+        yield _run_from(check, entries, holders), "a worker process"
+    datasets = [cls for cls in holders if is_dataset(check, cls)] if is_lock else []
+    methods = (program.classes.method(cls, name) for cls in datasets for name in _SAMPLING)
+    yield _run_from(check, list(filter(None, methods)), holders), "the workers of a `DataLoader`"
+
+
+def is_dataset(check: Check, cls: Scope) -> bool:
+    kind = check.program.classes.saved_kind(cls) or ""
+    return kind.endswith(check.program.known.sampled_classes)
+
+
+def _run_from(check: Check, entries: list[Scope], holders: list[Scope]) -> list[Scope]:
+    """A task's argument has no known type, so a holder's method counts by its name."""
+    found: list[Scope] = []
+    for entry in (entries := list(entries)):
+        for function in reachable(check.program, entry).in_full() if entry not in found else ():
+            assert isinstance(function.node, Closure)
+            found += [function] if function not in found else []
+            names = {last_name(n) for n in walk_body(function.node) if isinstance(n, ast.Call)}
+            methods = (
+                check.program.classes.method(cls, n) for cls in holders for n in sorted(names)
+            )
+            entries += [m for m in methods if m and m not in entries and m.name != "__init__"]
+    return found
+
+
+def _lost_change(
+    check: Check, functions: list[Scope], holders: list[Scope], own: set[str]
+) -> ast.AST | None:
+    classes = check.program.classes
+    for function in functions:
+        cls = function.owner_class
+        if cls and any(classes.related(cls, holder) for holder in holders):
+            reads = [] if function.name == "__init__" else receiver_reads(function)
+            members = [(cls, parent(read)) for read in reads]
+        else:
+            assert isinstance(function.node, Closure)
+            reads = [r for p in all_parameters(function.node) for r in variable_of(p).reads]
+            named = ((holder, parent(read)) for read in reads for holder in holders)
+            members = [(c, m) for c, m in named if classes.stores(c, getattr(m, "attr", ""))]
+        for owner, member in members:
+            if not isinstance(member, ast.Attribute) or member.attr in own or call_of(member):
+                continue
+            change = Mutation(check.program).among([member]) if is_load(member) else member
+            if change and not _is_a_cache(check, owner, member.attr, change, functions):
+                return change
+    return None
+
+
+def _is_a_cache(check: Check, cls: Scope, name: str, change: ast.AST, tasks: list[Scope]) -> bool:
+    """Whether the tasks, and nothing else, read back what they have put there."""
+    is_eviction = last_name(change) in ("move_to_end", "popitem", "pop", "setdefault", "clear")
+    if isinstance(parent(change), ast.AugAssign) or (
+        isinstance(change, ast.Call) and not is_eviction
+    ):
+        return False
+    uses = check.program.references.accesses(cls, name).in_full()
+    reads = [use.access for use in uses if is_load(use.access) and is_load(parent(use.access))]
+    places = [enclosing_function(read) for read in reads]
+    construction = check.program.classes.summary(cls).construction
+    is_own = all(place in tasks or place in construction for place in places)
+    return is_own and any(place in tasks for place in places)
+
+
+def _guarded_output(functions: list[Scope], locks: set[str]) -> ast.AST | None:
+    """Each worker would have a lock of its own, and they would all write at once."""
+    nodes = (node for function in functions for node in ast.walk(function.node))
+    for block in (node for node in nodes if isinstance(node, ast.With)):
+        if any(last_name(item.context_expr) in locks for item in block.items):
+            calls = (node for node in ast.walk(block) if isinstance(node, ast.Call))
+            if output := next((call for call in calls if last_name(call) in _OUTPUT), None):
+                return output
+    return None
