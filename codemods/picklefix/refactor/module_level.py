@@ -15,7 +15,7 @@ from picklefix.analysis.syntax.captures import globals_of
 from picklefix.analysis.syntax.nodes import Def, is_within, last_name, statement_of, walk_body
 from picklefix.analysis.syntax.scopes import module_of, scope_of
 from picklefix.model.findings import Fix
-from picklefix.model.plans import Change, Hoist, Import
+from picklefix.model.plans import Change, Hoist, Import, MoveClass
 from picklefix.refactor.context import Check, NoFix
 
 _SKIPS_PRIVATE_NAMES = re.compile(r"""startswith\(\(?["'](?!__)|\[0?:?1?\] *[!=]= *["']_["']""")
@@ -82,11 +82,12 @@ def _imports_for_itself(function: Def) -> bool:
 
 
 def _listing_risks(check: Check, added: list[Change]) -> Iterator[str]:
-    """The new names start with `_`, so a star import does not pass them on to a listing."""
-    for listing in listings_of(check.program, check.module, passed_on=False):
+    """Most new names start with `_`, so a star import does not pass them on to a listing."""
+    names = (change.name for change in added if isinstance(change, Hoist | MoveClass))
+    is_public = any(not name.startswith("_") for name in names)
+    adds_a_class = not all(isinstance(change, Hoist) and change.slots is None for change in added)
+    for listing in listings_of(check.program, check.module, passed_on=is_public):
         code = module_of(listing).source(statement_of(listing))
-        adds_a_class = not all(isinstance(c, Hoist) and c.slots is None for c in added)
-        if not _SKIPS_PRIVATE_NAMES.search(code) and (
-            adds_a_class or not _TAKES_CLASSES_ALONE.search(code)
-        ):
+        is_skipped = not is_public and _SKIPS_PRIVATE_NAMES.search(code)
+        if not is_skipped and (adds_a_class or not _TAKES_CLASSES_ALONE.search(code)):
             yield f"the code at {check.where(listing)} lists this module, and would see a new name"

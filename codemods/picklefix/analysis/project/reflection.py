@@ -89,8 +89,10 @@ def _is_opaque(program: Program, values: Values) -> bool:
 def lists_members(program: Program, cls: Scope) -> bool:
     """Whether a new method would show up in a listing of the family or of its instances."""
     related, words = program.classes.related, ("vars", "__dict__", "dir", "getmembers")
+    if on_instances(program, cls, "dir") or on_instances(program, cls, "getmembers"):
+        return True
     for found in (found for word in words for found in reflections(program, word)):
-        subject, sees_methods = found.subject, found.kind in ("dir", "getmembers")
+        subject, sees_methods = found.subject, False
         match subject:
             case ast.Call(ast.Name("type"), [instance]) | ast.Attribute(instance, "__class__"):
                 subject, sees_methods = instance, True

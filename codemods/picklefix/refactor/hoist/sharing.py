@@ -55,7 +55,7 @@ def choose_binding(moved: MovedFunction, *, may_bind_attributes: bool) -> None:
             f" Copies, as {copy}, go on using the original `{shared[0]}`, as they do today. If "
             "that is a bug, `--unsafe-fixes` gives each its own."
         )
-    if moved.values and moved.is_compared and possible_copy(check, node):
+    if (moved.is_compared or moved.first(Sink.ATTRIBUTE_SET)) and possible_copy(check, node):
         moved.is_shared = True  # `twin.f is model.f`
     # The `repr` of a plain one shows all that it holds, and an outer one merges with it.
     if (shared and moved.first(Sink.FORMATTED)) or (moved.values and _is_looked_into(moved)):

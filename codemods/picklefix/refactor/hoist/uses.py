@@ -54,8 +54,8 @@ def _by_walks(program: Program, owner: Scope) -> Iterator[Event]:
 def _noticed(program: Program, node: ast.expr, path: AccessPath) -> list[Event]:
     """Only what the walk is seen to do counts: its other values may go anywhere."""
     walked = program.flow.uses(State(Point.EXPRESSION, node, path))
-    if limits.INDIRECT_USES in walked.cut_offs:
-        limits.reached(limits.INDIRECT_USES)
+    for limit in walked.cut_offs & {limits.INDIRECT_USES, limits.ACCESS_PATH}:
+        limits.reached(limit)
     return [event for sink in _TELL_FORMS_APART for event in walked.seen.get(sink, ())]
 
 
