@@ -33,8 +33,8 @@ def respelling(check: Check, node: Closure | ast.ClassDef, before: int) -> Respe
     if isinstance(node, ast.ClassDef):
         return Respelling()
     renames, super_arguments = _class_cell(check, node)
-    annotations = _annotations(node)
-    aliases = _type_aliases(check, node, annotations.values())
+    annotations = own_annotations(node)
+    aliases = type_aliases(node)
     quoted = [key for key, a in annotations.items() if not is_evaluable(check, a, node, before)]
     return Respelling(renames, _mangling_class(check, node), super_arguments, (*quoted,), aliases)
 
@@ -122,21 +122,23 @@ def _keeps_its_name(cls: Scope, user: Closure) -> bool:
     return is_final and is_visible and not cls.node.decorator_list
 
 
-def _annotations(node: Closure) -> dict[str, ast.expr]:
+def own_annotations(node: Closure) -> dict[str, ast.expr]:
     class_name = scope_of(node).class_name
     found = {mangle(p.arg, class_name): p.annotation for p in all_parameters(node) if p.annotation}
     return found | {"return": node.returns} if isinstance(node, Def) and node.returns else found
 
 
-def _type_aliases(check: Check, node: Closure, annotations: Iterable[ast.expr]) -> Pairs:
+def type_aliases(node: Closure) -> Pairs:
     """Local aliases such as `Point = tuple[int, int]`, which the annotations would lose."""
-    parts = (part for annotation in annotations for part in ast.walk(annotation))
+    parts = (part for annotation in own_annotations(node).values() for part in ast.walk(annotation))
     aliases = {}
     for name in (part.id for part in parts if isinstance(part, ast.Name)):
         variable = scope_of(node).lookup(name)
         if not variable.is_global and len(variable.bindings) == 1:
             value = assigned_value(variable.bindings[0])
-            if isinstance(value, ast.Subscript | ast.BinOp) and _uses_only_globals(value):
+            if isinstance(value, ast.Subscript | ast.BinOp | ast.Name) and _uses_only_globals(
+                value
+            ):
                 aliases[name] = ast.unparse(value)
     return tuple(aliases.items())
 

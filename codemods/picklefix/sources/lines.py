@@ -6,8 +6,8 @@ import re
 
 LINE_END = re.compile(r"\r\n?|\n")
 _NOT_LINE_END = re.compile(r"[^\r\n]")
-USUAL_LIMITS = (88, 100, 120)
-PEP_8_LIMIT = 79
+_USUAL_LIMITS = (88, 100, 120)
+_PEP_8_LIMIT = 79
 _CODE = re.compile(r"[^#]*[=(][^#]*$")
 _STRING = re.compile(r""""[^"\n]*"|'[^'\n]*'""")
 # What a formatter would have split: a call or signature, or a line of its arguments.
@@ -16,19 +16,19 @@ _SPLITTABLE = re.compile(r"\s*(?:[\w.]+ = |return |def )?[\w.]+(?:\(.+\)[:,]?|, 
 
 def apparent_line_length(text: str) -> int:
     """The shortest usual limit that the code keeps to. Comments and strings may exceed it."""
-    shortest, *_, longest = USUAL_LIMITS
+    shortest, *_, longest = _USUAL_LIMITS
     lines = (line for line in text.splitlines() if shortest < len(line) <= longest)
     length = max((len(line) for line in lines if _is_splittable(line)), default=0)
     if not length and _keeps_to_pep_8(text):
-        return PEP_8_LIMIT
-    return next(limit for limit in USUAL_LIMITS if length <= limit)
+        return _PEP_8_LIMIT
+    return next(limit for limit in _USUAL_LIMITS if length <= limit)
 
 
 def _keeps_to_pep_8(text: str) -> bool:
     """Under a wider limit, about as many lines of code would end just past it as just before."""
     lengths = [len(line) for line in text.splitlines() if _CODE.match(line) and "://" not in line]
-    near = sum(PEP_8_LIMIT - 9 < length <= PEP_8_LIMIT for length in lengths)
-    past = sum(PEP_8_LIMIT < length <= PEP_8_LIMIT + 9 for length in lengths)
+    near = sum(_PEP_8_LIMIT - 9 < length <= _PEP_8_LIMIT for length in lengths)
+    past = sum(_PEP_8_LIMIT < length <= _PEP_8_LIMIT + 9 for length in lengths)
     return near >= 6 + 20 * past
 
 

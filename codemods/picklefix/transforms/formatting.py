@@ -9,6 +9,7 @@ from __future__ import annotations
 import ast
 import re
 import subprocess
+from collections import Counter
 from difflib import SequenceMatcher
 from functools import cache
 from importlib import import_module
@@ -17,11 +18,11 @@ from typing import NamedTuple
 
 from picklefix.model.plans import Edit
 from picklefix.sources.documents import Document
-from picklefix.sources.lines import USUAL_LIMITS
 from picklefix.transforms.layout import Layout
 
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _MOST_UNFORMATTED = 0.02  # of the lines: other versions and settings differ in a few places
+_LIMITS = (88, 100, 120, 119, 99, 79)  # a short file suits several, so the commonest come first
 _PATIENCE = 30  # seconds
 
 
@@ -35,21 +36,17 @@ def formatted(before: Document, after: Document, line_length: int | None) -> Doc
     if before.is_notebook or before.newline == "\r":
         return after
     old, new = _LINE.findall(before.text), _LINE.findall(after.text)
-    edits = _hunks(old, new)
-    tried: list[tuple[int, int, int, list[_Hunk]]] = []
+    tried: dict[int, list[str]] = {}
     for length in _lengths(before, line_length):
-        original = _ruff(before, length)
-        if original is None:
+        if (original := _ruff(before, length)) is None:
             return after
-        objections = _hunks(old, original)
-        tried.append(
-            (sum(len(hunk.old) or 1 for hunk in objections), len(tried), length, objections)
-        )
-        if not objections:
+        tried[length] = original
+        if original == old:
             break
-    count, _, length, objections = min(tried)
-    if count > _MOST_UNFORMATTED * len(old):
+    length = min(tried, key=lambda each: _changed(old, tried[each]))
+    if _changed(old, tried[length]) > _MOST_UNFORMATTED * len(old):
         return after
+    edits, objections = _hunks(old, new), _hunks(old, tried[length])
     # Where the author overruled the formatter, the author's layout stays.
     disputed = [e.new for e in edits if any(_touch(e.old, hunk.old) for hunk in objections)]
     tidy = _ruff(after, length) or new
@@ -67,12 +64,12 @@ def formatted(before: Document, after: Document, line_length: int | None) -> Doc
     return result if result is after or _means_the_same(after, result) else after
 
 
+def _changed(old: list[str], new: list[str]) -> int:
+    return max((Counter(old) - Counter(new)).total(), len(new) - len(old))
+
+
 def _lengths(document: Document, configured: int | None) -> list[int]:
-    if configured:
-        return [configured]
-    # A short file that suits 79 as well as 88 most likely has the default.
-    wider = [limit for limit in USUAL_LIMITS if limit >= document.line_length]
-    return wider if document.line_length in wider else [*wider, document.line_length]
+    return [configured] if configured else [n for n in _LIMITS if n >= document.line_length - 1]
 
 
 def _ruff(document: Document, line_length: int) -> list[str] | None:

@@ -92,8 +92,8 @@ class Signature:
     def annotate(self, annotations: Mapping[str, str]) -> None:
         for parameter in self.parameters:
             added = requoted(self._layout, annotations.get(parameter.identifier, ""))
-            parameter.annotation = parameter.annotation or added
-        self.returns = self.returns or requoted(self._layout, annotations.get("return", ""))
+            parameter.annotation = added or parameter.annotation
+        self.returns = requoted(self._layout, annotations.get("return", "")) or self.returns
 
     def quote(self, names: Collection[str]) -> None:
         for parameter in self.parameters:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -24,9 +25,11 @@ from picklefix.refactor.annotating.declared import Type, expected_of, type_of, t
 from picklefix.refactor.context import Check
 from picklefix.refactor.imports import imported_name
 from picklefix.refactor.placement import is_evaluable
+from picklefix.refactor.respelling import own_annotations, type_aliases
 
 _MOSTLY = 0.9  # of a file's defs; the others are exempted one by one
 _MOST_COMPARED = 50
+_BUILTIN_GENERIC = r"\b(?:dict|list|tuple|set|frozenset|type)\["
 
 
 class Annotations(NamedTuple):
@@ -57,7 +60,19 @@ def annotations_for(
                 result.quoted.append(name)
         elif is_typed:
             result.codes[name], result.imports[:] = any_type(check, node, before)
+    for name in _lost_annotations(check, node):
+        result.codes[name], result.imports[:] = any_type(check, node, before)
     return result
+
+
+def _lost_annotations(check: Check, node: Closure) -> Iterator[str]:
+    """The parameters whose types only the enclosing function can name. Quoted, none is defined."""
+    aliases = dict(type_aliases(node))
+    for name, annotation in own_annotations(node).items():
+        for word in set(_names_in(annotation)) - aliases.keys():
+            variable, outside = scope_of(node).lookup(word), check.module.scope.declare(word)
+            if not variable.is_global and not outside.bindings and not hasattr(builtins, word):
+                yield name
 
 
 def any_type(check: Check, node: ast.AST, before: int) -> tuple[str, list[Import]]:
@@ -206,8 +221,10 @@ def _is_known_to_work(check: Check, part: ast.AST, is_evaluated: bool) -> bool:
         if any(name.startswith("typing.") for name in external_names(values)):
             return True
     code = ast.unparse(part.value if isinstance(part, ast.Subscript) else part)
-    spelled = code + "[" * isinstance(part, ast.Subscript)
-    return is_evaluated or any(spelled in other for other in _evaluated_annotations(check))
+    spelled = re.escape(code + "[" * isinstance(part, ast.Subscript))
+    if re.fullmatch(_BUILTIN_GENERIC, f"{code}["):  # any one of them shows that all will do
+        spelled = _BUILTIN_GENERIC
+    return is_evaluated or any(re.search(spelled, other) for other in _evaluated_annotations(check))
 
 
 def _evaluated_annotations(check: Check) -> list[str]:

@@ -62,7 +62,8 @@ def annotations_of(moved: MovedFunction, parameters: Mapping[str, str]) -> Annot
 
 
 def annotated(hoist: Hoist, annotations: Annotations) -> Hoist:
-    quoted = (*hoist.respelling.quoted, *annotations.quoted)
+    kept = (name for name in hoist.respelling.quoted if name not in annotations.codes)
+    quoted = (*kept, *annotations.quoted)
     spelling = replace(hoist.respelling, quoted=quoted)
     return replace(hoist, respelling=spelling, annotations=tuple(annotations.codes.items()))
 

@@ -67,7 +67,9 @@ def is_called_by_position(moved: MovedFunction) -> bool:
         return False
     # A library names no argument of its own, but may pass on those that its user names.
     is_plain = len(positional_parameters(moved.node)) < 2 or moved.first(Sink.HOOKED)
-    calls = (call for call, _ in _library_calls(moved))
+    calls = [call for call, _ in _library_calls(moved)]
+    if not calls and not moved.first(Sink.CALLED):
+        return False  # its callers are all out of sight
     return not any(last_name(call) in _PASS_KEYWORDS_ON or not is_plain for call in calls)
 
 

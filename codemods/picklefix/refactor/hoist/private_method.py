@@ -50,6 +50,8 @@ def host_of(moved: MovedFunction) -> Scope | None:
         return None
     if len(moved.group) > 1 or moved.bound.recursive or moved.first(*_NOTICES_A_METHOD):
         return None
+    if moved.scripted:
+        return None
     method = this.variable.scope
     cls = method.owner_class
     around = next(scope for scope in scope_of(moved.node).chain() if scope.kind == "class")

@@ -12,7 +12,14 @@ from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 
 from picklefix.analysis.flow.model import Sink
-from picklefix.analysis.syntax.nodes import Closure, Def, all_parameters, text_constant
+from picklefix.analysis.syntax.nodes import (
+    Closure,
+    Def,
+    all_parameters,
+    parent,
+    text_constant,
+    walk_body,
+)
 from picklefix.analysis.syntax.scopes import Scope, Variable, inner_scope, variable_of
 from picklefix.analysis.syntax.shapes import shape_of
 from picklefix.refactor import placement
@@ -31,7 +38,7 @@ def _shape(moved: MovedFunction, cls: Scope | None) -> Hashable | None:
         return None
     if len(spelling.renames) > len(moved.attributes) or spelling.class_name:
         return None
-    if moved.is_compared and not moved.values:
+    if not moved.values and (moved.is_compared or _may_be_subscribed(moved)):
         return None
     start, end = module.span(moved.node)
     if isinstance(moved.node, Def):
@@ -45,6 +52,13 @@ def _shape(moved: MovedFunction, cls: Scope | None) -> Hashable | None:
     ]
     prologue = "\n".join(moved.bound.imports)
     return cls, shape_of(moved.node, bound, prologue, undefaulted=moved.defaults)
+
+
+def _may_be_subscribed(moved: MovedFunction) -> bool:
+    """As by `signal.connect(f)`, which may ignore a function that it has already."""
+    given = (event.node for event in moved.events(Sink.UNKNOWN_CODE))
+    has_effects = any(isinstance(part, ast.Call | ast.stmt) for part in walk_body(moved.node))
+    return has_effects and any(isinstance(parent(call), ast.Expr) for call in given)
 
 
 def name_of_twin(moved: MovedFunction, cls: Scope | None = None) -> str | None:
@@ -109,6 +123,8 @@ def _can_call(moved: MovedFunction, other: Closure) -> bool:
     """Whether its callers would find the parameters that they name."""
     own = [parameter.arg for parameter in all_parameters(moved.node)]
     theirs = [parameter.arg for parameter in all_parameters(other)][-len(own) :] if own else []
+    if len(theirs) < len(own):  # the other has them as captures
+        return False
     stars = [
         parameter.arg for parameter in (moved.node.args.vararg, moved.node.args.kwarg) if parameter
     ]
@@ -127,7 +143,9 @@ def _types_suit(
     names = [*leading, *(parameter.arg for parameter in all_parameters(node)), "return"]
     theirs = [*(parameter.annotation for parameter in all_parameters(other)), other.returns]
     return all(
-        code == own[name] if name in own else code in ("", "Any", "typing.Any", added.get(name))
+        code == added.get(name, own[name])
+        if name in own
+        else code in ("", "Any", "typing.Any", added.get(name))
         for name, code in zip(names, map(_code, theirs), strict=True)
     )
 

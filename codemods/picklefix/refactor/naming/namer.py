@@ -152,7 +152,8 @@ class Namer:
 
 
 def _loose_shape(node: Closure) -> Hashable:
-    return shape_of(node, [capture.variable for capture in captures_of(node)])
+    captures = [capture.variable for capture in captures_of(node)]
+    return len(captures), shape_of(node, captures)
 
 
 def _private(stem: str, for_class: bool) -> str:

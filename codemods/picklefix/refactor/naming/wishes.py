@@ -120,17 +120,16 @@ def _factory(node: Closure) -> Words:
 def _qualified(node: Closure, subject: Words) -> list[Words]:
     """The subject after words of the class or function around it: as many as fit, at first."""
     scopes = [s for s in scope_of(node).chain() if isinstance(s.node, Def | ast.ClassDef)]
-    found = []
-    for scope in reversed(scopes):
+    wholes, starts, ends = list[Words](), list[Words](), list[Words]()
+    for scope in (scope for scope in reversed(scopes) if not is_dunder(scope.name)):
         words = [word for word in without_verb(words_of(scope.name)) if word not in subject]
         words = [word for word in words if word not in _KINDS_OF_CLASS and word != "test"]
-        if is_dunder(scope.name) or is_vague(words):
-            continue
+        wholes.append(words)
         # The first words tell `BertTrainStep` from `T5TrainStep`.
-        parts = [words[:count] for count in range(min(len(words), 3), 0, -1)]
-        parts += [words[count:] for count in range(len(words))]
-        parts = [part for part in parts if _LINKS.isdisjoint([part[0], part[-1]])]
-        found += [part + subject for part in parts if not is_vague(part)]
+        starts += [words[:count] for count in range(min(len(words), 3), 0, -1)]
+        ends += [words[count:] for count in range(len(words))]
+    parts = (part for part in (*wholes, *starts, *ends) if not is_vague(part))
+    found = [part + subject for part in parts if _LINKS.isdisjoint([part[0], part[-1]])]
     return sorted(found, key=lambda wish: len("_".join(wish)) > _LONGEST)
 
 
