@@ -13,9 +13,10 @@ import picklefix
 from picklefix.frameworks.callables import NAMED_FUNCTIONS
 
 HEADER = """
-import collections, copy, dataclasses, functools, inspect, sched, weakref
+import copy, functools, pickle
 from collections import defaultdict, deque
 """
+MAIN = "def main(): pickle.dumps(make()), use(make())\n"
 SCALER = """
 class Scaler:
     def __init__(self):
@@ -79,7 +80,8 @@ CASES = {
     "one and true": ("_always_true", pair("lambda: 1", "lambda: True", "repr([f() for f in it])")),
     "partial in a partial": (
         "functools.partial(_add, k, 1)",
-        "def make(k=2): return functools.partial(lambda a, b: a + b + k, 1)\ndef use(f): return f(3)",
+        "def make(k=2): return functools.partial(lambda a, b: a + b + k, 1)\n"
+        "def use(f): return f(3)",
     ),
     "private def": (
         "return functools.partial(_shift, k)",
@@ -166,6 +168,10 @@ def negated(cls):
         + "class Other:\n    def __init__(self): Scaler.__init__(self)\n"
         + USE.replace("Scaler", "Other"),
     ),
+    "class changed": (
+        FUNCTION,
+        SCALER + "        self.__class__ = Other\nclass Other: pass\n" + USE,
+    ),
     "attributes printed": (
         "self.apply = ",
         SCALER
@@ -208,7 +214,7 @@ def load(source, monkeypatch):
 @pytest.mark.parametrize("name", CASES)
 def test_form(name, monkeypatch):
     wanted, program = CASES[name]
-    source = f"{HEADER}import pickle\ndef main(): pickle.dumps(make()), use(make())\n{textwrap.dedent(program)}"
+    source = HEADER + MAIN + textwrap.dedent(program)
     original = load(source, monkeypatch)
     expected = original.use(original.make())
 

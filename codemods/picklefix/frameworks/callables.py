@@ -36,3 +36,11 @@ PLAIN_CALLERS = {
 }
 # With one of these, the caller passes more.
 MORE_ARGUMENTS = ("kw_args", "inv_kw_args")
+# The attributes under which they keep it, where code can take it out again.
+KEPT_AS = {
+    "collections.defaultdict": "default_factory",
+    "sklearn.preprocessing.FunctionTransformer": "func inverse_func",
+    "torch.utils.data.DataLoader": "collate_fn worker_init_fn",
+    "torchvision.transforms.Lambda": "lambd",
+    "torchvision.transforms.v2.Lambda": "lambd",
+}

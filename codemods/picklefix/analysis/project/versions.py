@@ -18,6 +18,7 @@ _TENSORFLOW_RELEASES = [
 ]
 _KERAS_RELEASES = [*((2, minor) for minor in range(16)), *((3, minor) for minor in range(40))]
 _LAST_TENSORFLOW_1 = (1, 15)
+_PYTHON = "(?:requires-python|python_requires|python)"
 _SETTINGS, _REQUIREMENTS, _IMPORTS = "the settings", "the requirements", "the imports"
 # Modules that later releases lack -> a release that has them.
 _OLD_TENSORFLOW_MODULES = {
@@ -118,7 +119,7 @@ class Versions:
     @cached_property
     def oldest_python(self) -> Release:
         releases = [(3, minor) for minor in range(30)]
-        return min(self._requirements.allowed("(?:requires-)?python", releases), default=(3, 0))
+        return min(self._requirements.allowed(_PYTHON, releases), default=(3, 0))
 
     @cached_property
     def keras_2_release(self) -> Release | None:

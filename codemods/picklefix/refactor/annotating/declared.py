@@ -19,12 +19,14 @@ from picklefix.analysis.syntax.nodes import (
     all_parameters,
     assigned_value,
     defaults_of,
+    dotted,
     function_of,
     is_loop_counter,
     is_none,
     last_name,
     parent,
     receiving_call,
+    statement_of,
     targets_of,
 )
 from picklefix.analysis.syntax.scopes import (
@@ -38,6 +40,7 @@ from picklefix.refactor.annotating.narrowing import narrowed
 from picklefix.refactor.naming.hints import receiving_parameters
 
 _SCALARS = (bool, int, float, str, bytes)
+_ARITHMETIC = ast.Add | ast.Sub | ast.Mult | ast.Div | ast.FloorDiv | ast.Mod
 _RESULTS = {"len": "int", "int": "int", "float": "float", "str": "str", "bool": "bool"}
 _MAPPINGS = ("dict", "Dict", "Mapping", "MutableMapping")
 _SEQUENCES = ("list", "List", "Sequence", "Iterable")
@@ -57,9 +60,11 @@ def type_of(program: Program, variable: Variable, site: ast.AST) -> Type | None:
         is_kept = annotation is declared.annotation
         is_evaluated = declared.is_evaluated and is_kept
         return Type(annotation, declared.scope, is_evaluated) if annotation else None
-    if len(variable.bindings) != 1:
+    # A checker goes by the first assignment, and `+=` cannot narrow that.
+    bindings = [each for each in variable.bindings if not isinstance(parent(each), ast.AugAssign)]
+    if len(bindings) != 1:
         return None
-    binding = variable.bindings[0]
+    binding = bindings[0]
     if binding is variable.scope.receiver and variable.scope.owner_class:
         return _instance(variable.scope.owner_class, variable.scope.is_class_method)
     if is_loop_counter(binding):
@@ -136,6 +141,14 @@ def _of_value(program: Program, value: ast.expr) -> Type | None:
         case ast.Name() if not variable_of(value).is_global:
             is_declared = _declared(variable_of(value))
             return type_of(program, variable_of(value), value) if is_declared else None
+        case ast.Attribute():
+            return type_of_attribute(program, value) if not _is_stored(value) else None
+        case ast.BinOp(left, operator, right) if isinstance(operator, _ARITHMETIC):
+            sides = [_of_value(program, side) for side in (left, right)]
+            kinds = {side and dotted(side.annotation) for side in sides}
+            is_float = "float" in kinds or isinstance(operator, ast.Div)
+            is_known = kinds <= {"int", "float"}
+            return _written("float" if is_float else "int", scope) if is_known else None
         case ast.JoinedStr():
             return _written("str", scope)
         case ast.Call(func=ast.Name(name)) if name in _RESULTS:
@@ -150,6 +163,12 @@ def _of_value(program: Program, value: ast.expr) -> Type | None:
                     result = Type(node.returns, scope_of(node)) if node.returns else None
                     return result if result and is_plain and not is_generic(result) else None
     return None
+
+
+def _is_stored(value: ast.expr) -> bool:
+    """In an attribute, whose type might then be defined by itself."""
+    parts = (part for target in targets_of(statement_of(value)) for part in ast.walk(target))
+    return any(isinstance(part, ast.Attribute) for part in parts)
 
 
 def _is_helper(cls: Scope) -> bool:

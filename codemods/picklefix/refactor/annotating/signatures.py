@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import ast
 import builtins
-import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from picklefix.analysis.project.symbols import external_names, is_uncertain
+from picklefix.analysis.project.symbols import is_uncertain
 from picklefix.analysis.syntax.captures import captures_of
 from picklefix.analysis.syntax.nodes import (
     Closure,
@@ -22,6 +21,7 @@ from picklefix.analysis.syntax.nodes import (
 from picklefix.analysis.syntax.scopes import Variable, scope_of, variable_of
 from picklefix.model.plans import Import
 from picklefix.refactor.annotating.declared import Type, expected_of, type_of, type_of_attribute
+from picklefix.refactor.annotating.evaluated import is_known_to_work
 from picklefix.refactor.context import Check
 from picklefix.refactor.imports import imported_name
 from picklefix.refactor.placement import is_evaluable
@@ -29,7 +29,6 @@ from picklefix.refactor.respelling import own_annotations, type_aliases
 
 _MOSTLY = 0.9  # of a file's defs; the others are exempted one by one
 _MOST_COMPARED = 50
-_BUILTIN_GENERIC = r"\b(?:dict|list|tuple|set|frozenset|type)\["
 
 
 class Annotations(NamedTuple):
@@ -83,14 +82,15 @@ def must_be_typed(check: Check, node: Closure) -> bool:
     """Whether a parameter without an annotation would stand out."""
     if isinstance(node, Def):
         return _is_typed(node)
-    if _enclosing_def(node) and not _is_in_typed_def(node):
-        return False
+    return (_is_in_typed_def(node) or not _enclosing_def(node)) and is_typed_file(check)
 
-    def is_typed_file() -> bool:
+
+def is_typed_file(check: Check) -> bool:
+    def compute() -> bool:
         defs = [_is_typed(each) for unit in check.module.units() for each in unit.functions()]
         return bool(defs) and sum(defs) >= _MOSTLY * len(defs)
 
-    return check.once("is typed", is_typed_file)
+    return check.module.contains("->") and check.once("is typed", compute)
 
 
 def _enclosing_def(node: Closure) -> Def | None:
@@ -206,36 +206,5 @@ def _can_stand_bare(check: Check, found: Type, site: ast.AST, before: int) -> bo
     """A local variable's annotation is never evaluated, so it may be one that cannot be."""
     if not is_evaluable(check, found.annotation, site, before):
         return False
-    if check.module.lazy_annotations:
-        return True
-    return all(
-        _is_known_to_work(check, part, found.is_evaluated) for part in ast.walk(found.annotation)
-    )
-
-
-def _is_known_to_work(check: Check, part: ast.AST, is_evaluated: bool) -> bool:
-    if not isinstance(part, ast.BinOp | ast.Subscript | ast.Attribute):
-        return True
-    if isinstance(part, ast.Subscript) and isinstance(part.value, ast.Name):
-        values = check.program.resolver.of_variable(check.module.scope.declare(part.value.id))
-        if any(name.startswith("typing.") for name in external_names(values)):
-            return True
-    code = ast.unparse(part.value if isinstance(part, ast.Subscript) else part)
-    spelled = re.escape(code + "[" * isinstance(part, ast.Subscript))
-    if re.fullmatch(_BUILTIN_GENERIC, f"{code}["):  # any one of them shows that all will do
-        spelled = _BUILTIN_GENERIC
-    return is_evaluated or any(re.search(spelled, other) for other in _evaluated_annotations(check))
-
-
-def _evaluated_annotations(check: Check) -> list[str]:
-    """Those of the file's top-level functions and their classes' methods."""
-
-    def find() -> Iterator[str]:
-        for statement in check.module.tree.body:
-            members = statement.body if isinstance(statement, ast.ClassDef) else [statement]
-            for function in (member for member in members if isinstance(member, Def)):
-                found = (function.returns, *(p.annotation for p in all_parameters(function)))
-                bare = (each for each in found if each and not isinstance(each, ast.Constant))
-                yield from (code for code in map(ast.unparse, bare) if "'" not in code)
-
-    return check.once("evaluated annotations", lambda: list(find()))
+    is_proven = check.module.lazy_annotations or found.is_evaluated
+    return is_proven or all(is_known_to_work(check, part) for part in ast.walk(found.annotation))

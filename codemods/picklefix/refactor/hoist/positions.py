@@ -14,7 +14,7 @@ from picklefix.analysis.syntax.arguments import argument, has_unpacking
 from picklefix.analysis.syntax.captures import loops_around
 from picklefix.analysis.syntax.nodes import last_name, positional_parameters, receiving_call
 from picklefix.analysis.syntax.scopes import scope_of
-from picklefix.frameworks.callables import MORE_ARGUMENTS, PLAIN_CALLERS
+from picklefix.frameworks.callables import KEPT_AS, MORE_ARGUMENTS, PLAIN_CALLERS
 from picklefix.refactor.hoist.moved import MovedFunction
 
 _NEVER_CALL = {*CONTAINER_METHODS, "dict", "setattr", "callable"}
@@ -22,6 +22,7 @@ _ONLY_HANDLE = {Sink.PICKLED, Sink.COPIED, Sink.COMPARED, Sink.FORMATTED, Sink.S
 _PASS_ONE_FOR_EACH_OTHER_ARGUMENT = {"map", "map_async", "imap", "imap_unordered", "submit"}
 _TAKE_A_TUPLE = {"apply": "args 1", "apply_async": "args 1", "Process": "args 3"}
 _PASS_KEYWORDS_ON = {"submit", "delayed", *_TAKE_A_TUPLE}
+_TAKEN_OUT = r"(?<!self)\.%s\b(?! *=[^=])"
 _MOST_FOR_A_HOOK = 3
 
 
@@ -55,6 +56,9 @@ def plain_calls(moved: MovedFunction) -> set[float] | None:
     for call in (call for call in calls if isinstance(call, ast.Call)):
         passes_more = any(keyword.arg in (None, *MORE_ARGUMENTS) for keyword in call.keywords)
         names = [] if passes_more else moved.check.program.names(call.func)
+        attributes = (word for name in names for word in KEPT_AS.get(name, "").split())
+        if any(moved.check.program.project.uses_name(word, _TAKEN_OUT) for word in attributes):
+            return None
         counts.update([PLAIN_CALLERS.get(name, math.inf) for name in names] or [math.inf])
     return None if math.inf in counts else counts
 

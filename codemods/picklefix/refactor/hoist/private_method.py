@@ -37,6 +37,7 @@ from picklefix.refactor.naming import wishes
 _PLAIN_DECORATORS = {"dataclass", "final", "total_ordering"}
 # A pickle finds a method with `getattr`, on what `__reduce__` made and before that has any state.
 _LOADING_HOOKS = ("__reduce__", "__reduce_ex__", "__getattribute__", "__init_subclass__")
+_CHANGES_CLASS = re.compile(r"\.__class__ *=[^=]")
 _PRINTERS = ("__repr__", "extra_repr")
 _ANY_ATTRIBUTE = re.compile(r"__dict__|\b(?:vars|getattr)\(")
 _NOTICES_A_METHOD = (Sink.NAME_READ, Sink.LABELLED, Sink.SIGNATURE_READ, Sink.TYPE_READ)
@@ -81,6 +82,8 @@ def _can_host(check: Check, cls: Scope, method: Scope) -> bool:
             return False
         if "Protocol" in bases or any(hook in relative.variables for hook in _LOADING_HOOKS):
             return False
+    if any(relative.module.search(_CHANGES_CLASS) for relative in family):
+        return False
     heirs = (relative for relative in family if cls in program.classes.lineage(relative).members)
     reads = (read for heir in heirs for read in program.references.name_reads(heir.node).in_full())
     uses = (use for use in map(parent, reads) if getattr(use, "attr", "") == method.name)

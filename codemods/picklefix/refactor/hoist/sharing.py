@@ -10,6 +10,8 @@ from picklefix.analysis.syntax.captures import is_shadowed_inside
 from picklefix.analysis.syntax.nodes import Closure, top_statement
 from picklefix.model.plans import Change
 from picklefix.refactor import respelling
+from picklefix.refactor.annotating.evaluated import has_builtin_generics
+from picklefix.refactor.annotating.signatures import is_typed_file
 from picklefix.refactor.hoist.attributes import settled_attributes
 from picklefix.refactor.hoist.copies import possible_copy, shared_values
 from picklefix.refactor.hoist.moved import MovedFunction
@@ -18,7 +20,7 @@ from picklefix.refactor.methods.planner import NewCode
 FIELDS_OF_PARTIAL = ("func", "args", "keywords")
 _NAME = "_Closure"
 _CODE = '''
-class {name}({base}):
+class {name}({base}):{waiver}
     """A partial that copies share, as they would share a closure."""
 
     def __init__(self, /, *args: {Any}, **keywords: {Any}) -> None:
@@ -87,15 +89,13 @@ def sharing_partial(moved: MovedFunction) -> tuple[str, tuple[Change, ...]]:
     """Its name, and what defines it unless the file has it already."""
     code = NewCode(moved.check, _first_user(moved))
     base, anything = code.imported("functools.partial"), code.imported("typing.Any")
-    base = f"{base}[{anything}]" if code.is_typed and _can_subscript(moved) else base
-    name = code.add_helper(_NAME, lambda name: _CODE.format(name=name, base=base, Any=anything))
+    fields = {"base": base, "Any": anything, "waiver": ""}
+    if code.is_typed and has_builtin_generics(moved.check):
+        fields["base"] = f"{base}[{anything}]"
+    elif is_typed_file(moved.check):
+        fields["waiver"] = "  # type: ignore[type-arg, unused-ignore]"
+    name = code.add_helper(_NAME, lambda name: _CODE.format(name=name, **fields))
     return name, code.changes
-
-
-def _can_subscript(moved: MovedFunction) -> bool:
-    """`partial[...]` needs Python 3.9, as `list[...]` does where annotations are evaluated."""
-    module = moved.check.module
-    return not module.lazy_annotations and module.contains("list[", "dict[", "tuple[", " | None")
 
 
 def _first_user(moved: MovedFunction) -> ast.AST:

@@ -15,7 +15,16 @@ from picklefix.analysis.syntax.control import (
     reaching_bindings,
     reads_reached,
 )
-from picklefix.analysis.syntax.nodes import Def, dotted, in_f_string, parent, receiving_call
+from picklefix.analysis.syntax.nodes import (
+    Def,
+    block_of,
+    dotted,
+    in_f_string,
+    index_in_block,
+    parent,
+    receiving_call,
+    statement_of,
+)
 from picklefix.analysis.syntax.scopes import Variable, runs_inside, scope_of, variable_of
 from picklefix.model.plans import Change, InsertLines, ReplaceExpression, ReplaceStatement, Wait
 from picklefix.refactor import placement, replacing
@@ -133,7 +142,16 @@ def _fits_inline(moved: MovedFunction, reads: list[ast.Name], code: str) -> bool
 def _can_inline(moved: MovedFunction, reads: list[ast.Name]) -> bool:
     """Whether the one use of a def, if any, can make the object itself, to the same effect."""
     node, scope = moved.node, scope_of(moved.node)
-    if len(reads) > 1 or moved.defaults or moved.written or moved.first(Sink.NAME_READ):
+    if len(reads) > 1 or moved.first(Sink.NAME_READ):
+        return False
+    following = block_of(statement := statement_of(node))[index_in_block(statement) + 1 :][:1]
+    if (
+        reads
+        and isinstance(parent(reads[0]), ast.Return | ast.Assign)
+        and [parent(reads[0])] == following
+    ):
+        return True  # nothing happens in between
+    if moved.defaults or moved.written:
         return False
     if any(scope_of(r) is not scope or loops_around(r) != loops_around(node) for r in reads):
         return False

@@ -12,12 +12,12 @@ from picklefix.analysis.syntax.nodes import Def, parent
 from picklefix.analysis.syntax.scopes import inner_scope
 from picklefix.model.plans import AddHelper, AddMethod, AddStatements, Change, Import, Span
 from picklefix.refactor import placement, replacing
+from picklefix.refactor.annotating.evaluated import has_builtin_generics
 from picklefix.refactor.context import Check
 from picklefix.refactor.imports import imported_module, imported_name
 from picklefix.refactor.methods.annotations import quoted_generics, without_annotations
 
 _ANNOTATED_DEF = re.compile(r"\) *-> *\S[^\n]*:")
-_BUILTIN_GENERIC = re.compile(r"(?:: |-> )(?:dict|list|tuple|set|type)\[")
 
 
 class NewCode:
@@ -146,7 +146,7 @@ class NewCode:
         module, code = self._check.module, textwrap.dedent(code).strip("\n").rstrip()
         if not self.is_typed:
             code = without_annotations(code)
-        elif not module.lazy_annotations and not module.search(_BUILTIN_GENERIC):
+        elif not module.lazy_annotations and not has_builtin_generics(self._check):
             code = quoted_generics(code)
         if is_written:
             self._written.append(code)

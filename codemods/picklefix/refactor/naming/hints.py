@@ -27,6 +27,7 @@ _VAGUE_KEYWORDS = ("default", "default_factory", "function")
 _VAGUE_PARAMETERS = ("func", "function", "callable", "val", "value", "obj")
 _ADDERS = ("append", "add", "insert", "extend")
 _SCHEDULERS = ("LambdaLR", "MultiplicativeLR")
+_PLURAL = re.compile(r"(?<=\w[^aeisu])s$|(?<=[^hisx]e)s$")
 _RUNNERS = re.compile(r"i?map|imap_unordered|starmap|submit|apply|(apply|map)_async")
 
 
@@ -43,7 +44,7 @@ def role_of(program: Program, node: ast.AST) -> str:
         return above.arg
     if call := receiving_call(node):
         return _as_argument(program, call, node)
-    if targets := targets_of(above):
+    if targets := [above.target] if isinstance(above, ast.AugAssign) else targets_of(above):
         return _target_name(targets[0])
     match above:
         case ast.arguments():
@@ -56,6 +57,8 @@ def role_of(program: Program, node: ast.AST) -> str:
             return "_".join(words) if scope.owner_class or scope.is_local else ""
         case ast.Lambda():
             return f"inner_{role_of(program, above)}"
+        case ast.List() | ast.Set() | ast.Dict() | ast.ListComp() | ast.DictComp():
+            return _label(above, node) or _PLURAL.sub("", role_of(program, above))
         case ast.expr():
             return _label(above, node) or role_of(program, above)
     return ""
@@ -93,7 +96,7 @@ def _as_argument(program: Program, call: ast.Call, node: ast.AST) -> str:
     if _RUNNERS.fullmatch(name) and isinstance(call.func, ast.Attribute):
         return "task"
     if name in _ADDERS and isinstance(call.func, ast.Attribute):
-        return _target_name(call.func.value).removesuffix("s")
+        return _PLURAL.sub("", _target_name(call.func.value))
     if name.startswith("register_") and name.endswith("hook"):
         return name.removeprefix("register_")
     for parameter in (each.arg for each in receiving_parameters(program, call, node)):
