@@ -24,6 +24,7 @@ from hypothesis import strategies as st
 from picklefix.runtime import search
 from picklefix.runtime.diagnosis import diagnose, explain
 from picklefix.runtime.protocol import Protocol
+from trace_runs import run, write
 
 
 def source(culprit):
@@ -464,3 +465,44 @@ def test_the_search_agrees_with_pickle(obj):
         part = eval(f"obj{culprit.path}")
         with pytest.raises((pickle.PicklingError, AttributeError, TypeError, RuntimeError)):
             pickle.dumps(part)
+
+
+UNLOADABLE = """\
+import picklefix
+
+class View:
+    def __init__(self):
+        self.inner = []
+    def __getattr__(self, name):
+        return getattr(self.inner, name)
+
+class BadRow(Exception):
+    def __init__(self, number, reason):
+        super().__init__(reason)
+
+class Heir(BadRow):
+    pass
+
+class Worker:
+    def __run(self):
+        pass
+    def task(self):
+        return self.__run
+
+for obj in ({"views": [1, View(), View()]}, [Heir(1, "odd")], [Worker().task()], [Worker()]):
+    assert not picklefix.explain(obj)
+    print([(c.path, c.kind, c.line) for c in picklefix.explain(obj, load=True)])
+print(picklefix.explain([View, lambda: 0], load=True)[0].kind)
+"""
+
+
+def test_load_gives_the_path_and_the_method_at_fault(tmp_path, python):
+    write(tmp_path, UNLOADABLE)
+    result = run(tmp_path, python, "main.py")
+    assert result.stdout.splitlines() == [
+        str([("['views'][1]", "load", 6), ("['views'][2]", "load", 6)]),
+        "[('[0]', 'load', 10)]",
+        "[('[0]', 'load', 17)]",
+        "[]",
+        "lambda",
+    ], result.stderr

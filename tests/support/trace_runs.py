@@ -1,5 +1,6 @@
 """Run `picklefix trace` on a script in a project of its own."""
 
+import re
 import subprocess
 import sys
 import textwrap
@@ -22,9 +23,23 @@ def run(folder, *command, **options):
     )
 
 
-def trace(folder, text, *flags, **options):
+def trace(folder, text, *flags, python=sys.executable, **options):
     write(folder, text)
-    return run(folder, *TRACE, *flags, "--", sys.executable, "main.py", **options)
+    return run(folder, *TRACE, *flags, "--", python, "main.py", **options)
+
+
+def blamed(folder, result):
+    """Each culprit that counts as a cause, with the source line that the report gives for it."""
+    headings = re.findall(r"^  (\S+\.py):(\d+): (.*)", sections(result)[0], re.MULTILINE)
+    return {
+        description: (folder / file).read_text().splitlines()[int(line) - 1].strip()
+        for file, line, description in headings
+    }
+
+
+def prose(result):
+    """The report, without its line breaks."""
+    return " ".join(result.stderr.partition("\npicklefix: ")[2].split())
 
 
 def sections(result):

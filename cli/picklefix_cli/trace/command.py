@@ -1,7 +1,6 @@
 """trace: run a command, and name every culprit of its pickling failures."""
 
-from collections.abc import Mapping
-from pathlib import Path
+import sys
 from typing import Annotated, Literal
 
 import typer
@@ -14,6 +13,7 @@ from picklefix_cli.options import Form, UnsafeFixes
 CONTEXT_SETTINGS = {"allow_interspersed_args": False}
 
 _NOT_EXECUTABLE, _NOT_FOUND, _KILLED = 126, 127, 128  # as in a shell
+_MOST_RUNS = 10
 
 
 def trace(
@@ -27,11 +27,27 @@ def trace(
     ] = False,
     unsafe_fixes: UnsafeFixes = None,
     form: Form = None,
+    rerun: Annotated[
+        bool,
+        typer.Option(
+            "--rerun",
+            help="With --fix: run again until COMMAND passes or nothing more can be fixed, "
+            f"{_MOST_RUNS} runs at most.",
+        ),
+    ] = False,
+    start_method: Annotated[
+        Literal["spawn", "forkserver", "fork"] | None,
+        typer.Option(
+            help="The default way to start workers: spawn as on macOS and Windows, "
+            "forkserver as on Linux from Python 3.14, fork as before that."
+        ),
+    ] = None,
 ) -> None:
-    """Run a program, and name every culprit if pickling fails. Exits as the program did."""
-    import tempfile
+    """Run a program, and name the lines at fault if saving, loading or a worker fails.
 
-    from picklefix_cli.trace import process
+    Exits as the program did.
+    """
+    from picklefix_cli.trace import process, rounds, runs
 
     if fix and diff:
         raise UsageError("give either --fix or --diff, not both")
@@ -39,69 +55,30 @@ def trace(
     options = {name: value for name, value in given.items() if value is not None}
     if options and not (fix or diff):
         raise UsageError("--unsafe-fixes and --form need --fix or --diff")
+    if rerun and not fix:
+        raise UsageError("--rerun needs --fix")
+    if sys.platform == "win32" and start_method not in (None, "spawn"):
+        raise UsageError("Windows has no start method but spawn")
+    status = 0
 
-    with tempfile.TemporaryDirectory(prefix="picklefix-", ignore_cleanup_errors=True) as name:
-        folder = Path(name)
-        process.plant_hooks(folder)
-        started = _file_clock(folder)
+    def start() -> runs.Run:
+        nonlocal status
         try:
-            status = process.run(command, folder, keep_stdout=diff)
+            run = runs.run(command, start_method, keep_stdout=diff)
         except OSError as error:
             terminal.show_error(f"cannot run {command[0]}: {error.strerror}")
             missing = isinstance(error, FileNotFoundError)
             raise typer.Exit(_NOT_FOUND if missing else _NOT_EXECUTABLE) from None
-        try:
-            mode: Literal["fix", "diff"] | None = "fix" if fix else "diff" if diff else None
-            _conclude(folder, command, started, mode, options)
-        except (UsageError, OSError) as error:  # the status stays the command's
-            terminal.show_error(str(error))
+        status = run.ending.status
+        return run
+
+    try:
+        if rerun:
+            rounds.rerun(start, command, options, _MOST_RUNS)
+        else:
+            rounds.conclude(start(), command, "fix" if fix else "diff" if diff else None, options)
+    except (UsageError, OSError) as error:  # the status stays the command's
+        terminal.show_error(str(error))
     if status < 0:
         process.die_of(-status)
     raise typer.Exit(status if status >= 0 else _KILLED - status)
-
-
-def _file_clock(folder: Path) -> int:
-    """The time as files record it, which lags behind the system's clock."""
-    folder.touch()
-    return folder.stat().st_mtime_ns
-
-
-def _conclude(
-    folder: Path,
-    command: list[str],
-    started: int,
-    mode: Literal["fix", "diff"] | None,
-    options: Mapping[str, object],
-) -> None:
-    from picklefix.runtime import hooks
-    from picklefix_cli.trace import report
-    from picklefix_cli.trace.failures import read
-
-    if not (folder / hooks.STARTED).exists():
-        _note(
-            "nothing was traced. The command must start Python 3.8 or later, "
-            "without -E, -I or -S, and pass PYTHONPATH on."
-        )
-    if (trouble := folder / hooks.TROUBLE).exists():
-        _note(f"a failure could not be examined: {trouble.read_text('utf-8')}")
-    failures = read(folder / hooks.JOURNAL)
-    if failures:
-        terminal.show(report.render(failures), stderr=True)
-    culprits = [c for failure in failures if not failure.caught for c in failure.culprits]
-    if not culprits:
-        if mode:
-            _note("no pickling failure to fix.")
-        return
-
-    from picklefix_cli.trace import fixes
-
-    scope = fixes.Scope(fixes.project_roots(command), started, _file_clock(folder))
-    if mode:
-        fixes.repair(mode, culprits, scope, options)
-    elif any(c.kind != "name" and scope.obstacle(c) is None for c in culprits):
-        hint = "`picklefix trace --diff` shows the fixes there are, and `--fix` applies them."
-        terminal.show([hint], stderr=True)
-
-
-def _note(text: str) -> None:
-    terminal.show([[("picklefix: ", "bold"), (text, "")]], stderr=True)

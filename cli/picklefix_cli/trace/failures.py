@@ -18,14 +18,16 @@ _RECENT = 1000
 
 @dataclass(frozen=True)
 class Failure:
-    """One way in which pickling failed, perhaps many times."""
+    """One way in which saving, loading or a worker failed, perhaps many times."""
 
+    verb: str  # "could not ..."
     subject: str
     summary: str
     call: tuple[str, int] | None  # the program's line that asked for it
     culprits: tuple[Culprit, ...]
     caught: bool
     times: int
+    is_partial: bool  # the program went on, so the search left its reducers alone
 
 
 @dataclass(eq=False)
@@ -70,7 +72,8 @@ def read(journal: Path) -> list[Failure]:
     for attempt in attempts:
         key = (is_caught(attempt), attempt.entry["subject"], str(attempt.entry["call"]))
         groups.setdefault((*key, attempt.kin()[0]), []).append(attempt)
-    return [_merged(group, caught=bool(key[0])) for key, group in groups.items()]
+    failures = [_merged(group, caught=bool(key[0])) for key, group in groups.items()]
+    return [failure for failure in failures if failure.culprits or failure.is_partial]
 
 
 def _entries(journal: Path) -> Iterator[dict[str, Any]]:
@@ -98,6 +101,9 @@ def _replay(entries: Iterator[dict[str, Any]]) -> list[_Attempt]:
             if concerned:
                 copies[entry["chain"][0]["token"]] = concerned
             continue
+        if entry["event"] == "searched":
+            _revise(entry, by_token.get(entry["token"], []), attempts[-_RECENT:])
+            continue
         if entry["event"] == "failure":
             searched[entry["signature"]] = entry
         if failure := searched.get(entry["signature"]):
@@ -106,6 +112,15 @@ def _replay(entries: Iterator[dict[str, Any]]) -> list[_Attempt]:
             inner = by_token.get(entry["token"], []) if entry["nested"] else []
             by_token[entry["token"]] = [*inner, attempts[-1]]
     return attempts
+
+
+def _revise(search: dict[str, Any], attempts: list[_Attempt], recent: list[_Attempt]) -> None:
+    """A later search replaces the first, also for the other chunks of a map that failed alike."""
+    alike = [(a.entry["signature"], a.kin()) for a in attempts]
+    for attempt in dict.fromkeys([*attempts, *recent]):
+        signature = attempt.entry["signature"]
+        if signature == search["signature"] and (signature, attempt.kin()) in alike:
+            attempt.entry = {**attempt.entry, **search}
 
 
 def _concerned(
@@ -140,11 +155,13 @@ def _merged(group: list[_Attempt], *, caught: bool) -> Failure:
     # Two lambdas on one line are equal as culprits, but each needs its fix.
     distinct = {(culprit, culprit._inside): culprit for culprit in culprits}
     call = (first["call"][0], first["call"][1]) if first["call"] else None
-    return Failure(
-        first["subject"], first["summary"], call, tuple(distinct.values()), caught, len(group)
-    )
+    is_partial = any(entry["partial"] for entry in entries)
+    about = first["verb"], first["subject"], first["summary"]
+    return Failure(*about, call, tuple(distinct.values()), caught, len(group), is_partial)
 
 
 def _culprit(fields: dict[str, Any]) -> Culprit:
-    inside = fields["_inside"]
-    return Culprit(**{**fields, "_inside": inside and tuple(inside)})
+    def frozen(value: Any) -> Any:
+        return tuple(map(frozen, value)) if isinstance(value, list) else value
+
+    return Culprit(**{name: frozen(value) for name, value in fields.items()})

@@ -9,6 +9,7 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from picklefix import runtime
 
@@ -26,13 +27,20 @@ def plant_hooks(folder: Path) -> None:
     (package / "startup.py").rename(folder / "sitecustomize.py")
 
 
-def run(command: Sequence[str], folder: Path, *, keep_stdout: bool) -> int:
-    """The exit status, or minus the fatal signal. With `keep_stdout`, output goes to stderr."""
+class Ending(NamedTuple):
+    status: int  # the exit status, or minus the fatal signal
+    interrupted: bool  # it was asked to stop, whatever it made of that
+
+
+def run(command: Sequence[str], folder: Path, *, keep_stdout: bool) -> Ending:
+    """With `keep_stdout`, the command's output goes to stderr."""
     path = os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
     child: subprocess.Popen[bytes] | None = None
     early: list[int] = []
+    received: set[str] = set()
 
     def forward(number: int, frame: object) -> None:
+        received.add(signal.Signals(number).name)
         if child is None:
             early.append(number)
         elif signal.Signals(number).name not in _FROM_KEYBOARD or not _shares_keyboard():
@@ -54,7 +62,7 @@ def run(command: Sequence[str], folder: Path, *, keep_stdout: bool) -> int:
         )
         for number in early:
             child.send_signal(number)
-        return child.wait()
+        return Ending(child.wait(), bool(received - {"SIGUSR1", "SIGUSR2"}))
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)

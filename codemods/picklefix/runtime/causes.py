@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import io
+import re
 import sys
 import types
 from typing import Any, NamedTuple
 
 from .culprits import Kind
-from .protocol import NameLookupError
+from .protocol import NameLookupError, is_script_module
 from .search import is_local
 
 _MESSAGE_WIDTH = 300
@@ -43,10 +44,15 @@ def message_of(error: BaseException) -> str:
 
 
 def summary_of(error: BaseException) -> str:
-    message = " ".join(message_of(error).split())
+    message = " ".join(re.sub(r"\x1b\[\d*m", "", message_of(error)).split())  # without colours
     if len(message) > _MESSAGE_WIDTH:
         message = message[:_MESSAGE_WIDTH] + "..."
     return f"{type(error).__name__}: {message}" if message else type(error).__name__
+
+
+def gist_of(error: BaseException) -> str:
+    """Without the advice, example or whole config that follows the first sentence."""
+    return summary_of(error).partition(". ")[0].rstrip(".")
 
 
 def cause_of(obj: Any, error: Exception, *, instance: bool) -> Cause:
@@ -67,12 +73,18 @@ def cause_of(obj: Any, error: Exception, *, instance: bool) -> Cause:
         else:
             reason = _lookup_failure(obj, name)
         return Cause("local function", f"local function {obj.__code__.co_name}", reason)
+    if type(obj).__name__ == "_lru_cache_wrapper" and is_local(obj.__wrapped__):
+        return cause_of(obj.__wrapped__, error, instance=False)
     noun = "class" if isinstance(obj, type) else type(obj).__name__
     return Cause("name", f"{prefix}{noun} {name}", _lookup_failure(obj, name))
 
 
 def _refused(obj: object, error: Exception) -> Cause:
     cls = type(obj)
+    if is_script_module(obj):
+        reason = "TorchScript does not pickle. Save it on its own with torch.jit.save."
+        noun = "ScriptFunction" if cls.__name__ == "ScriptFunction" else "ScriptModule"
+        return Cause("object", noun, reason, ("jit", "script", "trace"))
     if cls.__name__ in _HANDLES and isinstance(error, TypeError):
         noun, clues, remedy = _HANDLES[cls.__name__]
     elif issubclass(cls, io.IOBase):
@@ -113,7 +125,12 @@ def _lookup_failure(obj: Any, name: str) -> str:
 
 
 def _other_object(obj: Any, found: Any) -> str:
-    if getattr(obj, "__wrapped__", None) is found:
+    # A decorated function that was defined again has a wrapper like this one in its place.
+    is_wrapper = hasattr(obj, "__wrapped__") or _code_name(obj) not in (None, _name(obj))
+    wrapped = getattr(obj, "__wrapped__", None)
+    if getattr(wrapped, "__func__", wrapped) is getattr(found, "__func__", found) or (
+        is_wrapper and _code_name(obj) != _code_name(found)
+    ):
         return (
             "that is the function which this one wraps and took its name from. "
             "Apply the decorator with @ at the definition, or save the plain function."
@@ -132,3 +149,12 @@ def _other_object(obj: Any, found: Any) -> str:
 
 def _qualname(obj: object) -> object:
     return getattr(obj, "__qualname__", None)
+
+
+def _name(obj: object) -> object:
+    return getattr(obj, "__name__", None)
+
+
+def _code_name(obj: object) -> str | None:
+    """The name after `def`, which functools.wraps cannot change."""
+    return obj.__code__.co_name if isinstance(obj, types.FunctionType) else None

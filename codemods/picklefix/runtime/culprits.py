@@ -8,7 +8,25 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
-Kind = Literal["lambda", "local function", "local class", "name", "object", "structure"]
+Kind = Literal[
+    # In an object that does not pickle:
+    "lambda",
+    "local function",
+    "local class",
+    "name",
+    "object",
+    "structure",
+    # In one that does not load:
+    "load",
+    # Seen by `trace` alone:
+    "missing name",
+    "weights only",
+    "main guard",
+    "worker name",
+    "worker global",
+    "keras",
+]
+_IN_AN_OBJECT = ("lambda", "local function", "local class", "name", "object", "structure")
 
 _PATHS_SHOWN = 3
 _PATH_WIDTH = 160
@@ -17,7 +35,7 @@ _TEXT_WIDTH = 100
 
 @dataclass(frozen=True)
 class Culprit:
-    """One place in an object that stops it from being pickled."""
+    """One place in an object that stops it from being pickled or loaded."""
 
     path: str  # from the root, as one would type it; empty for the root itself
     kind: Kind
@@ -28,6 +46,10 @@ class Culprit:
     distribution: str | None = None  # the installed package that `file` belongs to
     # A (line, UTF-8 column) in a function's body, which tells lambdas on one line apart.
     _inside: tuple[int, int] | None = field(default=None, repr=False, compare=False)
+    # Other (file, line) pairs that have a part in it, and at which a rule may find it.
+    _also: tuple[tuple[str, int], ...] = field(default=(), repr=False, compare=False)
+    # The (module, name) of a definition that only a search of the whole project could find.
+    _wanted: tuple[str, str] | None = field(default=None, repr=False, compare=False)
 
 
 if TYPE_CHECKING:
@@ -63,13 +85,19 @@ def display_path(file: str) -> str:
     return file[len(folder) :] if file.startswith(folder) else file
 
 
+def listed(places: Iterable[tuple[str, int]]) -> str:
+    names = [f"{display_path(file)}:{line}" for file, line in places]
+    more = len(names) - _PATHS_SHOWN
+    return ", ".join(names[:_PATHS_SHOWN]) + (f" and {more} more" if more > 0 else "")
+
+
 def _paragraph(group: list[Culprit]) -> str:
     first = group[0]
     place = f"{display_path(first.file)}:{first.line}" if first.file else "(no source line)"
     heading = f"{place}: {', '.join(dict.fromkeys(c.description for c in group))}"
     if first.distribution:
         heading += f" (installed: {first.distribution})"
-    paths = list(dict.fromkeys(culprit.path for culprit in group))
+    paths = list(dict.fromkeys(c.path for c in group if c.path or c.kind in _IN_AN_OBJECT))
     lines = [f"at {_shortened(path) or 'the object itself'}" for path in paths[:_PATHS_SHOWN]]
     if len(paths) > _PATHS_SHOWN:
         lines.append(f"and {len(paths) - _PATHS_SHOWN} more")

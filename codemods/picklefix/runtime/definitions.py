@@ -12,6 +12,7 @@ import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from .protocol import attributes_of
 from .search import methods
 
 
@@ -47,12 +48,35 @@ def _parse(source: str) -> ast.Module:
 
 
 def module_file(name: object) -> str | None:
-    file = getattr(sys.modules.get(str(name)), "__file__", None)
+    file = attributes_of(sys.modules.get(str(name))).get("__file__")
     return absolute(file) if isinstance(file, str) else None
 
 
 def first_line(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> int:
     return min([node.lineno, *(decorator.lineno for decorator in node.decorator_list)])
+
+
+def own_nodes(scope: ast.AST) -> Iterator[ast.AST]:
+    """The nodes of a module or a function, without the insides of those that it defines."""
+    closed = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef, ast.comprehension)
+    pending = list(ast.iter_child_nodes(scope))
+    for node in pending:
+        yield node
+        if not isinstance(node, closed):
+            pending.extend(ast.iter_child_nodes(node))
+
+
+def definitions_named(file: str, name: str, *, nested: bool) -> list[Place]:
+    """The classes and functions of that name. Without `nested`, only the module's own."""
+    if name not in "".join(linecache.getlines(file)):
+        return []
+    tree = tree_of(file)
+    return [
+        Place(file, first_line(node))
+        for node in (ast.walk(tree) if nested else own_nodes(tree))
+        if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef))
+        and node.name == name
+    ]
 
 
 def place_of_code(code: types.CodeType) -> Place | None:

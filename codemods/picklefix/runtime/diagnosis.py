@@ -2,28 +2,29 @@
 
 from __future__ import annotations
 
-import os
 import pickle
-import sys
 import types
-from collections.abc import Iterator
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
-from . import search
+from . import loading, search
 from .causes import cause_of, summary_of
 from .culprits import Culprit, Explanation, display_path
 from .definitions import Place, absolute, module_file, place_of_class, place_of_code
 from .installs import STANDARD_LIBRARY, distribution_of, is_library
 from .paths import route
-from .protocol import NameLookupError, Protocol, is_bulk_data
-from .stores import Stores
+from .protocol import NameLookupError, Protocol, is_bulk_data, is_script_module
+from .stacks import blame, callers, doubt
+from .stores import Stores, in_variables
 
 
-def explain(obj: object, *, protocol: int | None = None) -> Explanation:
+def explain(obj: object, *, protocol: int | None = None, load: bool = False) -> Explanation:
     """Find everything in `obj` that stops `pickle.dumps(obj, protocol)`, and where it was written.
 
     The result is a tuple of `Culprit` that prints as a report, and is empty if `obj` pickles.
     Reducers and `__getstate__` methods run, as they would in pickle; tensor data is not copied.
+    With `load`, an object that pickles is also loaded again, which does make a whole copy.
     """
     rehearsal = _Rehearsal(_Nowhere(), protocol)
     culprits = diagnose(obj, Protocol(protocol))
@@ -32,7 +33,29 @@ def explain(obj: object, *, protocol: int | None = None) -> Explanation:
             rehearsal.dump(obj)
         except Exception as error:
             culprits = [blame_structure(error)]
-    return Explanation(culprits)
+    return Explanation(culprits or (_load_again(obj, protocol) if load else ()))
+
+
+def _load_again(obj: object, version: int | None) -> list[Culprit]:
+    data = pickle.dumps(obj, version)
+    try:
+        pickle.loads(data)
+    except Exception as error:
+        whole = Culprit("", "load", "the object as a whole", f"Loading gives {summary_of(error)}")
+        fault = next(iter(loading.faults(error, data)), loading.Fault(whole))
+    else:
+        return []
+
+    class Finder(Protocol):
+        def reduce(self, obj: Any) -> tuple[Any, ...]:
+            if fault.concerns(obj):
+                raise pickle.UnpicklingError
+            return super().reduce(obj)
+
+    paths = [
+        "".join(step.text for step in route(h.node)) for h in search.search(obj, Finder(version))
+    ]
+    return [replace(fault.culprit, path=path) for path in dict.fromkeys(paths or [""])]
 
 
 class _Nowhere:
@@ -59,24 +82,22 @@ def blame_structure(error: Exception) -> Culprit:
 
 
 def diagnose(obj: object, protocol: Protocol) -> list[Culprit]:
-    locator = _Locator()
-    return list(dict.fromkeys(map(locator.culprit, search.search(obj, protocol))))
+    return locate(search.search(obj, protocol))
 
 
-def callers() -> Iterator[types.FrameType]:
-    """The running frames, innermost first, without those of this package."""
-    here = os.path.dirname(__file__)
-    frame: types.FrameType | None = sys._getframe()
-    while frame is not None:
-        if os.path.dirname(frame.f_code.co_filename) != here:
-            yield frame
-        frame = frame.f_back
+def locate(hits: Iterable[search.Hit], frames: Sequence[types.FrameType] = ()) -> list[Culprit]:
+    """`frames` have ended. Reading a running frame's variables would keep their values alive."""
+    return list(dict.fromkeys(map(_Locator(frames).culprit, hits)))
 
 
 class _Locator:
-    def __init__(self) -> None:
-        files = [*(absolute(f.f_code.co_filename) for f in callers()), module_file("__main__")]
-        self._stores = Stores([f for f in dict.fromkeys(files) if f and not is_library(f)])
+    def __init__(self, ended: Sequence[types.FrameType]) -> None:
+        self._frames = [frame for frame in ended if not is_library(frame.f_code.co_filename)]
+        files = [absolute(frame.f_code.co_filename) for frame in (*ended, *callers())]
+        own = [
+            f for f in dict.fromkeys([*files, module_file("__main__")]) if f and not is_library(f)
+        ]
+        self._stores = Stores(own)
         self._definitions: dict[int, Place | None] = {}
 
     def culprit(self, hit: search.Hit) -> Culprit:
@@ -93,20 +114,34 @@ class _Locator:
         )
         if last and last.captured_by:
             description += f", captured as {last.attribute}"
-        stores = self._stores.along(steps, clues)
-        if isinstance(hit.error, NameLookupError):
-            place = self._definition(obj) or next(stores, None)
-        else:
-            place = next(stores, None) or self._definition(obj)
+        stores = self._stores.along(steps, obj, clues)
+        # A ScriptModule's class is torch's, and says nothing.
+        definition = None if is_script_module(obj) else self._definition(obj)
+        places = [definition] if definition else []
+        if not (places and isinstance(hit.error, NameLookupError)):
+            places = next(stores, []) or self._in_variable(hit.node, places)
+        if places and distribution_of(places[0].file):
+            own = next((first for first, *_ in stores if not is_library(first.file)), None)
+            reason += (
+                f" Your code keeps it through {display_path(own.file)}:{own.line}." if own else ""
+            )
         path = "".join(step.text for step in steps)
-        if place is None:
-            return Culprit(path, kind, description, reason)
-        distribution = distribution_of(place.file)
-        if distribution and (own := next((p for p in stores if not is_library(p.file)), None)):
-            reason += f" Your code keeps it through {display_path(own.file)}:{own.line}."
-        return Culprit(
-            path, kind, description, reason, place.file, place.line, distribution, place.inside
+        made = definition if type(obj) is types.GeneratorType else None
+        reason += doubt(places, "stored it")
+        return blame(
+            next(iter(places), None), kind, description, reason, path=path, also=[*places[1:], made]
         )
+
+    def _in_variable(self, node: search.Node, definition: list[Place]) -> list[Place]:
+        """For what no object stores, such as a file among a task's arguments."""
+        if definition and not is_library(definition[0].file):
+            return definition
+        holder: search.Node | None = node
+        while holder and self._frames:
+            if places := next(in_variables(holder.obj, self._frames), None):
+                return places
+            holder = holder.parent
+        return definition
 
     def _definition(self, obj: Any) -> Place | None:
         """Where `obj`, or else its class, was written, unless that is in the standard library."""

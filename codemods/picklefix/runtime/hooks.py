@@ -1,4 +1,4 @@
-"""Watch the picklers, and the places where a failure ends up, in a traced process.
+"""Watch saving and loading, and the places where a failure ends up, in a traced process.
 
 This runs at the start of every traced interpreter. So it imports next to nothing, patches a module
 only once the program imports it, and loads the search only when something has failed.
@@ -7,8 +7,10 @@ only once the program imports it, and loads the search only when something has f
 from __future__ import annotations
 
 import atexit
-import os
 import sys
+
+from . import notes, worker_hooks
+from .notes import disguise, follow, hide_frame, receiving, watched
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,35 +19,33 @@ if TYPE_CHECKING:
     from types import ModuleType
     from typing import Any
 
-    Function = Callable[..., Any]
+    from .notes import Function
 
-JOURNAL = "journal.jsonl"
-STARTED = "started"
-TROUBLE = "trouble"
-
-_folder = ""
+_KERAS_MODULES = (
+    *("keras.src.saving.saving_lib", "keras.src.legacy.saving.legacy_h5_format"),
+    *(
+        f"{package}.saving.{module}"
+        for package in ("tf_keras.src", "keras.src", "keras")
+        for module in ("saving_lib", "legacy.hdf5_format", "legacy.saved_model.load", "hdf5_format")
+    ),
+)
+_KERAS_FUNCTIONS = {
+    "save": ("save_model", "_save_model_to_fileobj", "save_model_to_hdf5"),
+    "load": ("load_model", "_load_model_from_fileobj", "load_model_from_hdf5", "load"),
+}
 
 
 def install(folder: str) -> None:
     """Start to record failures in `folder`."""
-    global _folder
-    if _folder:  # a trace within a trace: the inner one has the process
+    if notes.folder:  # a trace within a trace: the inner one has the process
         return
-    _folder = folder
-    _leave_note(STARTED, "")
+    notes.folder = folder
+    notes.leave(notes.STARTED, "")
     atexit.register(_at_exit)
     for name, patch in _PATCHES.items():
         if name in sys.modules:
             patch(sys.modules[name])
     sys.meta_path.insert(0, _Finder())
-
-
-def _leave_note(name: str, text: str) -> None:
-    try:
-        with open(os.path.join(_folder, name), "wb") as note:
-            note.write(text.encode("utf-8", "replace"))
-    except OSError:  # the process has outlived `trace`
-        return
 
 
 def _at_exit() -> None:
@@ -54,59 +54,38 @@ def _at_exit() -> None:
     start = getattr(error, "__traceback__", None)
     # pytest keeps its last exception in the same place, even an expected one.
     if start and not start.tb_frame.f_globals.get("__name__", "").startswith("_pytest."):
-        _follow("fatal", error)
+        follow("final", error)
 
 
-def _tell(method: str, *args: Any) -> None:
-    try:
-        from . import journal
-
-        getattr(journal, method)(os.path.join(_folder, JOURNAL), *args)
-        _watch_excepthooks()
-    except Exception as trouble:  # the program's own exception must be the one that arrives
-        _leave_note(TROUBLE, repr(trouble))
+def _is_failure(error: BaseException) -> bool:
+    return isinstance(error, Exception) and not isinstance(error, MemoryError)
 
 
-def _failed(error: BaseException, obj: object, protocol: object, pickler: object = None) -> None:
-    if isinstance(error, Exception) and not isinstance(error, MemoryError):
-        _tell("record_failure", error, obj, protocol, pickler)
+def _save_failed(error: BaseException, obj: object, protocol: object, pickler: object) -> None:
+    if _is_failure(error):
+        notes.tell("record_save_failure", error, obj, protocol, pickler)
 
 
-def _follow(event: str, error: object) -> None:
-    """Note what became of an exception, if any process has had a pickling failure."""
-    if isinstance(error, BaseException) and os.path.exists(os.path.join(_folder, JOURNAL)):
-        _tell("record_event", event, error)
+def _load_failed(error: BaseException, /, *args: Any, **kwargs: Any) -> None:
+    # Reading until EOFError is how a file of several pickles ends.
+    if _is_failure(error) and not isinstance(error, EOFError):
+        notes.tell("record_load_failure", error, args[0] if args else None)
 
 
-def _hide_frame(error: BaseException) -> None:
-    """Take the calling wrapper out of the traceback. A bare `raise` heeds this from Python 3.11."""
-    if error.__traceback__ is not None:
-        error.__traceback__ = error.__traceback__.tb_next
+class _Builtin:
+    """Stands in for `dump`, `loads` and their like. It does not bind as a class attribute."""
 
-
-def _disguise(wrapper: Any, original: Any) -> Any:
-    for name in ("__module__", "__name__", "__qualname__", "__doc__"):
-        if hasattr(original, name):
-            setattr(wrapper, name, getattr(original, name))
-    wrapper.__wrapped__ = original
-    return wrapper
-
-
-class _Dump:
-    """Stands in for `dump` or `dumps`. Like a builtin, it does not bind as a class attribute."""
-
-    def __init__(self, original: Function, protocol_position: int) -> None:
+    def __init__(self, original: Function, failed: Function) -> None:
         self._original = original
-        self._protocol_position = protocol_position
-        _disguise(self, original)
+        self._failed = failed
+        disguise(self, original)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         try:
             return self._original(*args, **kwargs)
         except BaseException as error:
-            protocol = (*args[self._protocol_position :], kwargs.get("protocol"))[0]
-            _failed(error, args[0] if args else kwargs.get("obj"), protocol)
-            _hide_frame(error)
+            self._failed(error, *args, **kwargs)
+            hide_frame(error)
             raise
 
     def __reduce__(self) -> str:
@@ -116,122 +95,99 @@ class _Dump:
         return repr(self._original)
 
 
+def _watched_function(original: Function, protocol_position: int) -> _Builtin:
+    def failed(error: BaseException, /, *args: Any, **kwargs: Any) -> None:
+        protocol = (*args[protocol_position:], kwargs.get("protocol"))[0]
+        _save_failed(error, args[0] if args else kwargs.get("obj"), protocol, None)
+
+    return _Builtin(original, failed)
+
+
 def _watched_dump(original: Function, protocol_attribute: str) -> Any:
     def dump(self: Any, obj: object) -> Any:
         try:
             return original(self, obj)
         except BaseException as error:
-            _failed(error, obj, getattr(self, protocol_attribute, None), self)
-            _hide_frame(error)
+            _save_failed(error, obj, getattr(self, protocol_attribute, None), self)
+            hide_frame(error)
             raise
 
-    return _disguise(dump, original)
+    return disguise(dump, original)
+
+
+def _replace_class(module: Any, base: Any, method: str, body: dict[str, Any]) -> None:
+    """A C class cannot be changed, so a subclass with `body` takes its name."""
+    for early in base.__subclasses__():  # made by a .pth file, before this ran
+        if method not in vars(early):
+            setattr(early, method, body[method])
+    body = {"__slots__": (), "__module__": base.__module__, "__doc__": base.__doc__, **body}
+    setattr(module, base.__name__, type(base.__name__, (base,), body))
 
 
 def _patch_c_pickle(module: Any) -> None:
     """torch.save, multiprocessing, shelve and cloudpickle all use or subclass this Pickler."""
-    if isinstance(module.dumps, _Dump):
+    if isinstance(module.dumps, _Builtin):
         return
-    base: Any = module.Pickler
-    watched = _watched_dump(base.dump, "_picklefix_protocol")
-    for early in base.__subclasses__():  # made by a .pth file, before this ran
-        if "dump" not in vars(early):
-            early.dump = watched
+    pickler, unpickler = module.Pickler, module.Unpickler
 
     def initialize(self: Any, /, *args: Any, **kwargs: Any) -> None:
-        base.__init__(self, *args, **kwargs)
+        pickler.__init__(self, *args, **kwargs)
         self._picklefix_protocol = args[1] if len(args) > 1 else kwargs.get("protocol")
 
     body = {
         "__slots__": ("_picklefix_protocol",),  # the C class does not tell its protocol
-        "__module__": base.__module__,
-        "__doc__": base.__doc__,
         "__init__": initialize,
-        "dump": watched,
+        "dump": _watched_dump(pickler.dump, "_picklefix_protocol"),
     }
-    module.Pickler = type(base.__name__, (base,), body)
-    module.dump, module.dumps = _Dump(module.dump, 2), _Dump(module.dumps, 1)
+    _replace_class(module, pickler, "dump", body)
+    _replace_class(module, unpickler, "load", {"load": watched(unpickler.load, _load_failed)})
+    module.dump = _watched_function(module.dump, 2)
+    module.dumps = _watched_function(module.dumps, 1)
+    module.load = _Builtin(module.load, _load_failed)
+    module.loads = _Builtin(module.loads, _load_failed)
 
 
 def _patch_pickle(module: Any) -> None:
-    # joblib.dump and dill subclass the pure-Python pickler.
+    # joblib and dill subclass the pure-Python classes.
     module._Pickler.dump = _watched_dump(module._Pickler.dump, "proto")
+    module._Unpickler.load = watched(module._Unpickler.load, _load_failed)
     if "_pickle" in sys.modules:
-        for name in ("Pickler", "dump", "dumps"):
+        for name in ("Pickler", "dump", "dumps", "Unpickler", "load", "loads"):
             setattr(module, name, getattr(sys.modules["_pickle"], name))
 
 
-def _receiving(event: str, original: Function) -> Any:
-    """Wrap a function that is given an exception, alone or in a tuple like sys.exc_info()."""
-
-    def wrapper(*args: Any, **kwargs: Any) -> Any:
-        for argument in (*args, *kwargs.values()):
-            for value in argument if isinstance(argument, tuple) else (argument,):
-                _follow(event, value)
-        return original(*args, **kwargs)
-
-    wrapper.picklefix_event = event  # type: ignore[attr-defined]
-    return _disguise(wrapper, original)
+def _patch_weights_only(module: Any) -> None:
+    module.Unpickler.load = watched(module.Unpickler.load, _load_failed)
 
 
-def _raising(original: Function) -> Any:
-    """Wrap a function through which a worker's exception reaches the program."""
+def _patch_keras(module: Any) -> None:
+    """These lie beneath `save` and `load_model`, which take Keras's frames out of tracebacks."""
 
-    def wrapper(*args: Any, **kwargs: Any) -> Any:
-        try:
-            return original(*args, **kwargs)
-        except BaseException as error:
-            _follow("delivered", error)
-            _hide_frame(error)
-            raise
+    def failed(verb: str) -> Function:
+        def tell(error: BaseException, /, *args: Any, **kwargs: Any) -> None:
+            if _is_failure(error):
+                notes.tell("record_keras_failure", error, verb, args[0] if args else None)
 
-    return _disguise(wrapper, original)
+        return tell
 
-
-def _watch_excepthooks() -> None:
-    """Done after a failure, as programs set hooks of their own. Exit handlers may never run."""
-    for module in filter(None, (sys, sys.modules.get("threading"))):
-        if not hasattr(module.excepthook, "picklefix_event"):
-            vars(module)["excepthook"] = _receiving("fatal", module.excepthook)
+    for verb, names in _KERAS_FUNCTIONS.items():
+        for name in vars(module).keys() & names:
+            setattr(module, name, watched(getattr(module, name), failed(verb)))
 
 
 def _patch_traceback(module: Any) -> None:
-    module.print_exception = _receiving("printed", module.print_exception)
-
-
-def _patch_pool(module: Any) -> None:
-    module.ApplyResult.get = _raising(module.ApplyResult.get)
-    module.IMapIterator.next = module.IMapIterator.__next__ = _raising(module.IMapIterator.next)
-    carrier = module.ExceptionWithTraceback
-    carrier.__init__ = _receiving("held", carrier.__init__)
-
-
-def _patch_futures(module: Any) -> None:
-    future, original = module.Future, module.Future.exception
-
-    def exception(self: Any, timeout: float | None = None) -> Any:
-        error = original(self, timeout)
-        _follow("delivered", error)
-        return error
-
-    future.exception = _disguise(exception, original)
-    future.result = _raising(future.result)
-    future.set_exception = _receiving("held", future.set_exception)
-
-
-def _patch_joblib(module: Any) -> None:
-    module.Parallel.__call__ = _raising(module.Parallel.__call__)
+    module.print_exception = receiving("printed", module.print_exception)
 
 
 def _patch_unittest(module: Any) -> None:
     for name in ("addError", "addFailure", "addSubTest"):
-        setattr(module.TestResult, name, _receiving("fatal", getattr(module.TestResult, name)))
+        setattr(module.TestResult, name, receiving("final", getattr(module.TestResult, name)))
 
 
 def _patch_pytest(module: Any) -> None:
     # The module is a built-in plugin. pytest calls this hook for real failures, not expected ones.
     def pytest_exception_interact(call: Any) -> None:
-        _follow("fatal", call.excinfo.value)
+        follow("final", call.excinfo.value)
 
     vars(module).setdefault("pytest_exception_interact", pytest_exception_interact)
 
@@ -240,9 +196,9 @@ _PATCHES: dict[str, Callable[[Any], None]] = {
     "_pickle": _patch_c_pickle,
     "pickle": _patch_pickle,
     "traceback": _patch_traceback,
-    "multiprocessing.pool": _patch_pool,
-    "concurrent.futures._base": _patch_futures,
-    "joblib.parallel": _patch_joblib,
+    "torch._weights_only_unpickler": _patch_weights_only,
+    **dict.fromkeys(_KERAS_MODULES, _patch_keras),
+    **worker_hooks.PATCHES,
     "unittest.result": _patch_unittest,
     "_pytest.main": _patch_pytest,
 }

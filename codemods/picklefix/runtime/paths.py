@@ -8,7 +8,7 @@ import types
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from .protocol import ATOMS, CONTAINERS, is_a
+from .protocol import ATOMS, CONTAINERS, attributes_of, is_a
 from .search import Edge, Node
 
 _TORCH_REGISTRIES = ("._modules", "._parameters", "._buffers")
@@ -109,18 +109,19 @@ def _attributes(owner: Any) -> Iterator[tuple[Step, object]]:
                 with contextlib.suppress(AttributeError, ValueError):  # an empty slot or cell
                     if name != "__dict__":
                         yield _attribute(owner, name), slot.__get__(owner)
-    for name, value in list(vars(owner).items()):
+    for name, value in list(attributes_of(owner).items()):
         yield _attribute(owner, str(name)), value
 
 
 def _contents(owner: Any) -> Iterator[tuple[Step, object]]:
-    if isinstance(owner, tuple):
-        fields = getattr(owner, "_fields", ())
-        for index, value in enumerate(owner):
+    cls = type(owner)  # isinstance() and getattr() on the object may run its code
+    if issubclass(cls, tuple):
+        fields = getattr(cls, "_fields", ())
+        for index, value in enumerate(tuple.__iter__(owner)):
             yield _attribute(owner, fields[index]) if fields else _item(owner, index), value
-    elif isinstance(owner, dict):
+    elif issubclass(cls, dict):
         yield from ((_item(owner, key), value) for key, value in dict.items(owner))
-    elif isinstance(owner, types.FunctionType):  # which cloudpickle and dill save by value
+    elif cls is types.FunctionType:  # which cloudpickle and dill save by value
         for name in owner.__code__.co_names:
             if name in owner.__globals__:
                 step = Step(f".__globals__[{name!r}]", owner, name, captured_by=owner)

@@ -8,6 +8,7 @@ import io
 import pickle
 import sys
 import types
+from collections.abc import Mapping
 from typing import Any
 
 ATOMS = frozenset(
@@ -17,6 +18,7 @@ CONTAINERS = frozenset({tuple, list, dict, set, frozenset})
 
 # The C pickler has no way to ask about one name.
 _PythonPickler: Any = pickle._Pickler
+_SHARING_REDUCERS = ("reduce_connection", "_reduce_socket", "reduce_arena")
 _SINGLETON_TYPES = (type(None), type(NotImplemented), type(...))
 
 
@@ -32,6 +34,19 @@ def is_a(obj: object, module: str, name: str) -> bool:
     """isinstance(), for a class of a module that must not be imported just to ask."""
     base = getattr(sys.modules.get(module), name, None)
     return isinstance(base, type) and issubclass(type(obj), base)
+
+
+def attributes_of(obj: object) -> Mapping[str, Any]:
+    """vars(), past any `__getattribute__`, such as that of a module which loads on first use."""
+    try:
+        attributes: Mapping[str, Any] = object.__getattribute__(obj, "__dict__")
+    except (AttributeError, TypeError):
+        return {}
+    return attributes
+
+
+def is_script_module(obj: object) -> bool:
+    return is_a(obj, "torch.jit", "ScriptModule") or is_a(obj, "torch.jit", "ScriptFunction")
 
 
 def is_bulk_data(obj: Any) -> bool:
@@ -96,12 +111,14 @@ class Protocol:
             return obj.__qualname__
         if reducer := self._table.get(cls):
             # Reducing a pipe or a socket for another process would duplicate its descriptor.
-            shares = getattr(reducer, "__name__", "") in ("reduce_connection", "_reduce_socket")
-            return () if shares else reducer(obj)
+            return () if getattr(reducer, "__name__", "") in _SHARING_REDUCERS else reducer(obj)
         if issubclass(cls, type):
             return obj.__qualname__
         if is_a(obj, "torch", "Tensor") and obj.device.type != "cpu":
             return (cls, (), vars(obj))
+        if is_script_module(obj) and _reduces_as_an_object(cls):
+            # Dozens of its parts fail, and none is the program's to change.
+            raise pickle.PicklingError("TorchScript cannot be pickled")
         return obj.__reduce_ex__(self.version)
 
     def _look_up(self, obj: object, name: str) -> None:
@@ -125,6 +142,11 @@ class Protocol:
         mute.write = mute._write_large_bytes = lambda *data: None
         saver(mute, obj)
         return tuple(saved)
+
+
+def _reduces_as_an_object(cls: type) -> bool:
+    own = [base for base in cls.__mro__[:-1] if not base.__module__.startswith("torch")]
+    return not any(vars(b).keys() & {"__reduce__", "__reduce_ex__", "__getstate__"} for b in own)
 
 
 def _is_well_formed(value: tuple[Any, ...]) -> bool:

@@ -6,6 +6,7 @@ import enum
 import types
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 from .protocol import ATOMS, CONTAINERS, NameLookupError, Protocol
@@ -14,6 +15,9 @@ from .protocol import ATOMS, CONTAINERS, NameLookupError, Protocol
 MAX_OBJECTS = 2_000_000
 # Of one function, class or type of handle under one name. More would add no source line.
 MAX_REPEATS = 1000
+# A quick search, for which a running program has to wait: in all, and from one container.
+QUICK_OBJECTS, QUICK_ITEMS = 20_000, 1000
+_MORE = object()  # stands for the items that it passed over
 
 
 class Edge(enum.Enum):
@@ -50,10 +54,10 @@ class Hit(NamedTuple):
 
 
 class SearchLimitError(Exception):
-    """The search gave up at MAX_OBJECTS."""
+    """The search gave up at MAX_OBJECTS, or was quick and passed something over."""
 
 
-def search(root: object, protocol: Protocol) -> list[Hit]:
+def search(root: object, protocol: Protocol, *, quick: bool = False) -> list[Hit]:
     """Every reference to something that cannot be pickled. Breadth first, for short paths."""
     start = Node(root, None, Edge.ROOT)
     queue = deque([start])
@@ -62,15 +66,16 @@ def search(root: object, protocol: Protocol) -> list[Hit]:
     errors: dict[int, Exception] = {}
     repeats: Counter[object] = Counter()
     hits: list[Hit] = []
+    most, width = (QUICK_OBJECTS, QUICK_ITEMS) if quick else (MAX_OBJECTS, None)
     while queue:
         node = queue.popleft()
         identity = id(node.obj)
         if identity not in seen:
-            if len(seen) >= MAX_OBJECTS:
+            if len(seen) >= most:
                 return [*hits, Hit(start, SearchLimitError())]
             seen[identity] = node.obj
             try:
-                queue.extend(_children(node, protocol))
+                queue.extend(_children(node, protocol, 0 if width and len(queue) > most else width))
             except Exception as error:
                 # Tracebacks would tie the program's frames into a cycle with this one.
                 error.__traceback__ = error.__cause__ = error.__context__ = None
@@ -82,7 +87,7 @@ def search(root: object, protocol: Protocol) -> list[Hit]:
             repeats[origin] += 1
             if repeats[origin] <= MAX_REPEATS:
                 hits.append(Hit(node, errors[identity]))
-    return hits
+    return [*hits, Hit(start, SearchLimitError())] if id(_MORE) in seen else hits
 
 
 def _origin(node: Node) -> object:
@@ -94,20 +99,24 @@ def _origin(node: Node) -> object:
     return id(cls), node.key if type(node.key) is str else None
 
 
-def _children(node: Node, protocol: Protocol) -> Iterator[Node]:
+def _children(node: Node, protocol: Protocol, width: int | None) -> Iterator[Node]:
+    def first(items: Iterable[Any], more: object = _MORE) -> list[Any]:
+        taken = list(items if width is None else islice(items, width + 1))
+        return taken if width is None or len(taken) <= width else [*taken[:width], more]
+
     obj, cls = node.obj, type(node.obj)
-    if cls in ATOMS or protocol.skips(obj):
+    if cls in ATOMS or obj is _MORE or protocol.skips(obj):
         return
     if cls is dict:
-        yield from _entries(node, list(obj.items()))
+        yield from _entries(node, first(obj.items(), (None, _MORE)))
     elif cls in CONTAINERS:
-        yield from _nodes(node, Edge.ITEM if cls in (tuple, list) else Edge.MEMBER, list(obj))
+        yield from _nodes(node, Edge.ITEM if cls in (tuple, list) else Edge.MEMBER, first(obj))
     else:
         for position, part in enumerate(protocol.reduce(obj)):
             if position == 3 and part is not None:
-                yield from _nodes(node, Edge.ITEM, part)
+                yield from _nodes(node, Edge.ITEM, first(part))
             elif position == 4 and part is not None:
-                yield from _entries(node, part)
+                yield from _entries(node, first(part, (None, _MORE)))
             elif not _is_plain(part):
                 yield Node(part, node, Edge.PART, position)
 

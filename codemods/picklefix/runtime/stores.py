@@ -7,8 +7,17 @@ import types
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from .definitions import Place, absolute, class_statements, module_file, tree_of
+from .definitions import (
+    Place,
+    absolute,
+    class_statements,
+    first_line,
+    module_file,
+    own_nodes,
+    tree_of,
+)
 from .installs import STANDARD_LIBRARY, distribution_of, is_library
+from .makers import could_make
 from .paths import Step
 
 _FILLERS = ("append", "appendleft", "add", "insert", "extend", "update", "setdefault")
@@ -29,18 +38,21 @@ class Stores:
         self._files = files
         self._cache: dict[object, list[_Store]] = {}
 
-    def along(self, steps: Sequence[Step], clues: Sequence[str]) -> Iterator[Place]:
-        """For each holder on the route, nearest first, the line that most likely stored it.
+    def along(
+        self, steps: Sequence[Step], obj: object, clues: Sequence[str]
+    ) -> Iterator[list[Place]]:
+        """For each holder on the route to `obj`, nearest first, the lines that may have stored it.
 
-        `clues` are words that the storing expression may contain, such as "lock".
+        The likeliest comes first. `clues` are words that its code may contain, such as "lock".
         """
         nearest = steps[: -_MAX_STEPS - 1 : -1]
         named = [(i, step) for i, step in enumerate(nearest) if step.attribute]
         keyed = [(i, step) for i, step in enumerate(nearest) if step.key]
         for distance, step in named + keyed:
             contained = distance > 0 and nearest[distance - 1].attribute is None
+            held = nearest[distance - 1].owner if distance else obj
             if stores := self._stores(step):
-                yield max(stores, key=lambda store: _likelihood(store, contained, clues)).place
+                yield _possible(stores, held, contained, clues)
 
     def _stores(self, step: Step) -> list[_Store]:
         code = step.captured_by.__code__ if step.captured_by else None
@@ -65,21 +77,46 @@ class Stores:
                 stores += found
             elif not stores and not all(_is_placeholder(store.value) for store in found):
                 return []  # the lock in a queue.Queue is explained by the line that keeps the queue
-        if all(_is_placeholder(store.value) for store in stores):
-            own = [home for home in homes if home and not is_library(home)]
-            for file in dict.fromkeys([*self._files, *own]):
-                stores += _attribute_stores(file, ast.walk(tree_of(file)), name, on_self=False)
-                stores += _keyword_stores(file, holder, name)
+        is_stored = not all(_is_placeholder(store.value) for store in stores)
+        own = [home for home in homes if home and not is_library(home)]
+        for file in dict.fromkeys([*self._files, *own]):
+            stores += _attribute_stores(file, ast.walk(tree_of(file)), name, on_self=False)
+            stores += [] if is_stored else _keyword_stores(file, holder, name)
         return stores
 
 
-def _likelihood(store: _Store, contained: bool, clues: Sequence[str]) -> tuple[bool, ...]:
+def in_variables(obj: object, frames: Iterable[types.FrameType]) -> Iterator[list[Place]]:
+    """The lines that may have assigned `obj` to a variable of one of `frames`."""
+    for frame in frames:
+        for name in [name for name, value in frame.f_locals.items() if value is obj]:
+            stores = _variable_stores(frame.f_code, name)
+            if assigned := [store for store in stores if not isinstance(store.value, ast.arg)]:
+                yield _possible(assigned, obj, False, ())
+
+
+def _possible(
+    stores: Sequence[_Store], held: object, contained: bool, clues: Sequence[str]
+) -> list[Place]:
+    """A line is ruled out by what it makes. Its words only tell which of the rest is likeliest."""
+    ranks = [
+        (
+            not _is_placeholder(store.value),
+            contained if store.fills else could_make(store.value, held, store.place.file),
+        )
+        for store in stores
+    ]
+    best = max(ranks)
+    left = [store for index, store in enumerate(stores) if ranks[index] == best]
+    left.sort(key=lambda store: not _mentions(store.value, clues))
+    return list(dict.fromkeys(store.place for store in left))
+
+
+def _mentions(value: ast.AST, clues: Sequence[str]) -> bool:
     words = " ".join(
         str(getattr(node, "id", None) or getattr(node, "attr", type(node).__name__)).lower()
-        for node in ast.walk(store.value)
+        for node in ast.walk(value)
     )
-    mentioned = any(clue in words for clue in clues)
-    return not _is_placeholder(store.value), contained or not store.fills, mentioned
+    return any(clue in words for clue in clues)
 
 
 def _is_placeholder(value: ast.AST) -> bool:
@@ -124,7 +161,10 @@ def _assignments(nodes: Iterable[ast.AST]) -> Iterator[tuple[ast.expr, ast.expr,
         while pairs:
             target, value = pairs.pop()
             if isinstance(target, (ast.Tuple, ast.List)):
-                pairs += [(element, value) for element in target.elts]
+                parts = getattr(value, "elts", ())
+                if len(parts) != len(target.elts):
+                    parts = [ast.Starred(value, ast.Load())] * len(target.elts)  # some part of it
+                pairs += [(element, parts[i]) for i, element in enumerate(target.elts)]
                 continue
             yield target, value, False
             while isinstance(target, ast.Subscript):
@@ -197,27 +237,20 @@ def _variable_stores(code: types.CodeType, name: str) -> list[_Store]:
         node
         for node in ast.walk(tree)
         if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef))
-        and node.lineno <= code.co_firstlineno <= (node.end_lineno or 0)
+        and first_line(node) <= code.co_firstlineno <= (node.end_lineno or 0)
+        and code.co_name != "<module>"
     ]
     scopes: list[ast.AST] = [*reversed(functions), tree]
     for scope in scopes:
         stores = [
             _Store(Place(file, target.lineno), value, fills)
-            for target, value, fills in _assignments(_own_nodes(scope))
+            for target, value, fills in _assignments(own_nodes(scope))
             if isinstance(target, ast.Name) and target.id == name
         ] or [
             _Store(Place(file, node.lineno), node)
-            for node in _own_nodes(scope)
+            for node in own_nodes(scope)
             if isinstance(node, ast.arg) and node.arg == name
         ]
         if stores:
             return stores
     return []
-
-
-def _own_nodes(scope: ast.AST) -> Iterator[ast.AST]:
-    pending = list(ast.iter_child_nodes(scope))
-    for node in pending:
-        yield node
-        if not isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)):
-            pending.extend(ast.iter_child_nodes(node))

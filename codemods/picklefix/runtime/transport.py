@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import types
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .protocol import is_a
@@ -17,6 +17,15 @@ _COURIERS = {
     "_feed": "an item for a queue",
     "_sendback_result": "an executor worker's result",
 }
+# The same for loading, with what a pool loses by it. Most of these let the failure end the worker.
+_RECIPIENTS = {
+    "_main": ("what a new worker is given", "worker"),
+    "worker": ("a task in a pool's worker", "task"),
+    "_handle_results": ("a pool worker's result", "results"),
+    "_process_worker": ("a task in an executor's worker", None),
+    "wait_result_broken_or_wakeup": ("an executor worker's result", None),
+    "_queue_management_worker": ("an executor worker's result", None),
+}
 
 
 class Parcel(NamedTuple):
@@ -24,6 +33,7 @@ class Parcel(NamedTuple):
     names: Mapping[str, str] = {}  # the start of a path -> what the user knows it as
     held: bool = False  # a courier has the failure
     batch: str | None = None  # shared by the chunks of one Pool.map
+    lost: str | None = None  # to a pool: a "worker" as it starts, a "task", or all "results"
 
     def rename(self, path: str) -> str:
         for prefix, name in self.names.items():
@@ -33,7 +43,7 @@ class Parcel(NamedTuple):
 
 
 def parcel(obj: Any, frames: Sequence[types.FrameType]) -> Parcel:
-    courier = _courier(frames)
+    courier = _courier(frames, _COURIERS)
     if courier is None:
         if is_a(obj, "multiprocessing.process", "BaseProcess"):
             return _process(obj)
@@ -54,12 +64,23 @@ def parcel(obj: Any, frames: Sequence[types.FrameType]) -> Parcel:
     )
 
 
-def _courier(frames: Sequence[types.FrameType]) -> str | None:
-    """The courier that asked for the pickling, if nothing but transport code lies between."""
+def arrival(frames: Sequence[types.FrameType]) -> Parcel:
+    """What was being loaded."""
+    if recipient := _courier(frames, _RECIPIENTS):
+        subject, lost = _RECIPIENTS[recipient]
+        return Parcel(subject, held=True, lost=lost)
+    caller = str(frames[0].f_globals.get("__name__")) if frames else ""
+    if caller.startswith("multiprocess"):
+        return Parcel("what another process sent")
+    return Parcel("a checkpoint" if caller == "torch.serialization" else "a pickle")
+
+
+def _courier(frames: Sequence[types.FrameType], couriers: Container[str]) -> str | None:
+    """The courier that asked for the work, if nothing but transport code lies between."""
     for frame in frames:
         if str(frame.f_globals.get("__name__")).partition(".")[0] not in _TRANSPORTS:
             return None
-        if frame.f_code.co_name in _COURIERS:
+        if frame.f_code.co_name in couriers:
             return frame.f_code.co_name
     return None
 

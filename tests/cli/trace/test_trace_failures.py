@@ -1,10 +1,11 @@
 """What `trace` reports, and whether it counts a failure as the cause or as caught."""
 
+import re
 import sys
 
 import pytest
 
-from trace_runs import TRACE, run, sections, trace, write
+from trace_runs import TRACE, prose, run, sections, trace, write
 
 PROGRAM = """\
 import concurrent.futures as futures, io, logging, multiprocessing as mp, pickle, threading
@@ -255,3 +256,57 @@ def test_a_data_loader_under_spawn(tmp_path):
         "at collate_fn",
         "at dataset.transform",
     ]
+
+
+def test_reducers_run_only_for_a_process_that_is_ending(tmp_path, python):
+    script = """
+        import multiprocessing, pickle, threading
+        class Inventive:
+            def __getstate__(self):
+                return {"made": lambda: 0}
+        threading.Thread(target=pickle.dumps, args=[Inventive()]).start()
+        spawn = multiprocessing.get_context("spawn")
+        spawn.Process(target=id, args=[spawn.Queue(), Inventive()]).start()
+    """
+    causes = sections(trace(tmp_path, script, python=python))[0].split("picklefix: ")
+    in_thread, at_exit = sorted(causes, key=lambda cause: "a new process" in cause)
+    assert "may have missed culprits" in in_thread and "main.py:4" not in in_thread
+    assert "main.py:4: lambda" in at_exit and "may have missed" not in at_exit
+    assert at_exit.count("      at ") == 1
+
+
+def test_true_reasons(tmp_path, python):
+    script = """
+        import functools, os, pickle, sys, threading
+        def timed(function):
+            @functools.wraps(function)
+            def wrapper():
+                return function()
+            return wrapper
+        class Model:
+            def __init__(self, first):
+                self.step = timed(self.run)
+                if first:
+                    self.guard = threading.Lock()
+                    self.backend = os
+                    self.log = open("log", "w")
+                    self.either = threading.Lock()
+                else:
+                    self.guard = threading.RLock()
+                    self.backend = sys
+                    self.log = open(__file__)
+                    self.either = threading.Lock()
+            def run(self):
+                pass
+        stream = open(__file__, "rb")
+        pickle.dumps([Model(False), stream])
+    """
+    result = trace(tmp_path, script, python=python)
+    lines = re.findall(r"main.py:(\d+): .*\n +at (\S+)", result.stderr)
+    assert {path: int(line) for line, path in lines} == {
+        **{"[0].step": 3, "[0].guard": 16, "[0].backend": 17, "[0].log": 18},
+        **{"[0].either": 14, "[1]": 22},
+    }
+    assert prose(result).count("Cannot tell") == 1
+    assert "Cannot tell which line stored it: this one, or main.py:19." in prose(result)
+    assert "which this one wraps" in prose(result) and "defined again" not in prose(result)

@@ -168,3 +168,74 @@ def test_nothing_to_fix(tmp_path):
     result = run(tmp_path, *TRACE, "--diff", "--", sys.executable, "-c", "print('out')")
     assert (result.returncode, result.stdout) == (0, "")
     assert result.stderr == "out\npicklefix: no pickling failure to fix.\n"
+
+
+def test_a_fix_is_offered_only_if_there_is_one(tmp_path, python):
+    def offer(value):
+        script = f"""
+            import pickle
+            class Holder:
+                def __init__(self):
+                    for rate in (1, 2):
+                        self.part = {value}
+                    rate = 3
+            pickle.dumps(Holder())
+        """
+        return trace(tmp_path, script, python=python).stderr.partition("`picklefix trace ")[2]
+
+    assert offer("lambda: 0").startswith("--diff`")
+    assert offer("lambda: rate").startswith("--diff --unsafe-fixes`")
+    assert offer("(x for x in ())") == ""
+
+
+# Each run gets one step further.
+STAGES = """
+    import pickle, sys
+    print("run")
+    pickle.dumps(lambda: "first")
+    pickle.dumps(lambda: "second")
+"""
+
+
+def test_rerun_goes_on_until_the_command_passes(tmp_path, python):
+    result = trace(tmp_path, STAGES, "--fix", "--rerun", python=python)
+    assert (result.returncode, result.stdout) == (0, "run\n" * 3)
+    ending = result.stderr.partition("picklefix: after 3 runs, the command passes.\nChanged")[2]
+    assert ending.count(": UnpicklableLambda: ") == 2
+
+
+@pytest.mark.parametrize(
+    ("last", "status", "words"),
+    [
+        ("pickle.dumps(x for x in ())", 1, "nothing more can be fixed. Changed"),
+        ("sys.exit(7)", 7, "the command fails, and there is no pickling failure to fix"),
+    ],
+)
+def test_rerun_ends_with_what_is_left(tmp_path, last, status, words):
+    result = trace(tmp_path, f"{STAGES}    {last}\n", "--fix", "--rerun")
+    assert (result.returncode, result.stdout) == (status, "run\n" * 3)
+    ending = " ".join(result.stderr.partition("picklefix: after 3 runs, ")[2].split())
+    assert ending.startswith(words) and ("generator" in ending) == (status == 1)
+
+
+def test_rerun_has_a_limit(tmp_path):
+    script = "import pickle\nprint('run')\n" + "".join(
+        f"pickle.dumps(lambda: {number})\n" for number in range(12)
+    )
+    result = trace(tmp_path, script, "--fix", "--rerun")
+    assert (result.returncode, result.stdout) == (1, "run\n" * 10)
+    assert "after 10 runs, which is the limit" in result.stderr
+    assert (tmp_path / "main.py").read_text().count("lambda:") == 3
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+def test_an_interrupted_command_is_not_run_again(tmp_path):
+    script = """
+        import os, pickle, signal, time
+        signal.signal(signal.SIGTERM, lambda *_: pickle.dumps(lambda: 0))
+        print("run")
+        os.kill(os.getppid(), signal.SIGTERM)
+        time.sleep(300)
+    """
+    result = trace(tmp_path, script, "--fix", "--rerun")
+    assert (result.stdout, "the command was interrupted" in result.stderr) == ("run\n", True)

@@ -41,6 +41,8 @@ def test_pickle_behaves_as_without_it(tmp_path):
 
         for obj in (pickle.dumps, pickle.dump, pickle.Pickler, multiprocessing.pool.MapResult.get):
             print(Codec().dumps(obj), pickle.loads(pickle.dumps(obj)) is copy.deepcopy(obj) is obj)
+        for obj in (pickle.load, pickle.loads, pickle.Unpickler):
+            print(obj, pickle.loads(pickle.dumps(obj)) is obj)
         file = io.BytesIO()
         Custom(file).dump([Codec])
         print(file.getvalue(), pickle.dumps(obj=1, protocol=0), pickle.Pickler is _pickle.Pickler)
@@ -165,6 +167,8 @@ def test_a_command_that_cannot_be_traced_is_said_so(tmp_path):
         (["--", "no-such-command"], 127, "cannot run no-such-command"),
         (["--fix", "--diff", "--", "python"], 2, "not both"),
         (["--unsafe-fixes", "--", "python"], 2, "need --fix or --diff"),
+        (["--rerun", "--diff", "--", "python"], 2, "--rerun needs --fix"),
+        (["--start-method", "thread", "--", "python"], 2, "forkserver"),
         ([], 2, "COMMAND"),
     ],
 )
@@ -172,3 +176,57 @@ def test_bad_usage(tmp_path, arguments, status, message):
     result = run(tmp_path, *TRACE, *arguments)
     assert result.returncode == status
     assert message in result.stderr
+
+
+def test_a_caught_failure_runs_none_of_the_programs_code(tmp_path, python):
+    script = """
+        import collections, multiprocessing, pickle, threading
+        calls = []
+        def spy(name, result=None):
+            return lambda self, *args: calls.append(name) or result
+        class Spy:
+            __getstate__ = spy("__getstate__", {})
+        class Proxy:
+            __getattr__ = spy("__getattr__")
+            __class__ = property(spy("__class__"))
+        class Table(collections.OrderedDict):
+            items = spy("items", ())
+        class Pickler(pickle.Pickler):
+            persistent_id = spy("persistent_id")
+        class Holder:
+            def __init__(self):
+                self.dropped = threading.Lock()
+                self.kept = threading.Lock()
+            def __getstate__(self):
+                calls.append("Holder")
+                return {k: v for k, v in vars(self).items() if k != "dropped"}
+        if __name__ == "__main__":
+            with multiprocessing.Pool(1) as pool, open("out", "wb") as file:
+                for save in (pickle.dumps, Pickler(file).dump, lambda obj: pool.apply(id, [obj])):
+                    try:
+                        save([Holder(), Spy(), Proxy(), Table(a=1)])
+                    except TypeError as error:
+                        print(calls, vars(error), repr(pickle.loads(pickle.dumps(error))))
+    """
+    traced, alone = trace(tmp_path, script, python=python), run(tmp_path, python, "main.py")
+    assert (traced.returncode, traced.stdout) == (0, alone.stdout)
+    causes, caught = sections(traced)
+    assert (causes, caught.count("main.py:17: lock at "), "main.py:16" in caught) == ("", 2, False)
+
+
+def test_a_large_object_is_searched_in_full_only_if_the_program_dies_of_it(tmp_path, python):
+    script = """
+        import pickle, threading
+        class Row:
+            pass
+        rows = [Row() for _ in range(3000)]
+        rows[-1].lock = threading.Lock()
+        try:
+            pickle.dumps([rows, lambda: 0][::-1])
+        except Exception:
+            pass
+        pickle.dumps([lambda: 0, rows])
+    """
+    causes, caught = sections(trace(tmp_path, script, python=python))
+    assert "main.py:5: lock\n      at [1][2999].lock" in causes
+    assert "main.py:7: lambda" in caught and "lock" not in caught
