@@ -37,6 +37,7 @@ ACTIVATION_NAMES = {
         *("sigmoid", "silu", "softmax", "softplus", "softsign", "swish", "tanh"),
     )
 }
+NEWER_ACTIVATIONS = ("leaky_relu", "log_softmax", "relu6", "silu")
 VARIABLE_MAKERS = (".Variable", ".variable", ".add_weight", ".get_variable", ".Parameter")
 WEIGHT_ATTRIBUTES = (
     *("kernel", "bias", "embeddings", "recurrent_kernel", "moving_mean", "moving_variance"),

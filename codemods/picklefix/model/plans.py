@@ -96,6 +96,7 @@ class Hoist:
     slots: tuple[str, ...] | None = None
     receiver: str = "self"
     default_slots: Pairs = ()
+    members: tuple[str, ...] = ()  # its body before `__call__`, in place of the usual one
     is_shared: bool = False  # a copy of an instance is that instance, as with a function
     first_parameter: str = ""  # a new name for it, which the prologue unpacks
 

@@ -28,6 +28,7 @@ from picklefix.analysis.syntax.nodes import (
     last_name,
 )
 from picklefix.analysis.syntax.scopes import Scope, inner_scope, module_of, variable_of
+from picklefix.analysis.values.keras_objects import computes_with_keras
 from picklefix.analysis.values.kinds import created_kind
 from picklefix.frameworks.by_value import REFUSED_BY_CLOUDPICKLE, REFUSED_BY_DILL
 from picklefix.frameworks.schema import Effect
@@ -219,7 +220,11 @@ def judge_function(check: Check, node: Closure) -> Verdict | None:
         trusted = PROVEN - {Trust.DECORATED} if takes_wrapped_name(node) else PROVEN
         verdict = judge(check, node, [start], trusted=trusted)
         is_for_keras = verdict and Sink.CONFIGURES_KERAS in check.program.flow.uses(start).seen
-        return None if is_for_keras else verdict
+        # Such a closure is handed out for a model, and Keras could not save a `partial`.
+        is_handed_out = verdict and verdict.evidence != "certain" and not verdict.holder
+        if is_for_keras or (is_handed_out and computes_with_keras(check.program, node)):
+            return None
+        return verdict
 
     return check.once((node, "verdict"), compute)
 

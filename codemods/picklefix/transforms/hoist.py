@@ -7,6 +7,7 @@ import libcst as cst
 from picklefix.model.plans import Hoist, Respelling
 from picklefix.transforms import wrapping
 from picklefix.transforms.layout import Layout, on_one_line
+from picklefix.transforms.methods import styled_lines
 from picklefix.transforms.respell import DropNonlocals, MoveDocstrings, Respell, RespellAnnotations
 from picklefix.transforms.signatures import Parameter, Signature, quoted, requoted
 from picklefix.transforms.snippets import (
@@ -119,9 +120,9 @@ def _as_function(
     signature.require_by_keyword()
     signature.annotate(dict(plan.annotations))
     signature.quote(plan.respelling.quoted)
-    decorators = [cst.Decorator(cst.parse_expression(plan.decorator))] if plan.decorator else []
     return signature.applied_to(function, plan.name, depth).with_changes(
-        decorators=decorators, body=with_prologue(function.body, parse_statements(plan.prologue))
+        decorators=_decorators(plan),
+        body=with_prologue(function.body, parse_statements(plan.prologue)),
     )
 
 
@@ -142,10 +143,20 @@ def _as_class(
         leading_lines=[cst.EmptyLine(indent=False)],
     )
     lines = [f"{indent}{line}" if line else "" for line in _state_lines(layout, plan)]
+    lines = [styled_lines(layout, plan.members, indent)] if plan.members else lines
     cls = cst.parse_statement("\n".join([f"class {plan.name}:", *lines, ""]))
     block = as_block(cst.ensure_type(cls, cst.ClassDef).body)
     body = block.with_changes(body=[*block.body, call])
-    return cst.ClassDef(cst.Name(plan.name), body, leading_lines=function.leading_lines)
+    return cst.ClassDef(
+        cst.Name(plan.name),
+        body,
+        decorators=_decorators(plan),
+        leading_lines=function.leading_lines,
+    )
+
+
+def _decorators(plan: Hoist) -> list[cst.Decorator]:
+    return [cst.Decorator(cst.parse_expression(plan.decorator))] if plan.decorator else []
 
 
 def _declared(layout: Layout, plan: Hoist, slot: str) -> str:

@@ -19,7 +19,7 @@ def add_method(layout: Layout, plan: AddMethod) -> list[Edit]:
     header = layout.code(layout.line_start(start), start)
     is_inline = bool(header.strip())  # as in `class Failure(Exception): pass`
     indent = layout.indent_at(plan.span.start) + layout.indent if is_inline else header
-    code = _styled(layout, plan.lines, indent)
+    code = styled_lines(layout, plan.lines, indent)
     edits = []
     if is_inline:
         edits.append(layout.edit(start - len(header) + len(header.rstrip()), start, f"\n{indent}"))
@@ -50,9 +50,9 @@ def add_statements(layout: Layout, plan: AddStatements) -> Edit:
     if plan.header:
         before = layout.code(layout.line_start(start), start)
         indent = layout.indent_at(plan.header.start) + layout.indent
-        code = f"\n{_styled(layout, plan.lines, indent)}\n{indent}"
+        code = f"\n{styled_lines(layout, plan.lines, indent)}\n{indent}"
         return layout.edit(start - len(before) + len(before.rstrip()), start, code)
-    code = _styled(layout, plan.lines, layout.indent_at(start))
+    code = styled_lines(layout, plan.lines, layout.indent_at(start))
     if plan.after:
         return layout.edit(layout.line_end(end), layout.line_end(end), f"\n{code}")
     return layout.edit(layout.comments_above(start), layout.comments_above(start), f"{code}\n")
@@ -64,10 +64,10 @@ def class_keyword(plan: AddMethod) -> Span:
 
 
 def helper(layout: Layout, plan: AddHelper) -> str:
-    return _styled(layout, plan.lines, "").replace("\n\n\n", "\n" * (layout.gap + 1)) + "\n"
+    return styled_lines(layout, plan.lines, "").replace("\n\n\n", "\n" * (layout.gap + 1)) + "\n"
 
 
-def _styled(layout: Layout, lines: Sequence[str], indent: str) -> str:
+def styled_lines(layout: Layout, lines: Sequence[str], indent: str) -> str:
     def styled(line: str) -> str:
         own = indent + layout.indent * (len(indent_of(line)) // 4)
         code = _STRING_OR_COMMENT.sub(lambda found: _requoted(layout, found[0]), line.strip())

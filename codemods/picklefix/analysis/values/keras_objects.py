@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import ast
+import re
 from typing import TYPE_CHECKING
 
+from picklefix.analysis.project.callees import reachable
 from picklefix.analysis.project.symbols import Instance, external_names
-from picklefix.analysis.syntax.nodes import is_load
+from picklefix.analysis.syntax.nodes import Closure, is_load, positional_parameters
+from picklefix.analysis.syntax.scopes import inner_scope, is_linked
 from picklefix.analysis.values.containers import entries
 from picklefix.analysis.values.definitions import Ruling
 from picklefix.frameworks import keras, tensorflow
 
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
+
+_LOSS_NAME = re.compile("loss|metric")
 
 
 def made_by(program: Program, node: ast.expr) -> list[str]:
@@ -59,3 +64,22 @@ def _is_weight(program: Program, node: ast.expr) -> bool:
 def _is_pretrained_model(name: str) -> bool:
     is_built = ".applications." in name and name.rpartition(".")[2][:1].isupper()
     return "(" not in name and (is_built or name.endswith(".load_model"))
+
+
+def looks_like_a_loss(program: Program, function: Closure) -> bool:
+    """Or like a metric. It computes with Keras, and its names say so."""
+    names = tuple(parameter.arg for parameter in positional_parameters(function))
+    is_named = any(_LOSS_NAME.search(scope.name) for scope in inner_scope(function).chain())
+    is_like = names[:2] == keras.LOSS_PARAMETERS or (is_named and len(names) == 2)
+    return is_like and computes_with_keras(program, function)
+
+
+def computes_with_keras(program: Program, function: Closure) -> bool:
+    if not program.project.imports_any(frozenset(keras.PACKAGES)):
+        return False
+    nodes = (
+        n for each in reachable(program, inner_scope(function)).seen for n in ast.walk(each.node)
+    )
+    calls = (node for node in nodes if isinstance(node, ast.Call) and is_linked(node))
+    callees = (name for call in calls for name in program.names(call.func))
+    return any(name.partition(".")[0] in keras.PACKAGES for name in callees)

@@ -9,9 +9,18 @@ from functools import partial
 from picklefix.analysis.flow.model import Event, Sink
 from picklefix.analysis.flow.search import start_at
 from picklefix.analysis.project.symbols import Instance
-from picklefix.analysis.syntax.nodes import Closure, ancestors, call_of, last_name
+from picklefix.analysis.syntax.captures import captures_of
+from picklefix.analysis.syntax.nodes import (
+    Closure,
+    ancestors,
+    call_of,
+    last_name,
+    positional_parameters,
+)
 from picklefix.analysis.syntax.scopes import Scope, enclosing_method, method_received_by, module_of
+from picklefix.analysis.values.keras_objects import looks_like_a_loss
 from picklefix.analysis.values.kinds import unpicklable_kind
+from picklefix.frameworks import keras
 from picklefix.frameworks.schema import Effect
 from picklefix.model.plans import Wait
 from picklefix.refactor.context import Check, NoFix
@@ -38,11 +47,27 @@ def require_loadable(check: Check, node: Closure) -> None:
             "does not load",
             "Use a subclass, or a `partial` of a module-level function.",
         )
+    if captures_of(node) and _may_be_a_keras_loss(check, node):
+        raise NoFix(
+            "it may be a Keras loss or metric, and a model with a `partial` cannot be saved",
+            "Write a registered class with `__call__`, `get_config` and `from_config`.",
+        )
     if check.module.document.is_notebook and sent_route(check, node):
         raise NoFix(
             "a spawned worker cannot import a function from a notebook",
             "Move it to a module (a .py file) and import it from there.",
         )
+
+
+def _may_be_a_keras_loss(check: Check, node: Closure) -> bool:
+    program = check.program
+    if not program.project.imports_any(frozenset(keras.PACKAGES)):
+        return False
+    # Plain arithmetic on these two may be meant for Keras too, unless the file is for another.
+    names = tuple(parameter.arg for parameter in positional_parameters(node))
+    is_for_others = check.mentions("sklearn", "torch", "xgboost", "lightgbm")
+    is_named_so = names == keras.LOSS_PARAMETERS and not is_for_others
+    return is_named_so or looks_like_a_loss(program, node)
 
 
 def _patch_at(check: Check, binding: Event) -> Patch | None:

@@ -83,6 +83,10 @@ class NewCode:
         code = self.spelled(template)
         return self.add_helper(wish, lambda name: code.format(name=name, **parts))
 
+    def lines(self, code: str) -> tuple[str, ...]:
+        """For a change that the caller plans."""
+        return tuple(self._fitted(code).split("\n"))
+
     def replace(self, node: ast.expr, code: str) -> None:
         self._written.append(code)
         self._changes.append(replacing.replacement(self._check, node, code))

@@ -9,7 +9,14 @@ from typing import NamedTuple
 
 from picklefix.analysis.project.symbols import External, Function, Instance, Partial, Value
 from picklefix.analysis.syntax.arguments import argument, has_unpacking
-from picklefix.analysis.syntax.nodes import Def, defaults_of, dotted, in_f_string, root_of
+from picklefix.analysis.syntax.nodes import (
+    Def,
+    defaults_of,
+    dotted,
+    in_f_string,
+    last_name,
+    root_of,
+)
 from picklefix.analysis.syntax.scopes import inner_scope, variable_of
 from picklefix.frameworks import keras
 from picklefix.model.findings import Fix
@@ -21,6 +28,7 @@ from picklefix.rules.keras.free_values import require_data
 from picklefix.rules.keras.problems import WRITE_A_LAYER, Problem
 from picklefix.rules.keras.registration import loader_advice, names_at, registration
 from picklefix.rules.keras.rewiring import WRITE_A_CLASS, with_arguments
+from picklefix.rules.keras.saving import saving
 from picklefix.rules.keras.sites import LAMBDA, METRIC, Site
 
 _WRAP_IT = f"Call it from a module-level function, and register that with `{keras.REGISTER}`."
@@ -71,7 +79,9 @@ def _rename(check: Check, site: Site, function: External) -> Fix:
         raise NoFix("it is chosen somewhere else", f"Pass its Keras name there. Or: {_WRAP_IT}")
     if name and site.role.endswith("activation"):
         change = replacement(check, site.value, f'"{name}"')
-        return Fix(f'Name the same activation: `"{name}"`.', "", (change,))
+        is_new = site.version.is_assumed and name in keras.NEWER_ACTIVATIONS
+        risk = f'Keras 2 may have no activation `"{name}"`' if is_new else ""
+        return Fix(f'Name the same activation: `"{name}"`.', risk, (change,))
     if site.role not in (LAMBDA, "activation") or argument(site.call, "arguments 3"):
         raise NoFix("its parameters are not known", _WRAP_IT)
     return _wrap(check, site)
@@ -91,7 +101,9 @@ def _wrap(check: Check, site: Site) -> Fix:
     names_at(check, site, placement(check, site.value)).decorator("_")  # or refuses
     function = check.module.source(site.value)
     change = replacement(check, site.value, f"lambda x: {function}(x)")
-    return Fix(f"Call it from a registered function. {loader_advice(check)}", "", (change,))
+    is_told = site.version.is_assumed and saving(check).is_told(last_name(site.value))
+    risk = "on Keras 2, the project's loader finds it by its present name" if is_told else ""
+    return Fix(f"Call it from a registered function. {loader_advice(check)}", risk, (change,))
 
 
 def _unpack(check: Check, call: ast.Call, site: Site) -> Fix:

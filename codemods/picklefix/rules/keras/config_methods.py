@@ -24,6 +24,7 @@ def from_config(
     *,
     may_lack_keys: bool = False,
     inherits: bool = False,
+    unpacker: str = "",
 ) -> str:
     """`restored` maps each key to the expression that gives its argument again."""
     body = []
@@ -34,7 +35,8 @@ def from_config(
         body.append(f'if isinstance(config.get("{key}"), list):')
         body.append(f'    config["{key}"] = tuple(config["{key}"])')
     body = [*["config = dict(config)"] * bool(body), *body]
-    body.append("return super().from_config(config)" if inherits else "return cls(**config)")
+    made = f"cls(**{unpacker}(config))" if unpacker else "cls(**config)"
+    body.append("return super().from_config(config)" if inherits else f"return {made}")
     header = f'def from_config(cls, config: {_config_type(code)}) -> "{cls}":'
     return "\n".join(["@classmethod", header, *(f"    {line}" for line in body)])
 

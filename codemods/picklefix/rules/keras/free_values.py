@@ -18,6 +18,7 @@ from picklefix.analysis.syntax.nodes import (
     Def,
     all_parameters,
     call_of,
+    defaults_of,
     dotted,
     is_load,
     parent,
@@ -28,11 +29,13 @@ from picklefix.frameworks import keras
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.imports import repeated_imports
 from picklefix.refactor.naming.free_names import free_name
+from picklefix.refactor.placement import is_constant
 from picklefix.refactor.respelling import prints_its_source
 from picklefix.refactor.settled import require_settled
 from picklefix.rules.keras import kinds
-from picklefix.rules.keras.problems import WRITE_A_LAYER, unsaved_reason
-from picklefix.rules.keras.sites import LAMBDA, Site
+from picklefix.rules.keras.problems import WRITE_A_LAYER, is_lost, unsaved_reason
+from picklefix.rules.keras.saving import saving
+from picklefix.rules.keras.sites import LAMBDA, Use
 from picklefix.rules.keras.stability import require_stable
 from picklefix.rules.keras.tensors import is_symbolic, may_be_symbolic
 
@@ -47,6 +50,7 @@ class FreeValues:
     imports: list[str] = field(default_factory=list)
     helpers: list[Def] = field(default_factory=list)  # local functions that capture nothing
     risks: list[str] = field(default_factory=list)
+    is_json: bool = True  # all of `data` is provably numbers and strings
 
     @property
     def renames(self) -> dict[str, str]:
@@ -54,16 +58,19 @@ class FreeValues:
         return {spelled: name for name, spelled in carried.items() if spelled != name}
 
 
-def free_values_of(check: Check, node: Closure, site: Site) -> FreeValues:
+def free_values_of(check: Check, node: Closure, site: Use) -> FreeValues:
     found = FreeValues()
     carried = [c for c in globals_of(node) if _loader_lacks(check, node, c, site)]
-    for capture in (*captures_of(node), *carried):
+    # A refusal should name the capture that fails today, and not one that only may.
+    for capture in sorted([*captures_of(node), *carried], key=lambda c: not is_lost(check, c)):
         if imports := repeated_imports(check, node, capture):
             found.imports += imports
         elif helper := _helper(node, capture):
             found.helpers.append(helper)
         else:
             _carry(check, node, capture, site, found)
+    order = [capture.name for capture in (*captures_of(node), *carried)]
+    found.data = dict(sorted(found.data.items(), key=lambda i: order.index(i[1].partition(".")[0])))
     found.risks += [
         f"a model that is loaded elsewhere would see the import-time value of `{capture.name}`"
         for capture in globals_of(node)
@@ -72,7 +79,7 @@ def free_values_of(check: Check, node: Closure, site: Site) -> FreeValues:
     return found
 
 
-def _loader_lacks(check: Check, node: Closure, capture: Capture, site: Site) -> bool:
+def _loader_lacks(check: Check, node: Closure, capture: Capture, site: Use) -> bool:
     """Whether importing the module would not give this global its present value."""
     value, variable = capture.uses[0], capture.variable
     if may_be_symbolic(check, value):
@@ -103,7 +110,7 @@ def _helper(node: Closure, capture: Capture) -> Def | None:
     return None
 
 
-def _carry(check: Check, node: Closure, capture: Capture, site: Site, found: FreeValues) -> None:
+def _carry(check: Check, node: Closure, capture: Capture, site: Use, found: FreeValues) -> None:
     reads = _reads(capture)
     is_tensor = all(is_symbolic(check, uses[0]) for uses in reads.values())
     # The graph wants a tensor as it is when the layer is applied, whatever its name means later.
@@ -118,8 +125,26 @@ def _carry(check: Check, node: Closure, capture: Capture, site: Site, found: Fre
         require_data(check, site, uses[0], uses)
         require_stable(check, node, uses[0])
         found.data[name] = spelled
+        found.is_json &= kinds.is_json(check, uses[0])
+        found.risks += _risks_on_keras_2(check, site, capture, uses)
         if any(kinds.needs_to_be_a_tuple(check, use) for use in uses):
             found.tuples.append(name)
+
+
+def _risks_on_keras_2(check: Check, site: Use, capture: Capture, uses: list[ast.expr]) -> list[str]:
+    """There a function finds its globals again, and a loss is saved without its closure."""
+    value, is_global = uses[0], capture.variable.is_global
+    is_in_file = site.saves_like_a_lambda and not is_global
+    if not site.version.is_assumed or is_in_file or kinds.is_json(check, value):
+        return []
+    if kinds.is_array(check, value):
+        needs_array = saving(check).uses_archives and saving(check).loads_unsafely
+        is_harmless = all(map(_works_as_a_list, uses)) and not needs_array
+    else:
+        is_parsed = any(n.endswith(".parse_args") for n in made_by(check.program, capture.uses[0]))
+        is_harmless = not kinds.is_tensor(check, value) and (is_parsed or not is_global)
+    spelled = check.module.source(value)
+    return [] if is_harmless else [f"on Keras 2, `{spelled}` may not survive in the config"]
 
 
 def _reads(capture: Capture) -> dict[str, list[ast.expr]]:
@@ -157,7 +182,7 @@ def names_in(node: Closure) -> set[str]:
     return names | {parameter.arg for f in functions for parameter in all_parameters(f)}
 
 
-def require_data(check: Check, site: Site, value: ast.expr, uses: list[ast.expr]) -> None:
+def require_data(check: Check, site: Use, value: ast.expr, uses: list[ast.expr]) -> None:
     """Refuses what `arguments=` cannot hold. `uses` are its reads inside the function."""
     if refusal := unsaved_reason(check, value, is_keras_2=site.is_keras_2):
         raise NoFix(*refusal)
@@ -188,3 +213,17 @@ def _is_used_as_data(use: ast.expr) -> bool:
         return above.attr in kinds.DATA_MEMBERS and is_load(above)
     item = above if isinstance(above, ast.Subscript) and above.value is use else use
     return is_load(item) and not call_of(item)
+
+
+def moved_defaults(check: Check, node: Closure, site: Use, before: int) -> dict[str, str]:
+    """The defaults that the site must give from now on."""
+    moved = {}
+    for parameter, default in defaults_of(node).items():
+        is_lost = site.saves_bytecode and parameter in node.args.kwonlyargs
+        if is_constant(check, default, before) and not is_lost:
+            continue
+        if parameter.arg in keras.RESERVED_PARAMETERS:
+            raise NoFix(f"`Lambda` fills `{parameter.arg}` itself", "Rename that parameter.")
+        require_data(check, site, default, [*variable_of(parameter).reads])
+        moved[parameter.arg] = check.module.source(default)
+    return moved

@@ -3,44 +3,63 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Sequence
 from dataclasses import replace
 
 from picklefix.analysis.flow.model import Sink
 from picklefix.analysis.flow.search import start_at
 from picklefix.analysis.syntax.arguments import argument
 from picklefix.analysis.syntax.captures import globals_of
-from picklefix.analysis.syntax.nodes import Closure, Def, defaults_of
-from picklefix.analysis.syntax.scopes import inner_scope, variable_of
+from picklefix.analysis.syntax.nodes import Closure, Def
+from picklefix.analysis.syntax.scopes import inner_scope
 from picklefix.analysis.values.containers import entries
 from picklefix.frameworks import keras
 from picklefix.model.findings import Fix
-from picklefix.model.plans import BindDefaults, Change, Hoist, Pairs
+from picklefix.model.plans import BindDefaults, Change, Hoist
 from picklefix.refactor import placement
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.respelling import respelling
-from picklefix.rules.keras import kinds, rewiring
-from picklefix.rules.keras.free_values import FreeValues, free_values_of, require_data
+from picklefix.rules.keras import factories, kinds, rewiring
+from picklefix.rules.keras.callable_objects import plan_object
+from picklefix.rules.keras.free_values import FreeValues, free_values_of, moved_defaults
 from picklefix.rules.keras.problems import WRITE_A_LAYER
 from picklefix.rules.keras.registration import loader_advice, names_at, registration
-from picklefix.rules.keras.sites import LOSS, METRIC, UNCONFIGURED, Site
+from picklefix.rules.keras.sites import LOSS, METRIC, UNCONFIGURED, Site, Use
 from picklefix.rules.keras.tensors import may_be_symbolic
 
 
-def plan_function(check: Check, node: Closure, sites: list[Site]) -> Fix:
-    """The first of `sites` is one where the function fails."""
-    site = sites[0]
+def plan_function(check: Check, node: Closure, uses: Sequence[Use]) -> Fix:
+    """The first of `uses` is one where the function fails."""
     if isinstance(node, Def) and not inner_scope(node).is_local:
-        return _register(check, node, site)
-    _require_renamable(check, node, sites)
-    placement.require_movable(check, node)
-    free = free_values_of(check, node, site)
-    is_keras_2 = all(each.saves_bytecode and not each.version.is_assumed for each in sites)
+        return _register(check, node, uses[0])
+    _require_replaceable(check, node, uses)
+    free = free_values_of(check, node, uses[0])
+    sites = [use for use in uses if isinstance(use, Site)]
+    is_keras_2 = all(each.saves_bytecode and not each.version.is_assumed for each in uses)
     if is_keras_2 and _defaults_suffice(node, free):
         return _bind_defaults(check, node, free)
-    return _hoist(check, node, sites, free)
+    has_values = free.data or moved_defaults(check, node, uses[0], placement.placement(check, node))
+    named = check.program.flow.uses(start_at(node)).in_full()
+    name_use = [*named.get(Sink.NAME_READ, ()), *named.get(Sink.ATTRIBUTE_SET, ())][:1]
+    keeps_name = name_use or not sites or any(use.role == METRIC for use in uses)
+    is_direct = rewiring.is_direct(check, node, sites)
+    if not keeps_name and (is_direct or not (has_values or free.tensors)):
+        return _hoist(check, node, sites, free, {})
+    # Keras 2 cannot save a `Lambda` of an object.
+    is_open = any(use.is_keras_2 or use.version.is_assumed for use in uses) and not keeps_name
+    if passed := is_open and not free.tensors and factories.arguments_at(check, node, sites, free):
+        return _hoist(check, node, sites, free, passed)
+    if name_use and any(use.saves_bytecode for use in uses):
+        raise NoFix(f"its name is used at {check.where(name_use[0].node)}", placement.MOVE_IT)
+    if free.tensors or any(use.saves_bytecode for use in uses):
+        raise NoFix(
+            "it is not given straight to `Lambda` alone, where its values could go in `arguments=`",
+            "Make it a registered module-level function, and pass them there.",
+        )
+    return plan_object(check, node, uses, free)
 
 
-def _register(check: Check, node: Def, site: Site) -> Fix:
+def _register(check: Check, node: Def, site: Use) -> Fix:
     if site.saves_bytecode:
         raise NoFix(
             "Keras 2 saves the code of a function, registered or not",
@@ -53,22 +72,18 @@ def _register(check: Check, node: Def, site: Site) -> Fix:
     return Fix(f"Register `{node.name}`. {loader_advice(check)}", "; ".join(risks), tuple(changes))
 
 
-def _require_renamable(check: Check, node: Closure, sites: list[Site]) -> None:
-    roles = {site.role for site in sites}
-    if UNCONFIGURED in roles:
+def _require_replaceable(check: Check, node: Closure, uses: Sequence[Use]) -> None:
+    if any(use.role == UNCONFIGURED for use in uses):
         raise NoFix(
             "a named function would fail in the same way",
             "Give the layer `get_config` and `from_config`, and register the function.",
         )
-    if METRIC in roles:
-        raise NoFix(
-            "a metric is logged under its function's name, and a new name would change the keys",
-            "Register a module-level function, and update what reads the logs.",
-        )
     if isinstance(node, Def) and node.decorator_list:
-        raise NoFix("it is decorated", WRITE_A_LAYER)
-    if reads := check.program.flow.uses(start_at(node)).in_full().get(Sink.NAME_READ):
-        raise NoFix(f"its name is read at {check.where(reads[0].node)}", placement.MOVE_IT)
+        raise NoFix(
+            "it is decorated",
+            WRITE_A_LAYER if uses[0].saves_like_a_lambda else rewiring.WRITE_A_CLASS,
+        )
+    placement.require_movable(check, node)
 
 
 def _defaults_suffice(node: Closure, free: FreeValues) -> bool:
@@ -86,12 +101,16 @@ def _bind_defaults(check: Check, node: Closure, free: FreeValues) -> Fix:
     return Fix(description, "; ".join(free.risks), (change,))
 
 
-def _hoist(check: Check, node: Closure, sites: list[Site], free: FreeValues) -> Fix:
+def _hoist(
+    check: Check,
+    node: Closure,
+    sites: list[Site],
+    free: FreeValues,
+    by_factory: dict[Site, dict[str, str]],
+) -> Fix:
     site, before = sites[0], placement.placement(check, node)
-    defaults = _moved_defaults(check, node, site, before)
+    defaults = moved_defaults(check, node, site, before)
     arguments = defaults | free.data
-    if arguments or free.tensors:
-        rewiring.require_direct(check, node, sites)
     inputs = rewiring.extra_inputs(check, node, sites, free)
     name = check.namer.for_closure(node)
     decorator, imports = "", list[Change]()
@@ -99,7 +118,7 @@ def _hoist(check: Check, node: Closure, sites: list[Site], free: FreeValues) -> 
         names = names_at(check, by_name[0], before)
         decorator, imports = names.decorator(name), names.imports
         free.risks += names.risks
-    helper_names, helpers = _hoist_helpers(check, node, free, before)
+    helper_names, helpers = rewiring.hoist_helpers(check, node, free, before)
     spelling = respelling(check, node, before)
     renames = (*spelling.renames, *free.renames.items(), *helper_names)
     tuples = [*free.tuples, *(each for each in defaults if _is_tuple(check, node, each))]
@@ -114,7 +133,10 @@ def _hoist(check: Check, node: Closure, sites: list[Site], free: FreeValues) -> 
         decorator=decorator,
         first_parameter=inputs.parameter,
     )
-    if arguments:
+    if by_factory:
+        uses = [factories.forwarding(check, node, name, free)]
+        uses += [rewiring.with_arguments(check, s, name, given) for s, given in by_factory.items()]
+    elif arguments:
         uses = rewiring.passed_with(check, node, sites, name, arguments)
     else:
         uses = rewiring.renamed(check, node, name)
@@ -125,38 +147,9 @@ def _hoist(check: Check, node: Closure, sites: list[Site], free: FreeValues) -> 
     )
 
 
-def _moved_defaults(check: Check, node: Closure, site: Site, before: int) -> dict[str, str]:
-    """The defaults that the site must give from now on."""
-    moved = {}
-    for parameter, default in defaults_of(node).items():
-        is_lost = site.saves_bytecode and parameter in node.args.kwonlyargs
-        if placement.is_constant(check, default, before) and not is_lost:
-            continue
-        if parameter.arg in keras.RESERVED_PARAMETERS:
-            raise NoFix(f"`Lambda` fills `{parameter.arg}` itself", "Rename that parameter.")
-        require_data(check, site, default, [*variable_of(parameter).reads])
-        moved[parameter.arg] = check.module.source(default)
-    return moved
-
-
 def _is_tuple(check: Check, node: Closure, parameter: str) -> bool:
     reads = inner_scope(node).variables[parameter].reads
     return any(kinds.needs_to_be_a_tuple(check, read) for read in reads)
-
-
-def _hoist_helpers(
-    check: Check, node: Closure, free: FreeValues, before: int
-) -> tuple[Pairs, list[Change]]:
-    """The local functions that it calls move out with it. Gives their old and new names too."""
-    names, changes = [], list[Change]()
-    for helper in free.helpers:
-        placement.require_movable(check, helper)
-        name = check.namer.for_closure(helper)
-        spelling = respelling(check, helper, before)
-        changes.append(Hoist(check.module.span(helper), name, before, respelling=spelling))
-        changes += rewiring.renamed(check, helper, name, unless_in=node)
-        names.append((helper.name, name))
-    return tuple(names), changes
 
 
 def _log_risks(check: Check, sites: list[Site]) -> list[str]:

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 from picklefix.analysis.syntax.captures import Capture, captures_of, globals_of, outer_variables
 from picklefix.analysis.syntax.nodes import Closure, Def, defaults_of, parent
-from picklefix.analysis.syntax.scopes import inner_scope
+from picklefix.analysis.syntax.scopes import inner_scope, module_of
 from picklefix.analysis.values.keras_objects import is_stateful
 from picklefix.model.findings import Evidence
 from picklefix.refactor.context import Check
 from picklefix.rules.keras import kinds
 from picklefix.rules.keras.registration import is_registered
 from picklefix.rules.keras.saving import saving
-from picklefix.rules.keras.sites import LAMBDA, LOSS, METRIC, OUTPUT_SHAPE, UNCONFIGURED, Site
+from picklefix.rules.keras.sites import LAMBDA, LOSS, METRIC, OUTPUT_SHAPE, UNCONFIGURED, Use
 from picklefix.rules.keras.tensors import may_be_symbolic
 
 WRITE_A_LAYER = "Write a registered `Layer` subclass with `get_config`."
@@ -25,15 +25,17 @@ _NEVER_REGISTER = {"builtins.staticmethod", "tensorflow.function", "tensorflow.c
 class Problem(NamedTuple):
     reason: str
     evidence: Evidence = "certain"
+    by_hand: str = ""  # if no rewrite cures it
 
 
-def problem_of(check: Check, node: Closure, site: Site) -> Problem | None:
+def problem_of(check: Check, node: Closure, site: Use) -> Problem | None:
     if site.role == UNCONFIGURED:
         return Problem("its layer has no `get_config` to save it with", "likely")
     if site.saves_bytecode:
-        return _of_bytecode(check, node)
+        return _of_bytecode(check, node) or _of_safe_mode_2(check)
     problem = _of_def(check, node) if isinstance(node, Def) else _of_lambda(check, node, site)
-    if problem and site.role in (LOSS, METRIC) and saving(check).loads_uncompiled:
+    is_unloaded = site.role in (LOSS, METRIC) and saving(check).loads_uncompiled
+    if problem and (is_unloaded or saving(check).saves_only_weights):
         return problem._replace(evidence="possible")
     return problem
 
@@ -41,8 +43,11 @@ def problem_of(check: Check, node: Closure, site: Site) -> Problem | None:
 def _of_def(check: Check, node: Def) -> Problem | None:
     """A def is saved as its name."""
     is_local = inner_scope(node).is_local
-    if is_registered(check, node) or saving(check).is_told(node.name):
+    if saving(check).is_told(node.name):
         return None
+    if is_registered(check, node):
+        is_many = is_local and captures_of(node)
+        return Problem("the last call of its factory decides what is loaded") if is_many else None
     if is_local:
         return Problem("a local function cannot be found by its name")
     decorators = {name for d in node.decorator_list for name in _decorator_names(check, d)}
@@ -56,24 +61,35 @@ def _decorator_names(check: Check, decorator: ast.expr) -> list[str]:
     return check.program.names(function) or ["unknown"]
 
 
-def _of_lambda(check: Check, node: ast.Lambda, site: Site) -> Problem | None:
+def _of_lambda(check: Check, node: ast.Lambda, site: Use) -> Problem | None:
     if site.is_keras_2:
         if site.role == LOSS and saving(check).uses_only_archives:
             return _of_bytecode(check, node)
         return Problem("only a named function can be found again")
+    lost = [capture for capture in captures_of(node) if not _survives(check, capture)]
+    for capture in lost:
+        if is_lost(check, capture) or kinds.is_array(check, capture.uses[0]):
+            return Problem(f"it captures `{capture.name}`, which does not survive in a closure")
     for capture in outer_variables(node):
         if capture.variable.is_global and not _is_builtin(check, capture.uses[0]):
             return Problem(f"it is loaded without its global `{capture.name}`")
     if defaults_of(node) and (site.role in (LAMBDA, OUTPUT_SHAPE) or any(node.args.kw_defaults)):
         return Problem("a lambda with default arguments cannot be loaded")
-    lost = [capture for capture in captures_of(node) if not _survives(check, capture)]
-    for capture in lost:
-        if _is_visibly_lost(check, capture) or kinds.is_array(check, capture.uses[0]):
-            return Problem(f"it captures `{capture.name}`, which does not survive in a closure")
+    project = saving(check)
+    if not project.loads_unsafely and (evidence := project.evidence(module_of(node))):
+        return Problem("the default `load_model` refuses every lambda", evidence)
     if not lost:
         return None
     reason = f"it captures `{lost[0].name}`, which survives only if it is plain numbers or strings"
     return Problem(reason, "likely" if site.role == LAMBDA else "possible")
+
+
+def _of_safe_mode_2(check: Check) -> Problem | None:
+    project = saving(check)
+    if not (project.uses_only_archives and project.has_loader) or project.loads_unsafely:
+        return None
+    reason = "the default `load_model` refuses a `Lambda` in a `.keras` file"
+    return Problem(reason, by_hand=f"{WRITE_A_LAYER[:-1]}, or load with `safe_mode=False`.")
 
 
 def _is_builtin(check: Check, name: ast.Name) -> bool:
@@ -88,7 +104,7 @@ def _survives(check: Check, capture: Capture) -> bool:
     )
 
 
-def _is_visibly_lost(check: Check, capture: Capture) -> bool:
+def is_lost(check: Check, capture: Capture) -> bool:
     """Whether no format of either Keras can hold the value in a closure."""
     value = capture.uses[0]
     members = {above.attr for u in capture.uses if isinstance(above := parent(u), ast.Attribute)}
@@ -133,7 +149,7 @@ def unsaved_reason(check: Check, value: ast.expr, *, is_keras_2: bool) -> tuple[
 def _of_bytecode(check: Check, node: Closure) -> Problem | None:
     """Keras 2 saves code, closure and positional defaults, and finds the module's globals again."""
     for capture in captures_of(node):
-        if _is_visibly_lost(check, capture):
+        if is_lost(check, capture):
             return Problem(f"it drags `{capture.name}` into the file")
         if kinds.is_array(check, capture.uses[0]) and saving(check).uses_archives:
             return Problem(f"the array `{capture.name}` does not survive in a `.keras` file")

@@ -19,7 +19,7 @@ from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.imports import imported_name, spelling_of
 from picklefix.refactor.placement import placement
 from picklefix.rules.keras.saving import saving, trains_on_import
-from picklefix.rules.keras.sites import LOSS, METRIC, Site
+from picklefix.rules.keras.sites import LOSS, METRIC, Use
 
 USE_CUSTOM_OBJECTS = "Define it at module level, and give it to the loader in `custom_objects`."
 _PRIVATE_KERAS = re.compile(r"tensorflow\.(?:python|contrib)(?:\.| +import +)keras\b")
@@ -51,7 +51,7 @@ def registering_call(check: Check, decorator: ast.expr) -> ast.Call | None:
 
 
 def loader_advice(check: Check) -> str:
-    if trains_on_import(check, check.module):
+    if trains_on_import(check.program, check.module):
         return (
             "A loader needs that definition, and importing this file would run all of it: "
             "move the definition to a module that both import."
@@ -128,7 +128,7 @@ class KerasNames:
         return spelled
 
 
-def names_at(check: Check, site: Site, before: int) -> KerasNames:
+def names_at(check: Check, site: Use, before: int) -> KerasNames:
     """For a function that is to be registered."""
     is_bare = site.is_keras_2 and site.role not in (LOSS, METRIC) and not site.version.is_assumed
     if is_bare and saving(check).uses_hdf5:
@@ -137,7 +137,7 @@ def names_at(check: Check, site: Site, before: int) -> KerasNames:
     return KerasNames(check, site.spelling, site.version, before)
 
 
-def registration(check: Check, node: Def, site: Site) -> tuple[list[Change], list[str]]:
+def registration(check: Check, node: Def, site: Use) -> tuple[list[Change], list[str]]:
     """The changes that register a module-level function, and their risks."""
     if is_registered(check, node):
         return [], []

@@ -23,11 +23,19 @@ from picklefix.analysis.syntax.nodes import (
 )
 from picklefix.analysis.syntax.scopes import scope_of, variable_of
 from picklefix.analysis.values.containers import entries
-from picklefix.model.plans import Change, ExtendCall, ReplaceExpression, ReplaceStatement
+from picklefix.model.plans import (
+    Change,
+    ExtendCall,
+    Hoist,
+    Pairs,
+    ReplaceExpression,
+    ReplaceStatement,
+)
 from picklefix.refactor import replacing
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.naming.free_names import free_name
-from picklefix.refactor.placement import MOVE_IT
+from picklefix.refactor.placement import MOVE_IT, require_movable
+from picklefix.refactor.respelling import respelling
 from picklefix.rules.keras.free_values import FreeValues, names_in
 from picklefix.rules.keras.problems import PASS_AS_INPUT
 from picklefix.rules.keras.sites import LAMBDA, Site
@@ -51,22 +59,14 @@ def _binding_of(node: Closure) -> Def | ast.Name | None:
     return None
 
 
-def require_direct(check: Check, node: Closure, sites: list[Site]) -> None:
-    """Every use must be a `Lambda` call that can pass the same values as the function saw."""
-    for site in sites:
-        if site.role != LAMBDA:
-            raise NoFix(
-                f"it needs values, and `{site.role}=` has no `arguments=` to carry them",
-                WRITE_A_CLASS,
-            )
+def is_direct(check: Check, node: Closure, sites: list[Site]) -> bool:
+    """Whether every use is a `Lambda` call that can pass the same values as the function saw."""
     is_variadic = node.args.vararg or node.args.kwarg or node.args.posonlyargs[1:]
     is_hidden = any(has_unpacking(site.call) or in_f_string(site.call) for site in sites)
+    if is_variadic or is_hidden or any(site.role != LAMBDA for site in sites):
+        return False
     values = {site.value for site in sites}
-    if is_variadic or is_hidden or not (values == {node} or _is_only_named_at(check, node, values)):
-        raise NoFix(
-            "it is not given straight to `Lambda` alone, where its values could go in `arguments=`",
-            "Make it a registered module-level function, and pass them there.",
-        )
+    return values == {node} or _is_only_named_at(check, node, values)
 
 
 def _is_only_named_at(check: Check, node: Closure, values: set[ast.expr]) -> bool:
@@ -114,9 +114,17 @@ def passed_with(
 
 
 def renamed(
-    check: Check, node: Closure, name: str, unless_in: ast.AST | None = None
+    check: Check,
+    node: Closure,
+    name: str,
+    unless_in: ast.AST | None = None,
+    *,
+    is_shared: bool = False,
 ) -> list[Change]:
-    """Puts the new name in place of the function. The reads in `unless_in` are the caller's job."""
+    """Puts the new name in place of the function. The reads in `unless_in` are the caller's job.
+
+    `is_shared`: `name` is code that makes an object, and all the reads must get the same one.
+    """
     if isinstance(node, ast.Lambda):
         return [replacing.replacement(check, node, name)]
     statement, reads = _own_statement(check, node), variable_of(node).reads
@@ -126,7 +134,7 @@ def renamed(
         and replacing.is_removable(check, statement)
         and not any(map(in_f_string, reads))
     )
-    if not can_vanish:
+    if is_shared or not can_vanish:
         return [ReplaceStatement(span, (f"{node.name} = {name}",), with_comments=True)]
     others = [read for read in reads if not (unless_in and is_within(read, unless_in))]
     replacements = [replacing.replacement(check, read, name) for read in others]
@@ -170,3 +178,18 @@ def _only_input(check: Check, sites: list[Site]) -> ast.expr | None:
         case ast.Call(args=[given], keywords=[]) if not isinstance(given, ast.Starred):
             return None if entries(check.program, given) else given
     return None
+
+
+def hoist_helpers(
+    check: Check, node: Closure, free: FreeValues, before: int
+) -> tuple[Pairs, list[Change]]:
+    """The local functions that it calls move out with it. Gives their old and new names too."""
+    names, changes = [], list[Change]()
+    for helper in free.helpers:
+        require_movable(check, helper)
+        name = check.namer.for_closure(helper)
+        spelling = respelling(check, helper, before)
+        changes.append(Hoist(check.module.span(helper), name, before, respelling=spelling))
+        changes += renamed(check, helper, name, unless_in=node)
+        names.append((helper.name, name))
+    return tuple(names), changes

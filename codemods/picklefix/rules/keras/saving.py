@@ -77,22 +77,22 @@ def saving(check: Check) -> Saving:
     return check.program.once("keras saving", lambda: Saving(check.program))
 
 
-def is_script(check: Check, module: Module) -> bool:
-    return any(map(is_main_guard, module.tree.body)) or trains_on_import(check, module)
+def is_script(program: Program, module: Module) -> bool:
+    return any(map(is_main_guard, module.tree.body)) or trains_on_import(program, module)
 
 
-def trains_on_import(check: Check, module: Module) -> bool:
+def trains_on_import(program: Program, module: Module) -> bool:
     def compute() -> bool:
         body = module.tree.body
         run = (s for s in body if not isinstance(s, Def | ast.ClassDef) and not is_main_guard(s))
         nodes = [node for statement in run for node in ast.walk(statement)]
         calls = (node for node in nodes if isinstance(node, ast.Call) and is_linked(node))
-        started = (f for call in calls for f in functions_of(check.program.values(call.func)))
-        functions = {f.node for start in started for f in reachable(check.program, start).seen}
+        started = (f for call in calls for f in functions_of(program.values(call.func)))
+        functions = {f.node for start in started for f in reachable(program, start).seen}
         nodes += [node for function in functions for node in ast.walk(function)]
         return any(getattr(node, "attr", None) in _TRAINS for node in nodes)
 
-    return module.document.is_notebook or check.once((module, "trains"), compute)
+    return module.document.is_notebook or program.once((module, "trains"), compute)
 
 
 class Saving:
@@ -112,11 +112,17 @@ class Saving:
         if self._loaders:
             return "certain"
         only_weights = self._has({"load_weights": r"\.load_weights\("})
-        return None if only_weights and not self.is_library(module) else "likely"
+        if only_weights and not self.is_library(module):
+            return None
+        return "possible" if is_script(self._program, module) else "likely"
 
     @property
-    def is_saved_anywhere(self) -> bool:
-        return self._writes_configs or bool(self._loaders)
+    def has_loader(self) -> bool:
+        return bool(self._loaders)
+
+    @property
+    def saves_only_weights(self) -> bool:
+        return not self._writes_configs and self._writes_no_configs and not self._loaders
 
     @cached_property
     def _writes_configs(self) -> bool:

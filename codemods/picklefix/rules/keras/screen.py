@@ -26,6 +26,7 @@ _CALLS = [
 _RENAMED = {
     layer: re.compile(rf"{layer}(?: +as +\w|(?<=\.{layer})[ \t]*[\r\n])") for layer in _LAYERS
 }
+_LOSS = keras.LOSS_PARAMETERS[0]
 _ANY_CALL = re.compile(r"\(")
 _NO_RECEIVER = ("staticmethod", "classmethod")
 _MODEL_CLASS = re.compile(r"class \w+\([^)]*\bkeras\.(?:layers\.Layer|Model)\b")
@@ -76,11 +77,11 @@ def offsets(check: Check) -> list[int]:
     found = _sites(check) + text_search.lambdas(check)
     if module.outline is None:
         return found + text_search.matches(check, r"def\b")
-    found = [offset for offset in found if not _is_in_model_class(check, offset)]
     if imports_keras(module):
+        found += text_search.escaping_functions(check) + text_search.matches(check, _LOSS)
         functions = (section for section in module.outline.sections if section.keyword != "class")
         found += [f.start for f in functions if is_passed_elsewhere(check, module, f.name)]
-    return found
+    return [offset for offset in found if not _is_in_model_class(check, offset)]
 
 
 def _sites(check: Check) -> list[int]:

@@ -19,7 +19,15 @@ from picklefix.analysis.project.symbols import (
 from picklefix.analysis.project.versions import KerasVersion
 from picklefix.analysis.syntax.arguments import argument
 from picklefix.analysis.syntax.modules import Module
-from picklefix.analysis.syntax.nodes import Closure, last_name, parent, receiving_call, targets_of
+from picklefix.analysis.syntax.nodes import (
+    Closure,
+    last_name,
+    operands,
+    parent,
+    receiving_call,
+    targets_of,
+    walk_body,
+)
 from picklefix.analysis.syntax.scopes import (
     Scope,
     enclosing_method,
@@ -28,6 +36,7 @@ from picklefix.analysis.syntax.scopes import (
     variable_of,
 )
 from picklefix.analysis.values.containers import entries
+from picklefix.analysis.values.keras_objects import looks_like_a_loss
 from picklefix.frameworks import keras
 from picklefix.refactor.context import Check
 from picklefix.rules.keras.kinds import layer_spelling
@@ -44,9 +53,9 @@ _Given = tuple[ast.expr, str, str]  # a value, its role, and the spelling of Ker
 
 
 @dataclass(frozen=True)
-class Site:
-    call: ast.Call
-    value: ast.expr
+class Use:
+    """In which role, and by which Keras, a function is saved."""
+
     role: str
     spelling: str
     version: KerasVersion
@@ -58,7 +67,17 @@ class Site:
     @property
     def saves_bytecode(self) -> bool:
         """Keras 2 saves the code of any function in a `Lambda`, and looks no name up."""
-        return self.is_keras_2 and self.role in (LAMBDA, OUTPUT_SHAPE)
+        return self.is_keras_2 and self.saves_like_a_lambda
+
+    @property
+    def saves_like_a_lambda(self) -> bool:
+        return self.role in (LAMBDA, OUTPUT_SHAPE)
+
+
+@dataclass(frozen=True)
+class Site(Use):
+    call: ast.Call
+    value: ast.expr
 
 
 def sites_in(check: Check, call: ast.Call) -> list[Site]:
@@ -67,9 +86,24 @@ def sites_in(check: Check, call: ast.Call) -> list[Site]:
     is_compile = last_name(call) == "compile"
     given = _compiled(check, call) if is_compile else _configured(check, call)
     return [
-        Site(call, value, role, spelling, version_among(check, [spelling], module_of(call)))
+        Site(role, spelling, _version_at(check, call, spelling), call, value)
         for value, role, spelling in given
     ]
+
+
+def _version_at(check: Check, call: ast.Call, spelling: str) -> KerasVersion:
+    others = filter(None, map(keras.spelling_in, check.program.names(call.func)))
+    return version_among(check, [spelling, *others], module_of(call))
+
+
+def as_loss(check: Check, function: Closure) -> Use | None:
+    """For a function that only its looks tie to Keras."""
+    spelling = _imported_spelling(check, function)
+    calls = (node for node in walk_body(function) if isinstance(node, ast.Call))
+    is_arithmetic = all(last_name(call) == "abs" and not operands(call.func) for call in calls)
+    if not spelling or not (is_arithmetic or looks_like_a_loss(check.program, function)):
+        return None
+    return Use(LOSS, spelling, check.keras_version(spelling))
 
 
 def version_among(check: Check, spellings: list[str], module: Module) -> KerasVersion:
@@ -180,7 +214,9 @@ def _model_spelling(check: Check, model: ast.expr) -> str | None:
 
 def _imported_spelling(check: Check, node: ast.AST) -> str | None:
     """The Keras that the node's file imports, be it only as a part of TensorFlow."""
-    imports = (s for s in module_of(node).tree.body if isinstance(s, ast.Import | ast.ImportFrom))
+    top = module_of(node).top_level
+    imports: list[ast.Import | ast.ImportFrom] = [*top.nodes(ast.Import)]
+    imports += top.nodes(ast.ImportFrom)
     aliases = [alias for statement in imports for alias in statement.names if alias.name != "*"]
     resolver = check.program.resolver
     names = [name for alias in aliases for name in external_names(resolver.of_binding(alias))]

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 from picklefix.analysis.lazy.units import Unit
 from picklefix.analysis.project.symbols import Function, Instance, Value
+from picklefix.analysis.project.versions import KerasVersion
 from picklefix.analysis.syntax.arguments import argument
 from picklefix.analysis.syntax.nodes import Closure, Def
 from picklefix.analysis.syntax.scopes import module_of
@@ -17,15 +19,20 @@ from picklefix.model.findings import Fix
 from picklefix.refactor.context import Check, declined
 from picklefix.rules.keras import screen
 from picklefix.rules.keras.callables import diagnose
+from picklefix.rules.keras.factories import factory_of
 from picklefix.rules.keras.functions import plan_function
 from picklefix.rules.keras.problems import Problem, problem_of, unsaved_reason
+from picklefix.rules.keras.saving import saving
 from picklefix.rules.keras.sites import (
     LAMBDA,
     Site,
+    Use,
+    as_loss,
     callables_at,
     is_rebuilt_on_load,
     sites_in,
     sites_reached,
+    version_among,
 )
 from picklefix.rules.rule import Candidate, Rule, Verdict
 from picklefix.rules.text_search import imports_keras
@@ -46,7 +53,7 @@ def find(check: Check, units: list[Unit]) -> Iterator[Candidate]:
     for function in _functions(units):
         given[function] += _sites_abroad(check, function)
     for function, sites in given.items():
-        if candidate := _at_function(check, function, sites):
+        if candidate := _at_function(check, function, sites or _presumed_uses(check, function)):
             yield candidate
 
 
@@ -75,16 +82,41 @@ def _sites_abroad(check: Check, function: Closure) -> list[Site]:
         return []
     if isinstance(function, Def):
         is_top_level = function in module.tree.body
-        if not is_top_level or not screen.is_passed_elsewhere(check, module, function.name):
+        is_passed = is_top_level and screen.is_passed_elsewhere(check, module, function.name)
+        if not is_passed and not factory_of(function):
             return []
     return [site for site in sites_reached(check, function) if module_of(site.call) is not module]
 
 
-def _at_function(check: Check, function: Closure, sites: list[Site]) -> Candidate | None:
+def _presumed_uses(check: Check, function: Closure) -> list[Use]:
+    """A public loss, or one from a public factory, is for models that the project does not show."""
+    public, project = factory_of(function) or function, saving(check)
+    if not isinstance(public, Def) or public not in check.module.tree.body:
+        return []
+    parameters = tuple(parameter.arg for parameter in function.args.args)
+    if public.name.startswith("_") or parameters[:2] != keras.LOSS_PARAMETERS:
+        return []
+    if project.evidence(check.module) in (None, "possible"):
+        return []
+    is_for_others = public is not function and not check.program.references.name_reads(public).seen
+    use = as_loss(check, function) if is_for_others or project.is_library(check.module) else None
+    return [use] if use else []
+
+
+def _at_function(check: Check, function: Closure, uses: Sequence[Use]) -> Candidate | None:
+    # The function's own file may show the version where that of the model does not.
+    sites = [
+        replace(use, version=version_among(check, [use.spelling], check.module))
+        if use.version == KerasVersion(3)
+        else use
+        for use in uses
+    ]
     for site in sites:
         if problem := problem_of(check, function, site):
             ordered = [site, *(other for other in sites if other is not site)]
-            plan = partial(plan_function, check, function, ordered)
+            plan: Callable[[], Fix] = partial(plan_function, check, function, ordered)
+            if problem.by_hand:
+                plan = declined("Keras 2 saves the code of any function there", problem.by_hand)
             return _candidate(function, site, problem, plan)
     return None
 
@@ -118,9 +150,14 @@ def _in_arguments(check: Check, site: Site) -> Iterator[Candidate]:
             yield _candidate(value, site, problem, declined(*refusal))
 
 
-def _candidate(node: ast.AST, site: Site, problem: Problem, plan: Callable[[], Fix]) -> Candidate:
+def _candidate(node: ast.AST, site: Use, problem: Problem, plan: Callable[[], Fix]) -> Candidate:
     role = "the function of a `Lambda` layer" if site.role == LAMBDA else f"its `{site.role}`"
-    verdict = Verdict(problem.evidence, [(site.call, f"written into the model's config as {role}")])
+    if isinstance(site, Site):
+        trail = [(site.call, f"written into the model's config as {role}")]
+        verdict = Verdict(problem.evidence, trail)
+    else:
+        evidence = "likely" if problem.evidence == "certain" else problem.evidence
+        verdict = Verdict(evidence, [(node, "public, so other code compiles models with it")])
     message = f"On {site.version}, a model with this function does not save and load"
     return Candidate(node, f"{message}: {problem.reason}.", verdict, plan)
 

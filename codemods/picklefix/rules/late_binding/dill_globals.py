@@ -7,10 +7,19 @@ import re
 from pathlib import Path
 
 from picklefix.analysis.flow.timing import Timing, timing
-from picklefix.analysis.project.symbols import Class, Function, Instance
+from picklefix.analysis.project.symbols import Class, Function, Instance, Values
 from picklefix.analysis.syntax.captures import Capture, captures_of, outer_variables
-from picklefix.analysis.syntax.nodes import Closure, Def, assigned_value, is_main_guard, last_name
-from picklefix.analysis.syntax.scopes import inner_scope
+from picklefix.analysis.syntax.nodes import (
+    Closure,
+    Def,
+    assigned_value,
+    defaults_of,
+    index_in_block,
+    is_main_guard,
+    last_name,
+    top_statement,
+)
+from picklefix.analysis.syntax.scopes import Variable, inner_scope
 from picklefix.analysis.values.kinds import unpicklable_kind
 from picklefix.analysis.values.mutation import Mutation
 from picklefix.frameworks.by_value import SAVED_BY_DILL
@@ -177,22 +186,61 @@ def _require_final(check: Check, function: Closure, capture: Capture) -> None:
     when = timing(check.program, function, variable)
     if when is Timing.UNBOUND and len(variable.bindings) == 1:
         is_ready = is_ready_before(check, variable, len(check.module.text))
-        when = Timing.SETTLED if is_ready and _runs_after_import(check, function) else when
+        if is_ready and _runs_after(check, function, variable.bindings[0]):
+            when = Timing.SETTLED
     if when is Timing.UNBOUND:
         raise NoFix(
             f"`{capture.name}` may have no value yet where the function is defined", _USE_RECURSE
         )
-    if when is not Timing.SETTLED or check.program.imports.assigned_elsewhere(variable):
+    is_replaced = check.program.imports.assigned_elsewhere(variable) or _is_patched(check, variable)
+    if when is not Timing.SETTLED or is_replaced:
         raise NoFix(
             f"`{capture.name}` is assigned again, and a default would keep the old value",
             _USE_RECURSE,
         )
 
 
-def _runs_after_import(check: Check, function: Closure) -> bool:
-    """Whether it is made in a function, and nothing is called before the file's last statement."""
-    *definitions, _ = check.module.tree.body
-    early = (s for s in definitions if not isinstance(s, Def | ast.ClassDef))
-    names = {n.id for s in early for n in ast.walk(s) if isinstance(n, ast.Name)}
-    own = {s.name for s in definitions if isinstance(s, Def | ast.ClassDef)}
-    return inner_scope(function).is_local and not names & own
+def _runs_after(check: Check, function: Closure, binding: ast.AST) -> bool:
+    """Whether it is made in a function that nothing can call until the binding has run."""
+    body = check.module.tree.body
+    earlier = body[: index_in_block(top_statement(binding)) + 1]
+    definitions = [s for s in earlier if isinstance(s, Def | ast.ClassDef)]
+    leading = [top_statement(function)]  # the definitions whose call may lead to the function
+    for known in leading:
+        name = getattr(known, "name", "")
+        leading += [d for d in definitions if d not in leading and name in _names_in([d])]
+    if not inner_scope(function).is_local or not isinstance(leading[0], Def | ast.ClassDef):
+        return False
+    # A decorator may call what it is given.
+    decorators = (d for each in leading for d in getattr(each, "decorator_list", ()))
+    if any(isinstance(v, Function | Class) for d in decorators for v in _callees(check, d)):
+        return False
+    names = {getattr(each, "name", "") for each in leading}
+    return names.isdisjoint(_names_in([code for s in earlier for code in _run_at_once(s)]))
+
+
+def _callees(check: Check, decorator: ast.expr) -> Values:
+    return check.program.values(decorator.func if isinstance(decorator, ast.Call) else decorator)
+
+
+def _run_at_once(statement: ast.stmt) -> list[ast.AST]:
+    if isinstance(statement, ast.ClassDef):
+        inner = (code for member in statement.body for code in _run_at_once(member))
+        return [*statement.decorator_list, *statement.keywords, *inner]
+    if isinstance(statement, Def):
+        return [*statement.decorator_list, *defaults_of(statement).values()]
+    return [statement]
+
+
+def _names_in(nodes: list[ast.AST]) -> set[str]:
+    return {part.id for node in nodes for part in ast.walk(node) if isinstance(part, ast.Name)}
+
+
+def _is_patched(check: Check, variable: Variable) -> bool:
+    """By `mock.patch("job.OFFSET")`, `setattr(job, "OFFSET", 2)` and the like."""
+    stem = re.escape(Path(check.program.project.place_of(check.module)).stem)
+    setter = r"(?:patch|patch\.object|setattr)\(\s*"
+    owner = rf"""f?["'][^"']*(?:{stem}|__main__|\}})\.|[^,]+,\s*["']"""
+    target = rf"""{setter}(?:{owner}){variable.name}["']"""
+    several = rf"patch\.multiple\([^)]*\b{variable.name} *="
+    return any(check.program.project.search(variable.name, re.compile(f"{target}|{several}")))

@@ -25,8 +25,6 @@ def verdict_for(cls: CustomClass) -> Verdict | None:
     project = saving(check)
     if not (evidence := project.evidence(module)):
         return None
-    if not project.is_saved_anywhere and is_script(check, module):
-        evidence = "possible"
     if cls.base.kind in keras_classes.COMPILED and project.loads_uncompiled:
         evidence = "possible"
     uses = [read for read in cls.reads if _may_construct(read)]
@@ -35,7 +33,7 @@ def verdict_for(cls: CustomClass) -> Verdict | None:
         return Verdict(evidence, [(made, note)], cls.scope)
     if cls.name.startswith("_") or cls.scope.is_local or _is_abstract(cls):
         return None
-    is_for_others = not uses and not cls.descendants and not is_script(check, module)
+    is_for_others = not uses and not cls.descendants and not is_script(check.program, module)
     if is_for_others or project.is_library(module):
         note = "public, so other code builds and saves models with it"
         return Verdict(
