@@ -19,12 +19,13 @@ from picklefix.rules.keras.tensors import may_be_symbolic
 
 WRITE_A_LAYER = "Write a registered `Layer` subclass with `get_config`."
 PASS_AS_INPUT = "Pass the tensor as one more input: `Lambda(f)([x, tensor])`."
+_REFUSED = "the default `load_model` refuses every lambda"
 _NEVER_REGISTER = {"builtins.staticmethod", "tensorflow.function", "tensorflow.custom_gradient"}
 
 
 class Problem(NamedTuple):
     reason: str
-    evidence: Evidence = "certain"
+    evidence: Evidence | None = "certain"  # None: only a run that fails would show it
     by_hand: str = ""  # if no rewrite cures it
 
 
@@ -35,7 +36,7 @@ def problem_of(check: Check, node: Closure, site: Use) -> Problem | None:
         return _of_bytecode(check, node) or _of_safe_mode_2(check)
     problem = _of_def(check, node) if isinstance(node, Def) else _of_lambda(check, node, site)
     is_unloaded = site.role in (LOSS, METRIC) and saving(check).loads_uncompiled
-    if problem and (is_unloaded or saving(check).saves_only_weights):
+    if problem and problem.evidence and (is_unloaded or saving(check).saves_only_weights):
         return problem._replace(evidence="possible")
     return problem
 
@@ -77,9 +78,9 @@ def _of_lambda(check: Check, node: ast.Lambda, site: Use) -> Problem | None:
         return Problem("a lambda with default arguments cannot be loaded")
     project = saving(check)
     if not project.loads_unsafely and (evidence := project.evidence(module_of(node))):
-        return Problem("the default `load_model` refuses every lambda", evidence)
+        return Problem(_REFUSED, evidence)
     if not lost:
-        return None
+        return Problem(_REFUSED, None)
     reason = f"it captures `{lost[0].name}`, which survives only if it is plain numbers or strings"
     return Problem(reason, "likely" if site.role == LAMBDA else "possible")
 

@@ -111,8 +111,9 @@ def _at_function(check: Check, function: Closure, uses: Sequence[Use]) -> Candid
         else use
         for use in uses
     ]
-    for site in sites:
-        if problem := problem_of(check, function, site):
+    problems = ((site, problem_of(check, function, site)) for site in sites)
+    for site, problem in sorted(problems, key=lambda pair: not (pair[1] and pair[1].evidence)):
+        if problem:
             ordered = [site, *(other for other in sites if other is not site)]
             plan: Callable[[], Fix] = partial(plan_function, check, function, ordered)
             if problem.by_hand:
@@ -152,14 +153,15 @@ def _in_arguments(check: Check, site: Site) -> Iterator[Candidate]:
 
 def _candidate(node: ast.AST, site: Use, problem: Problem, plan: Callable[[], Fix]) -> Candidate:
     role = "the function of a `Lambda` layer" if site.role == LAMBDA else f"its `{site.role}`"
-    if isinstance(site, Site):
-        trail = [(site.call, f"written into the model's config as {role}")]
-        verdict = Verdict(problem.evidence, trail)
-    else:
-        evidence = "likely" if problem.evidence == "certain" else problem.evidence
-        verdict = Verdict(evidence, [(node, "public, so other code compiles models with it")])
+    evidence, note = problem.evidence, f"written into the model's config as {role}"
+    if not isinstance(site, Site):
+        evidence = "likely" if evidence == "certain" else evidence
+        note = "public, so other code compiles models with it"
+    verdict = evidence and Verdict(
+        evidence, [(site.call if isinstance(site, Site) else node, note)]
+    )
     message = f"On {site.version}, a model with this function does not save and load"
-    return Candidate(node, f"{message}: {problem.reason}.", verdict, plan)
+    return Candidate(node, f"{message}: {problem.reason}.", verdict or (lambda: None), plan)
 
 
 RULE = Rule(
