@@ -15,6 +15,8 @@ from picklefix.runtime.definitions import Place, definitions_named
 from picklefix.sources.discovery import discover
 from picklefix_cli.trace.failures import Failure
 
+# A script, or no module at all: Keras may record a function as a builtin.
+_ANY_FILE = ("__main__", "__mp_main__", "builtins", "None")
 _SAVES = re.compile(r"\b(?:dumps?|save\w*|to_pickle|export|\w*Checkpoint)\(")
 
 
@@ -29,21 +31,20 @@ def located(failures: Sequence[Failure], roots: Collection[Path]) -> list[Failur
         if culprit._wanted is None:
             return culprit
         places = _definitions(files(), *culprit._wanted, nested=culprit.kind == "keras")
-        if len(places) != 1:
+        if len(places) == 1:
+            return replace(culprit, file=places[0].file, line=places[0].line, distribution=None)
+        if places:
             where = listed(place[:2] for place in places)
-            said = f"Cannot tell which is meant: {where}" if places else "No file here defines it"
-            return replace(culprit, reason=f"{culprit.reason} {said}.")
-        return replace(culprit, file=places[0].file, line=places[0].line, distribution=None)
+            return replace(culprit, reason=f"{culprit.reason} Cannot tell which is meant: {where}.")
+        return culprit
 
     return [f if f.caught else replace(f, culprits=tuple(map(place, f.culprits))) for f in failures]
 
 
 def _definitions(files: Sequence[Path], module: str, name: str, *, nested: bool) -> list[Place]:
+    if module not in _ANY_FILE:
+        files = [f for f in files if module.rpartition(".")[2] in (f.stem, f.parent.name)]
     places = [
         place for file in files for place in definitions_named(str(file), name, nested=nested)
     ]
-    stem = module.rpartition(".")[2]
-    if module not in ("__main__", "__mp_main__", "builtins", "None"):
-        return [p for p in places if stem in (Path(p.file).stem, Path(p.file).parent.name)]
-    saving = [p for p in places if _SAVES.search("".join(linecache.getlines(p.file)))]
-    return saving or places
+    return [p for p in places if _SAVES.search("".join(linecache.getlines(p.file)))] or places

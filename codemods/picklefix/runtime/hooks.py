@@ -177,6 +177,15 @@ def _patch_keras(module: Any) -> None:
 
 def _patch_traceback(module: Any) -> None:
     module.print_exception = receiving("printed", module.print_exception)
+    original = module.format_exc
+
+    def format_exc(*args: Any, **kwargs: Any) -> Any:
+        # Its worker sends the text to the parent, and exits.
+        if sys._getframe(1).f_globals.get("__name__") == "torch.multiprocessing.spawn":
+            follow("final", sys.exc_info()[1])
+        return original(*args, **kwargs)
+
+    module.format_exc = disguise(format_exc, original)
 
 
 def _patch_unittest(module: Any) -> None:

@@ -34,8 +34,6 @@ _spent: dict[int, float] = {}
 _thread = threading.local()
 _EXCEPTION_DICT: Any = vars(BaseException)["__dict__"]
 
-Details = Callable[[], "dict[str, Any] | None"]
-
 
 class _Satchel(dict):  # type: ignore[type-arg]
     """Takes the place of an exception's `__dict__`, so that searches live just as long as it does.
@@ -138,7 +136,9 @@ def _record_lacking_globals(error: BaseException, *, ends_process: bool) -> None
     _record(error, lambda: {**_details(error, verb, parcel, culprits), **place}, str(place))
 
 
-def _record(error: BaseException, details: Details, kind: object = None) -> dict[str, Any] | None:
+def _record(
+    error: BaseException, details: Callable[[], dict[str, Any] | None], kind: object = None
+) -> dict[str, Any] | None:
     if getattr(_thread, "searching", False):  # a reducer pickles, and the search has called it
         return None
     stack = tuple((frame.f_code.co_filename, frame.f_lineno) for frame in callers())

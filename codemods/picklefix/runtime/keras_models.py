@@ -113,7 +113,21 @@ def blame_load(error: Exception) -> list[Culprit]:
                     f"Keras makes it again from its config, and gets {gist_of(cause)}. {_A_CONFIG}"
                 )
                 return [blame(place_of_class(cls), "keras", f"class {cls.__name__}", reason)]
-    return []
+    entry = next((config for config in configs if "class_name" in config), None)
+    if not any("deserialize" in frame.f_code.co_name for frame in frames):
+        return []  # the file is missing or damaged
+    reason = (
+        "No class or function of this program is involved. The file may come from another version "
+        "of Keras; if its loss or a metric is at fault, load it with compile=False."
+    )
+    return [
+        blame(
+            own_call(),
+            "keras",
+            f"config of {entry['class_name'] if entry else 'the model'}",
+            reason,
+        )
+    ]
 
 
 def blame_lost_global(error: BaseException) -> list[Culprit]:

@@ -11,6 +11,7 @@ import pickle
 import sys
 import traceback
 import types
+import weakref
 from typing import Any
 
 from .causes import message_of
@@ -83,7 +84,8 @@ class Passive(Protocol):
             raise type(name, (Exception,), {})(message_of(self._error))
         by_name = cls is types.FunctionType or issubclass(cls, type)
         hooks = [] if by_name else self._hooks_of(cls)
-        if not hooks and _may_call(self._table.get(cls)) and _may_call(self._own_saver(cls)):
+        is_plain = not hooks and cls not in weakref.ProxyTypes  # a proxy has its target's hooks
+        if is_plain and _may_call(self._table.get(cls)) and _may_call(self._own_saver(cls)):
             return super().reduce(obj)
         self._guessed.add(id(obj))
         # `del state["lock"]` spells the name as a string, and never as an attribute.

@@ -89,7 +89,7 @@ def _waiting(original: Function, is_done: Callable[[Any], bool]) -> Any:
             if endless and threading.current_thread() is threading.main_thread():
                 rounds: list[set[int]] = []
                 while not is_done(self):
-                    pool = self if hasattr(self, "_worker_handler") else self._pool
+                    pool = self if hasattr(self, "_worker_handler") else vars(self).get("_pool")
                     if pool is not None and os.path.exists(notes.path(notes.LOSSES)):
                         from .pools import why_stuck
 
@@ -181,9 +181,9 @@ def _patch_subprocess(module: Any) -> None:
         try:
             command = args[0] if args else kwargs.get("args")
             env = os.environ if kwargs.get("env") is None else kwargs["env"]
-            path = env.get("PYTHONPATH")
-            is_python = len(args) <= 1 and _is_python(command)
-            if is_python and type(path) is str and notes.folder not in path.split(os.pathsep):
+            is_plain = len(args) <= 1 and (type(env) is dict or env is os.environ)
+            path = env.get("PYTHONPATH") if is_plain and _is_python(command) else None
+            if type(path) is str and notes.folder not in path.split(os.pathsep):
                 kwargs["env"] = {**env, "PYTHONPATH": notes.folder + (path and os.pathsep + path)}
             original(self, *args, **kwargs)
         except BaseException as error:

@@ -98,6 +98,7 @@ def test_keras_3(tmp_path, python):
         SCRIPT
         + """
     attempt([First(), Second()])
+    attempt([keras.layers.ReLU()], custom_objects={"ReLU": keras.layers.Dense}, file="model.h5")
     attempt([reading_a_global()], safe_mode=False)
     """
     )
@@ -105,6 +106,7 @@ def test_keras_3(tmp_path, python):
     result = trace(tmp_path, script, python=python, env={**os.environ, "KERAS_BACKEND": backend})
     found = blamed(tmp_path, result)
     del found["lambda"]
+    assert found.pop("config of ReLU").startswith("keras.models.load_model(")
     assert found == {**EXPECTED, "unregistered Second": "class Second(First):"}, result.stderr
     assert lambdas(result) == ["35", "38", "41"]
 

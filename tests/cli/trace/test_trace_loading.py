@@ -156,3 +156,16 @@ def test_torch(tmp_path, python):
     }
     assert "weights_only=True" in prose(result) and "torch.jit.save" in prose(result)
     assert "site-packages" not in sections(result)[0]
+
+
+def test_a_definition_is_moved_out_of_the_script_that_saves_it(tmp_path, python):
+    write(tmp_path, TRAIN, "train.py")
+    write(tmp_path, SERVE, "serve.py")
+    job = """
+        import subprocess, sys
+        for script in ("train.py", "serve.py"):
+            subprocess.run([sys.executable, script], check=True)
+    """
+    result = trace(tmp_path, job, "--fix", "--rerun", "--unsafe-fixes", python=python)
+    assert result.returncode == 0, result.stderr
+    assert "SavedFromMain" in result.stderr.partition("after 2 runs")[2]

@@ -104,7 +104,12 @@ def test_the_interpreter_needs_no_picklefix_and_gets_none(tmp_path):
 
 def test_the_runtime_is_python_3_8_and_stands_alone():
     for file in Path(runtime.__file__).parent.glob("*.py"):
-        for node in ast.walk(ast.parse(file.read_text("utf-8"), feature_version=(3, 8))):
+        tree = ast.parse(file.read_text("utf-8"), feature_version=(3, 8))
+        # An alias is evaluated, and there `list[int]` and `Callable[...]` raise.
+        aliases = [node.value for node in tree.body if isinstance(node, ast.Assign)]
+        generics = {ast.unparse(a.value) for a in aliases if isinstance(a, ast.Subscript)}
+        assert generics <= {"Literal"}, file
+        for node in ast.walk(tree):
             if isinstance(node, ast.Import):
                 assert {a.name.split(".")[0] for a in node.names} <= sys.stdlib_module_names
             elif isinstance(node, ast.ImportFrom):

@@ -213,21 +213,29 @@ def test_a_function_of_a_packages_main(tmp_path, python):
 
 
 @pytest.mark.frameworks
-def test_a_dataset_reads_a_global_of_the_guard(tmp_path, python):
+def test_torchs_workers_read_globals_of_the_guard(tmp_path, python):
     require(python, "torch")
     script = """
+        import torch
         from torch.utils.data import DataLoader
         class Rows:
             def __len__(self):
                 return 1
             def __getitem__(self, index):
                 return index * gain
+        def train(rank):
+            return epochs
         if __name__ == "__main__":
             gain = 2
+            epochs = 3
+            try:
+                torch.multiprocessing.spawn(train)
+            except Exception:
+                pass
             list(DataLoader(Rows(), num_workers=1))
     """
     result = trace(tmp_path, script, *SPAWN, python=python)
-    assert blamed(tmp_path, result) == {"global gain": "gain = 2"}
+    assert blamed(tmp_path, result) == {"global gain": "gain = 2", "global epochs": "epochs = 3"}
 
 
 def test_a_job_goes_from_failing_to_running(tmp_path, python):
@@ -276,3 +284,31 @@ def test_a_global_is_handed_over_in_the_file_that_makes_the_pool(tmp_path, pytho
     result = trace(tmp_path, script, *SPAWN, "--fix", python=python)
     assert "Left alone" not in result.stderr
     assert run(tmp_path, *TRACE, *SPAWN, "--", python, "main.py").stdout == "[3, 6]\n"
+
+
+def test_joblibs_workers(tmp_path, python):
+    tasks = """
+        def configure():
+            global rate
+            rate = 2
+        def scale(x):
+            return x * rate
+        class View:
+            def __init__(self):
+                self.inner = []
+            def __getattr__(self, name):
+                return getattr(self.inner, name)
+    """
+    script = """
+        import joblib, tasks
+        tasks.configure()
+        try:
+            joblib.Parallel(2)(joblib.delayed(tasks.scale)(x) for x in range(2))
+        finally:
+            joblib.Parallel(2)(joblib.delayed(id)(tasks.View()) for x in range(2))
+    """
+    write(tmp_path, tasks, "tasks.py")
+    assert blamed(tmp_path, trace(tmp_path, script, python=python)) == {
+        "global rate": "rate = 2",
+        "View.__getattr__": "def __getattr__(self, name):",
+    }
