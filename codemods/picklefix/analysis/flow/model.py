@@ -58,6 +58,8 @@ def wrap(selector: Selector, path: AccessPath) -> AccessPath:
 
 def shortened(path: AccessPath) -> AccessPath:
     """For recursive code, which would wrap a value in every combination of containers."""
+    if len(path) == 2 and path[0] == ITEM and path[1].kind == "item":
+        return path  # a walk over a tree that yields tuples
     if len(path) > 1:
         return HELD if path[1:] == HELD and holds(path) else _LOST
     return (ITEM,) if path and path[0].kind == "item" else path
