@@ -40,7 +40,8 @@ def _excerpt(finding: Finding, width: int | None) -> Iterator[Line]:
     start = location.column - 1
     end = location.end_column - 1 if location.end_line == location.line else len(first.rstrip())
     room = min(width - len(f"  {'':{digits}} | {_CUT}"), _MAX_COLUMNS) if width else _MAX_COLUMNS
-    if cells(first.expandtabs(4)) > room and (cut := start - room // 4) > len(_CUT):
+    excess = cells(first.expandtabs(4)) - room
+    if (cut := min(excess + len(_CUT), start - room // 4)) > len(_CUT):
         first, start, end = _CUT + first[cut:], start - cut + len(_CUT), end - cut + len(_CUT)
     indent = cells(_shown(first[:start], room))
     carets = min(cells(_shown(first[:end], room)), room) - indent
