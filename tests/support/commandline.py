@@ -7,6 +7,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from platforms import require_program
+
 CHECKOUT = Path(__file__).parents[2]
 
 # One safe fix.
@@ -113,6 +115,7 @@ class Project:
         return [f"{f['path']}:{f['line']}" for f in self.findings(*arguments, **how)]
 
     def git(self, *arguments, **how):
+        require_program("git")
         result = self.execute(
             *("git", "-c", "user.name=test", "-c", "user.email=test@example.invalid"),
             *("-c", "commit.gpgsign=false", *arguments),
