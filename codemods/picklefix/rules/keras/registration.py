@@ -77,23 +77,17 @@ class KerasNames:
     def utility(self, name: str) -> str:
         """A function of `keras.utils`, by a path that the project's release has."""
         check, release = self.check, self.check.versions.keras_2_release
-        if self.version.major == 2 and check.module.search(_PRIVATE_KERAS):
-            raise self._no_registry()
-        if self.version.major == 3 or self.spelling == "tf_keras":
-            return self.member("utils", name)
-        is_bare = self.spelling == "keras"
+        is_bare = self.spelling == "keras" and self.version.major == 2
         first = tensorflow.FIRST_WITH_ONE_KERAS if is_bare else tensorflow.FIRST_WITH_KERAS_REGISTRY
-        if check.versions.tensorflow.release < first:
-            raise self._no_registry()
+        is_old = check.versions.tensorflow.release < first
+        if self.version.major == 2 and (is_old or check.module.search(_PRIVATE_KERAS)):
+            raise NoFix("this Keras has no registry", USE_CUSTOM_OBJECTS)
         if is_bare and release and release < keras.FIRST_WITH_REGISTER_IN_UTILS:
             # These releases run on TensorFlow alone, whose `tf.keras` is the same package.
             return self._spelled(["tensorflow.keras"], "utils", name, may_import=True)
         if is_bare and not release and not self.version.is_assumed:
             self.risks.append(f"`keras.utils` has `{name}` only from Keras 2.11 on")
         return self.member("utils", name)
-
-    def _no_registry(self) -> NoFix:
-        return NoFix("this Keras has no registry", USE_CUSTOM_OBJECTS)
 
     def member(self, module: str, name: str) -> str:
         # Keras 2 comes as several packages, each with a registry of its own.
