@@ -7,6 +7,7 @@ import pytest
 
 from commandline import BLOCKED, HEALTHY, LOCKED, LOOP, MODEL, POSSIBLE, Project
 from picklefix.rules import RULES
+from platforms import needs_posix
 
 
 @pytest.mark.parametrize("command", ["check", "diff", "fix"])
@@ -187,7 +188,7 @@ def test_help_and_a_clean_project_load_nothing_heavy(tmp_path, argument):
     assert not modules & {"libcst", "fixit", "rich", "multiprocessing.popen_fork"}
 
 
-@pytest.mark.parametrize("method", ["spawn", "forkserver"])
+@pytest.mark.parametrize("method", ["spawn", pytest.param("forkserver", marks=needs_posix("fork"))])
 def test_output_does_not_depend_on_workers(tmp_path, method):
     large = MODEL + "# A job has to be large before it is shared out.\n" * 2000
     project = Project(tmp_path / "project", {f"net{number}.py": large for number in range(30)})

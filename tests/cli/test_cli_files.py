@@ -6,6 +6,7 @@ import pytest
 
 import picklefix
 from commandline import MODEL, Project, notebook
+from platforms import needs_posix
 
 ELIF_CHAIN = "def pick(x):\n    if x == 0:\n        return 0\n" + "".join(
     f"    elif x == {arm}:\n        return {arm}\n" for arm in range(1, 400)
@@ -102,6 +103,7 @@ def test_a_protected_file_is_an_error_and_the_rest_go_on(tmp_path, mode):
     assert project.read("kept.py") == MODEL.encode() != project.read("net.py")
 
 
+@needs_posix("modes and links")
 def test_modes_and_links_survive(tmp_path):
     project = Project(tmp_path / "project", {"real/net.py": MODEL})
     outside = Project(tmp_path / "outside", {"net.py": MODEL})

@@ -1,6 +1,7 @@
 """The output formats, and that users' text stays text in each."""
 
 import json
+import os
 from urllib.parse import unquote
 
 import pytest
@@ -9,6 +10,9 @@ from markdown_it import MarkdownIt
 from commandline import BLOCKED, LOCKED, LOOP, MODEL, Project
 
 ODD_NAME = "[bold]a%0A,b::c|`d`<i>\n::warning::é.py"
+CLEAR_SCREEN = "\x1b[2J"
+if os.name == "nt":  # its file names cannot hold the other characters
+    ODD_NAME, CLEAR_SCREEN = "[bold]a%0A,b`d`#é.py", "\x9b2J"
 ODD_SOURCE = MODEL.replace("x * gain", 'x + "```` | </td><b>[/red] \x1b[2J\x9b\u202e"')
 
 
@@ -98,7 +102,9 @@ def test_markdown_cannot_be_broken_out_of(tmp_path):
 
 @pytest.mark.parametrize("output_format", ["full", "concise", "json", "github", "gitlab", "sarif"])
 def test_control_characters_are_spelled_out(tmp_path, output_format):
-    project = Project(tmp_path, {f"\x1b[2J{ODD_NAME}": ODD_SOURCE, "\x1b[2J.py": "def (:\n"})
+    project = Project(
+        tmp_path, {CLEAR_SCREEN + ODD_NAME: ODD_SOURCE, f"{CLEAR_SCREEN}.py": "def (:\n"}
+    )
     result = project.picklefix("check", "--output-format", output_format)
     printed = result.out + result.err
     assert "UnpicklableLambda" in printed

@@ -11,7 +11,7 @@ import pytest
 
 from commandline import BLOCKED, MODEL, Project
 
-pty = pytest.importorskip("pty")
+pty = pytest.importorskip("pty", reason="needs POSIX's terminals and signals")
 
 PICKLEFIX = [sys.executable, "-m", "picklefix_cli"]
 ASCII_LOCALE = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}

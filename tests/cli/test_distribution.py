@@ -2,6 +2,7 @@
 
 import shutil
 import zipfile
+from importlib.util import find_spec
 
 import pytest
 
@@ -9,6 +10,8 @@ import picklefix
 from commandline import CHECKOUT, MODEL, Project, notebook
 
 PUBLISHED = ["codemods", "cli", "pyproject.toml", "README.md", ".pre-commit-hooks.yaml"]
+
+pytestmark = pytest.mark.skipif(not find_spec("pip"), reason="needs pip")
 
 
 @pytest.fixture

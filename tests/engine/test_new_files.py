@@ -10,6 +10,7 @@ import picklefix
 from archives import FIXTURES, Archive, write_files
 from picklefix import engine
 from picklefix.rules import RULES
+from platforms import require_program
 
 DIFF = re.search(r"```diff\n(.*?)```", RULES["SavedFromMain"].page, re.DOTALL)[1].splitlines(True)
 BEFORE, AFTER = ("".join(line[1:] for line in DIFF if line[0] != mark) for mark in "+-")
@@ -32,6 +33,7 @@ def test_the_patch_and_the_fix_make_the_same_files(project, newline):
     write_files(project, {"train.py": BEFORE.replace("\n", newline)})
     patch = picklefix.fix_paths(".", dry_run=True, unsafe_fixes=True).patch
     assert not (project / "train_defs.py").exists()
+    require_program("git")
     subprocess.run(["git", "apply"], input=patch, check=True)
     patched = {path.name: path.read_bytes() for path in project.iterdir()}
     (project / "train_defs.py").unlink()

@@ -7,6 +7,7 @@ import pytest
 from picklefix.model.findings import UsageError
 from picklefix.sources.discovery import discover, project_files, project_root
 from picklefix.sources.patterns import excluder
+from platforms import make_pipe, needs_posix, require_program
 
 
 def make(root, *names):
@@ -28,7 +29,7 @@ def test_a_walk_skips_environments_caches_and_special_files(tmp_path):
     make(tmp_path, "pyproject.toml", "a.py", "n.ipynb", "a.pyi", "._a.py", "venv/mine.py")
     make(tmp_path, "e/pyvenv.cfg", "e/x.py", "c/conda-meta/history", "c/x.py", "folder.py/b.py")
     make(tmp_path, "node_modules/x.py", ".git/x.py", ".ipynb_checkpoints/n.ipynb")
-    os.mkfifo(tmp_path / "pipe.py")
+    make_pipe(tmp_path / "pipe.py")
     assert found(tmp_path, ".") == {".": ["a.py", "folder.py/b.py", "n.ipynb", "venv/mine.py"]}
 
 
@@ -46,11 +47,12 @@ def test_a_walk_finds_scripts_by_their_shebang(tmp_path):
     make(tmp_path, *first_lines)
     for name, line in first_lines.items():
         (tmp_path / name).write_bytes(line)
-    os.mkfifo(tmp_path / "pipe")
+    make_pipe(tmp_path / "pipe")
     assert found(tmp_path, ".") == {".": ["bin/env", "bin/flags", "bin/uv"]}
     assert names(tmp_path, project_files(tmp_path)) == ["bin/env", "bin/flags", "bin/uv"]
 
 
+@needs_posix("links")
 def test_links_are_followed_only_when_named_and_no_file_comes_twice(tmp_path):
     make(tmp_path, "p/pyproject.toml", "p/a.py", "outside/b.py")
     for link, target in [("loop", "."), ("out", "../outside"), ("b.py", "../outside/b.py")]:
@@ -80,6 +82,7 @@ def test_links_are_followed_only_when_named_and_no_file_comes_twice(tmp_path):
 )
 @pytest.mark.parametrize("start", [".", "src"])
 def test_ignores_agree_with_git(tmp_path, outer, inner, start):
+    require_program("git")
     for folder in (".", "build", "lib", "src", "src/lib", "src/deep", "src/deep/build"):
         make(tmp_path / folder, "a.py", "b.py", "x.gen.py", "#c.py", "!d.py", "private.py")
     (tmp_path / ".gitignore").write_bytes(outer.encode())
@@ -151,7 +154,7 @@ def test_a_path_must_exist_unless_it_is_virtual(tmp_path):
     make(tmp_path, "pyproject.toml")
     assert found(tmp_path, "new/a.py", virtual=["new/a.py"]) == {".": ["new/a.py"]}
     assert found(tmp_path, ".", virtual=["new/a.py"]) == {".": ["new/a.py"]}
-    with pytest.raises(UsageError, match=r"new/a\.py: no such file"):
+    with pytest.raises(UsageError, match=r"new.a\.py: no such file"):
         found(tmp_path, "new/a.py")
 
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from picklefix.model.plans import Edit
 from picklefix.sources.documents import MAX_MODULE_BYTES, load, read
 from picklefix.sources.errors import SourceError
+from platforms import needs_posix
 
 
 def module(raw):
@@ -63,6 +64,7 @@ def test_undecodable_files(raw, message):
         module(raw)
 
 
+@needs_posix("named pipes")
 def test_unreadable_files(tmp_path):
     os.mkfifo(tmp_path / "pipe.py")
     with open(tmp_path / "big.py", "wb") as file:

@@ -11,6 +11,7 @@ from picklefix.model.findings import Rewrite
 from picklefix.model.plans import Edit
 from picklefix.sources.documents import load
 from picklefix.sources.patches import hunks, render
+from platforms import needs_posix, require_program
 
 TOOLS = [["git", "apply"], ["patch", "-p1"]]
 PIECES = ["a", "b", "é", " ", "\n", "\n", "x\n" * 7, "\r\n", "\r", "\x0c", "\x85", "-- ", "\\"]
@@ -18,6 +19,7 @@ TEXTS = st.lists(st.sampled_from(PIECES), max_size=25).map("".join)
 
 
 def applied(tool, folder, before, after):
+    require_program(tool[0])
     before.path.parent.mkdir(parents=True, exist_ok=True)
     before.path.write_bytes(before.raw)
     patch = render([Rewrite(before.path, before.raw, after.raw, hunks(before, after))], folder)
@@ -33,6 +35,7 @@ def changed_lines(before, after):
     return [line for line in hunks(before, after).splitlines() if line[:1] in b"+-"]
 
 
+@needs_posix("patch")
 @given(
     st.sampled_from([("", "utf-8"), ("", "utf-8-sig"), ("# coding: latin-1\n", "latin-1")]),
     TEXTS,
@@ -51,11 +54,13 @@ def test_real_tools_turn_the_patch_into_the_new_bytes(spelling, text, data):
             assert applied(tool, Path(folder), before, after) == after.raw
 
 
+@needs_posix("file names")
 @pytest.mark.parametrize("tool", TOOLS, ids=" ".join)
 @pytest.mark.parametrize(
     "name", ["a b/ c  d.py", "é/模型.py", 'q"\\.py', "tab\t new\nline.py", "-x.py", "b/a/[*].py"]
 )
 def test_odd_paths_in_a_subfolder_of_a_repository(tmp_path, tool, name):
+    require_program("git")
     subprocess.run(["git", "init", "-q"], cwd=tmp_path, check=True)
     before = load(tmp_path / "sub" / name, b"a\n")
     assert applied(tool, tmp_path / "sub", before, before.edited([Edit(0, 1, "b")])) == b"b\n"

@@ -1,12 +1,11 @@
 import ast
 import sys
-import threading
 import warnings
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
+from picklefix.engine.pool import with_deep_stack
 from picklefix.model.plans import Edit
 from picklefix.sources.documents import load
 from picklefix.sources.errors import SourceError
@@ -16,18 +15,6 @@ from picklefix.sources.syntax import lower, validate, verify
 
 def module(text):
     return load(Path("m.py"), text.encode())
-
-
-def with_deep_stack(function, *arguments):
-    """As the engine calls it."""
-    limit, size = sys.getrecursionlimit(), threading.stack_size(256 * 2**20)
-    sys.setrecursionlimit(30_000)
-    try:
-        with ThreadPoolExecutor(1) as pool:
-            return pool.submit(function, *arguments).result()
-    finally:
-        sys.setrecursionlimit(limit)
-        threading.stack_size(size)
 
 
 def reads(tree):
@@ -103,8 +90,7 @@ def test_bad_syntax_gets_one_line(text, message):
 )
 def test_ordinary_code_passes_in_silence(text):
     with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        with_deep_stack(validate, module(text))
+        with_deep_stack(lambda: (warnings.simplefilter("always"), validate(module(text))))
     assert not caught
 
 
@@ -126,7 +112,7 @@ DEEP = {
 @pytest.mark.parametrize("header", ["", "lazy import a\n"])
 def test_bottomless_code_is_refused(header, text):
     with pytest.raises(SourceError, match="nested too deeply"):
-        with_deep_stack(validate, module(header + text))
+        with_deep_stack(lambda: validate(module(header + text)))
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import pytest
 from picklefix.model.findings import Rewrite
 from picklefix.sources.errors import SourceError
 from picklefix.sources.writes import replace
+from platforms import needs_posix
 
 
 @pytest.fixture
@@ -24,6 +25,7 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
+@needs_posix("modes")
 def test_the_mode_survives_and_the_time_moves_on(path):
     path.chmod(0o751)
     os.utime(path, (0, 0))
@@ -33,6 +35,7 @@ def test_the_mode_survives_and_the_time_moves_on(path):
     assert path.stat().st_mtime > 0
 
 
+@needs_posix("owners")
 def test_the_owner_survives(path):
     owner = (1234, 5678) if os.geteuid() == 0 else (os.geteuid(), max(os.getgroups(), default=-1))
     os.chown(path, *owner)
@@ -41,6 +44,7 @@ def test_the_owner_survives(path):
     assert (path.stat().st_uid, path.stat().st_gid) == (before.st_uid, before.st_gid)
 
 
+@needs_posix("links")
 def test_a_symbolic_link_stays_one(path):
     link = path.with_name("link.py")
     link.symlink_to(path.name)
@@ -77,6 +81,7 @@ def test_a_read_only_file_is_refused(path):
     assert contents(path.parent) == {"m.py": b"old"}
 
 
+@needs_posix("limit on the size of files")
 @pytest.mark.parametrize(
     ("on_overflow", "message"),
     [

@@ -15,3 +15,9 @@ def needs_posix(what):
 def require_program(name):
     if not shutil.which(name):
         pytest.skip(f"needs {name}")
+
+
+def make_pipe(path):
+    """Where a folder can hold one."""
+    if hasattr(os, "mkfifo"):
+        os.mkfifo(path)

@@ -7,4 +7,6 @@ class SourceError(Exception):
 
 def cause(error: OSError) -> str:
     """What the operating system said, fit for the middle of a sentence."""
+    if isinstance(error, FileNotFoundError):  # Windows has several longer ways to say so
+        return "no such file or directory"
     return (error.strerror or str(error)).lower()

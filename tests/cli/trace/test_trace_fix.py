@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from platforms import needs_posix, require_program
 from trace_runs import TRACE, run, trace, write
 
 # No analysis of the source can tell which entries of the registry are saved.
@@ -60,6 +61,7 @@ def test_the_diff_is_alone_on_stdout_and_applies(tmp_path):
     assert result.stdout.startswith("--- a/parts.py")
     assert "saving" in result.stderr.splitlines()
     assert parts.read_text() == before
+    require_program("git")
     assert run(tmp_path, "git", "apply", input=result.stdout).returncode == 0
     assert run(tmp_path, sys.executable, "main.py").returncode == 0
 
@@ -228,7 +230,7 @@ def test_rerun_has_a_limit(tmp_path):
     assert (tmp_path / "main.py").read_text().count("lambda:") == 3
 
 
-@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+@needs_posix("signals")
 def test_an_interrupted_command_is_not_run_again(tmp_path):
     script = """
         import os, pickle, signal, time

@@ -11,9 +11,10 @@ from pathlib import Path
 import pytest
 
 from picklefix import runtime
+from platforms import needs_posix
 from trace_runs import TRACE, run, sections, trace, write
 
-posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and descriptors")
+posix = needs_posix("signals and descriptors")
 
 
 def test_streams_arguments_and_status_pass_through(tmp_path):

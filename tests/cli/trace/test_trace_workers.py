@@ -1,6 +1,5 @@
 """`--start-method`, and what `trace` says of workers that die or lack something."""
 
-import os
 import signal
 import subprocess
 import sys
@@ -8,11 +7,12 @@ import sys
 import pytest
 
 from interpreters import require
+from platforms import needs_posix
 from trace_runs import TRACE, blamed, prose, run, trace, write
 
 SPAWN = ("--start-method", "spawn")
 NO_GUARD = "workers start without a main guard"
-posix = pytest.mark.skipif(os.name != "posix", reason="needs fork, or signals")
+posix = needs_posix("fork, or signals")
 
 
 @posix
