@@ -59,6 +59,8 @@ CALL_STRING = Limit(3)
 LOOP_STATES = Limit(200)
 # The states of an object that may be made only to be used. Beyond this it counts as kept.
 HOLDER_STATES = Limit(200)
+# The searches for a way round the branches that a value cannot take. Beyond this there is none.
+DETOURS = Limit(6)
 # The passes over one file and the rounds over a project. What is left is reported as fixable.
 PASSES = Limit(60)
 ROUNDS = Limit(5)

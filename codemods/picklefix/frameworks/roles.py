@@ -16,6 +16,6 @@ TABLE = Framework(
     running_words="""
         Trainer Runner Launcher Loop Executor App Application View Window Widget Dialog GUI Demo
         Server Client Connection Session Logger Writer Streamer Tracker Profiler Timer Handle
-        Closure Iterator Context
+        Closure Iterator Iter Context Handler Saver Monitor Watcher Visualizer Service
     """,
 )

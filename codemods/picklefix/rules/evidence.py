@@ -5,14 +5,15 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from picklefix.analysis.flow.effects import is_thrown_away
-from picklefix.analysis.flow.feasibility import is_feasible
+from picklefix.analysis.flow.feasibility import infeasible_edge
 from picklefix.analysis.flow.insertions import CLASS_NAMES
-from picklefix.analysis.flow.lifetimes import is_left_out, is_made_on_first_use, is_undone
-from picklefix.analysis.flow.model import Event, Point, Sink, State, Trust
+from picklefix.analysis.flow.lifetimes import is_made_on_first_use, is_undone, leaving_out
+from picklefix.analysis.flow.model import Edge, Event, Point, Sink, State, Trust
 from picklefix.analysis.flow.search import PROVEN, Route, start_at
-from picklefix.analysis.limits import Answer, excuses
+from picklefix.analysis.limits import DETOURS, Answer, excuses
 from picklefix.analysis.project.testing import is_in_test
 from picklefix.analysis.syntax.decorators import (
     is_decorator_part,
@@ -81,26 +82,40 @@ class _Culprit:
     def find(
         self, sinks: Sequence[Sink], *more: Trust, where: Callable[[Route], object] = bool
     ) -> Answer[Route | None]:
-        def accepts(route: Route) -> bool:
-            return bool(where(route)) and self._counts(route)
-
+        """A search keeps one route to each place. If that is blocked, it looks for a way round."""
         wanted = [sink for sink in sinks if sink not in self.ignoring]
-        return self.check.program.flow.find_where(
-            self.starts, wanted, accepts, self.trusted.union(more)
+        closed: set[Edge] = set()
+
+        def accepts(route: Route) -> bool:
+            if obstacle := self._obstacle(route):
+                closed.add(obstacle)
+            return not obstacle and bool(where(route)) and self._fails_there(route)
+
+        flow, trusted = self.check.program.flow, self.trusted.union(more)
+        for _ in range(DETOURS.most):
+            known = frozenset(closed)
+            found = flow.find_where(self.starts, wanted, accepts, trusted, known)
+            if found.seen or closed == known:
+                break
+        return found
+
+    def _obstacle(self, route: Route) -> Edge | None:
+        """A step that cannot be taken, or a store that is gone by the time anybody saves."""
+        program, node, edges = self.check.program, self.node, route.edges
+        lasting = () if _is_pickled_at_once(route) else edges
+        undone = (edge for edge in lasting if edge.node and is_undone(edge.node, node))
+        return (
+            infeasible_edge(program, node, edges)
+            or leaving_out(program, edges)
+            or next(undone, None)
         )
 
-    def _counts(self, route: Route) -> bool:
-        """Whether the route can be taken, and the value is still there when anybody saves."""
-        program, node = self.check.program, self.node
-        if not is_feasible(program, node, route.edges) or is_left_out(program, route.edges):
-            return False
+    def _fails_there(self, route: Route) -> bool:
+        node = self.node
         is_shared = Effect.SHARES_CODE in route.event.effect and isinstance(node, Closure)
         if is_shared and route.edges[-1].state.is_bare and not inner_scope(node).free:
             return False
-        if route.event.sink in PICKLING and _is_direct(route):
-            return True
-        stores = [route.event.node, *(edge.node for edge in route.edges if edge.node)]
-        return not any(is_undone(store, node) for store in stores)
+        return _is_pickled_at_once(route) or not is_undone(route.event.node, node)
 
     def _is_there_at_first(self, route: Route) -> bool:
         """A helper with a handle is often made on first use so that its owner can be sent."""
@@ -146,8 +161,13 @@ class _Culprit:
         is_aside = in_test or self._is_only_used()
         sinks = PICKLING if is_aside else PICKLING + _KEEPING
         where = self._is_the_tests_own if in_test else self._is_there_at_first
-        if route := self.find([*sinks, *self._refusing_picklers()], where=where).seen:
+        if route := self.find(sinks, where=where).seen:
             return "certain", route
+        # An annotation allows many classes, and this pickler takes most of them.
+        refusing = self._refusing_picklers()
+        refused = refusing and self.find(refusing, where=lambda r: not _is_by_annotation(r)).seen
+        if refused and where(refused):
+            return "certain", refused
         escape = self.find([Sink.ESCAPES]).seen
         if escape and not in_test and (route := self.find([Sink.PICKLED], Trust.SIBLING).seen):
             return "certain", route
@@ -183,9 +203,18 @@ class _Culprit:
         return self.find(sinks, where=lambda r: signs.is_left_to_users(program, self.node, r)).seen
 
 
+def _is_pickled_at_once(route: Route) -> bool:
+    return route.event.sink in PICKLING and _is_direct(route)
+
+
 def _is_direct(route: Route) -> bool:
     """Whether it follows this very object, rather than whichever instance of a class."""
     return not any(edge.state.point in _CLASS_WIDE for edge in route.edges)
+
+
+def _is_by_annotation(route: Route) -> bool:
+    steps = pairwise(route.edges)
+    return any(one.state.point is Point.SOME_INSTANCE and bool(other.note) for one, other in steps)
 
 
 def _is_on_an_instance(route: Route) -> bool:

@@ -17,6 +17,7 @@ from picklefix.analysis.syntax.nodes import (
     all_parameters,
     call_of,
     decorator_names,
+    last_name,
     parent,
     targets_of,
 )
@@ -145,7 +146,10 @@ def is_left_to_users(program: Program, culprit: ast.AST, route: Route) -> bool:
     if event.sink is Sink.STORED_ON_ARGUMENT:
         is_function = getattr(event.node, "arg", "") in FUNCTION_PARAMETERS
         return not is_function and not scope_of(event.node).owner_class
-    if _is_for_definitions(culprit) or _saves_by_value(program):
+    holders = (edge.state.subject for edge in route.edges if edge.state.is_holder)
+    calls_made = (last_name(each) for each in holders if isinstance(each, ast.Call))
+    is_iterator = any(name in program.known.iterator_wrappers for name in calls_made)
+    if is_iterator or _is_for_definitions(culprit) or _saves_by_value(program):
         return False
     # If the project calls it through a variable, the flow has seen what becomes of the result.
     calls = program.flow.uses(start_at(event.node), PROVEN).seen.get(Sink.CALLED, [])

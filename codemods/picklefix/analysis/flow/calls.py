@@ -139,15 +139,20 @@ class _Argument(NamedTuple):
 
     def _given_for(self, receiver: ast.expr) -> Values:
         """Of the types that a parameter's annotation allows, the one that this caller passes."""
-        bindings = reaching_bindings(receiver) if isinstance(receiver, ast.Name) else []
+        parameter, values = self._passed_as(receiver)
+        is_union = parameter and len([*alternatives(parameter.annotation)]) > 1
+        return values if is_union and all(isinstance(v, External) for v in values) else ()
+
+    def _passed_as(self, node: ast.expr) -> tuple[ast.arg | None, Values]:
+        """The parameter that is read, and what it is in the call that the value came through."""
+        bindings = reaching_bindings(node) if isinstance(node, ast.Name) else []
         if len(bindings) != 1 or not isinstance(parameter := bindings[0], ast.arg):
-            return ()
+            return None, ()
         frame = frame_of(self.value.context, scope_of(parameter))
-        if not (frame and frame.call) or len([*alternatives(parameter.annotation)]) < 2:
-            return ()
+        if not (frame and frame.call):
+            return None, ()
         given = argument_for(frame.call, parameter, function_of(parameter), frame.shift)
-        values = self.program.values(given) if given else ()
-        return values if all(isinstance(value, External) for value in values) else ()
+        return parameter, self.program.values(given) if given else ()
 
     def _as_configured(self, callee: Value) -> Value:
         """The user's settings speak for the project's own functions too."""
@@ -301,9 +306,14 @@ class _Argument(NamedTuple):
         program, call, slot, value = self
         function = call.func
         if not isinstance(function, ast.Attribute):
-            for callee in (
-                () if value.is_holder else program.definitions.origins(function).in_full()
-            ):
+            _, callees = self._passed_as(function)
+            if not callees or not all(isinstance(c, Function | Class | External) for c in callees):
+                callees = (
+                    ()
+                    if value.is_holder
+                    else tuple(program.definitions.origins(function).in_full())
+                )
+            for callee in () if value.is_holder else callees:
                 yield from self._enter(callee) if isinstance(callee, Function | Class) else ()
             yield from self._escape()
         elif program.known.calls(f"?.{function.attr}"):

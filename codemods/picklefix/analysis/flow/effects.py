@@ -180,7 +180,7 @@ def _gives_results(program: Program, node: ast.expr) -> bool:
     call = receiving_call(node)
     names = program.names(call.func) if call else []
     is_read = any(Effect.READS in e.effect for name in names for e in program.known.calls(name))
-    return is_read or isinstance(parent(node), ast.Expr)
+    return is_read or bool(call_of(node)) or isinstance(parent(node), ast.Expr)
 
 
 def _is_saved_kind(program: Program, name: str) -> bool:

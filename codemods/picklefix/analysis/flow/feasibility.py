@@ -13,8 +13,10 @@ This only takes reports away. A search for hazards keeps every route.
 from __future__ import annotations
 
 import ast
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from picklefix.analysis.flow.model import HELD, INSTANCES, CallString, Edge, Point, State, frame_of
@@ -23,18 +25,50 @@ from picklefix.analysis.project.symbols import Class, External, Function, Instan
 from picklefix.analysis.syntax.arguments import argument_for, has_unpacking
 from picklefix.analysis.syntax.conditions import is_ruled_out
 from picklefix.analysis.syntax.control import reaching_bindings
-from picklefix.analysis.syntax.nodes import assigned_value, defaults_of, function_of, is_none
-from picklefix.analysis.syntax.scopes import is_linked, module_of, scope_of
+from picklefix.analysis.syntax.nodes import Def, assigned_value, defaults_of, function_of, is_none
+from picklefix.analysis.syntax.scopes import Scope, is_linked, module_of, scope_of, variable_of
 
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
 
+_ON_THE_STACK = (Point.EXPRESSION, Point.TARGET, Point.BINDING, Point.DEFINITION, Point.RETURN)
 _INSTANCE_POINTS = (Point.SOME_INSTANCE, Point.EVERY_INSTANCE)
 # A class can be an instance of these without inheriting from them.
 _STRUCTURAL = ("collections.abc.", "typing.", "numbers.", "os.PathLike", "builtins.object")
 
 
-def is_feasible(program: Program, culprit: ast.AST, edges: Sequence[Edge]) -> bool:
+def infeasible_edge(program: Program, culprit: ast.AST, edges: Sequence[Edge]) -> Edge | None:
+    return _in_a_closed_branch(program, culprit, edges) or _to_another_caller(program, edges)
+
+
+def _to_another_caller(program: Program, edges: Sequence[Edge]) -> Edge | None:
+    """The flow forgets calls in deep or recursive code, and then returns to every caller."""
+    entered: dict[Scope, list[ast.AST]] = defaultdict(list)
+    expected: list[ast.AST] = []
+    for before, edge in pairwise(edges):
+        point, subject, _, _ = edge.state
+        if point not in _ON_THE_STACK or (point is Point.BINDING and not _is_local(subject)):
+            entered, expected = defaultdict(list), []
+        elif point is Point.BINDING and isinstance(call := edge.node, ast.Call):
+            callees = program.values(call.func)
+            if not all(isinstance(callee, Function) for callee in callees):
+                return None
+            entered[scope_of(subject)].append(call)
+        elif point is Point.DEFINITION and before.state.point is Point.RETURN:
+            expected = entered[before.state.subject]
+        elif isinstance(subject, ast.Call) and before.state.subject is subject.func:
+            if expected and subject not in expected:
+                return edge
+            expected = []
+    return None
+
+
+def _is_local(binding: ast.AST) -> bool:
+    """A def is where a returned value starts its way to the callers, wherever it stands."""
+    return isinstance(binding, Def | ast.alias) or not variable_of(binding).is_global
+
+
+def _in_a_closed_branch(program: Program, culprit: ast.AST, edges: Sequence[Edge]) -> Edge | None:
     holder: Values = ()  # what the innermost object around the value is, if that is known
     before = State(Point.DEFINITION, culprit)
     for edge in edges:
@@ -44,9 +78,9 @@ def is_feasible(program: Program, culprit: ast.AST, edges: Sequence[Edge]) -> bo
             binding = before.subject if before.point is Point.BINDING else None
             facts = _Facts(program, culprit, state, binding, holder)
             if is_ruled_out(state.subject, facts.decide):
-                return False
+                return edge
         before = state
-    return True
+    return None
 
 
 def _holder_after(program: Program, before: State, edge: Edge, holder: Values) -> Values:

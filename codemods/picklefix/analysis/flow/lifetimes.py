@@ -90,8 +90,8 @@ def is_made_on_first_use(program: Program, store: ast.AST) -> bool:
     return method not in program.classes.summary(method.owner_class).construction
 
 
-def is_left_out(program: Program, edges: Sequence[Edge]) -> bool:
-    """Whether the route goes from a base class to a subclass that does not save the attribute."""
+def leaving_out(program: Program, edges: Sequence[Edge]) -> Edge | None:
+    """The step, if any, from a base class to a subclass that does not save the attribute."""
     name = None
     for edge in edges:
         point, cls, _, _ = edge.state
@@ -102,8 +102,8 @@ def is_left_out(program: Program, edges: Sequence[Edge]) -> bool:
         elif name and point is Point.EVERY_INSTANCE:
             is_inherited = bool(program.classes.stores(cls, name))
             if is_inherited and not program.classes.summary(cls).saves(name):
-                return True
-    return False
+                return edge
+    return None
 
 
 def is_dropped(program: Program, made: ast.Call) -> bool:

@@ -78,7 +78,9 @@ class _Search:
         trusted: frozenset[Trust],
         *,
         holders: bool,
+        closed: frozenset[Edge],
     ) -> None:
+        self._closed = {(edge.state, edge.node) for edge in closed}
         self._came_from: dict[_Node, _Node | None] = dict.fromkeys(starts)
         self._trusted = trusted
         self._first: dict[Sink, tuple[_Node, Event]] = {}  # in the order of discovery
@@ -106,8 +108,10 @@ class _Search:
             self._visited.append(node)
             if node.cut_offs:
                 self._cut_offs.update(node.cut_offs)
-            for after, trust, _, _ in node.edges:
+            for after, trust, where, _ in node.edges:
                 if after in came_from or trust not in trusted:
+                    continue
+                if self._closed and (after.state, where) in self._closed:
                     continue
                 if holders or not after.state.is_holder:
                     came_from[after] = node
@@ -144,7 +148,10 @@ class _Search:
         edges = []
         while before := self._came_from[node]:
             _, trust, where, note = next(
-                edge for edge in before.edges if edge[0] is node and edge[1] in self._trusted
+                edge
+                for edge in before.edges
+                if edge[0] is node and edge[1] in self._trusted
+                if (node.state, edge[2]) not in self._closed
             )
             edges.append(Edge(node.state, where, note, trust))
             node = before
@@ -181,9 +188,14 @@ class Flow:
         return node
 
     def _start(
-        self, starts: tuple[State, ...], trusted: frozenset[Trust], holders: bool
+        self,
+        starts: tuple[State, ...],
+        trusted: frozenset[Trust],
+        holders: bool,
+        closed: frozenset[Edge] = frozenset(),
     ) -> _Search:
-        return _Search(self._expand, map(self._node, starts), trusted, holders=holders)
+        nodes = map(self._node, starts)
+        return _Search(self._expand, nodes, trusted, holders=holders, closed=closed)
 
     def find(
         self, starts: Iterable[State], sinks: Collection[Sink], trusted: frozenset[Trust] = PROVEN
@@ -197,9 +209,11 @@ class Flow:
         sinks: Collection[Sink],
         accepts: Callable[[Route], object],
         trusted: frozenset[Trust] = PROVEN,
+        closed: frozenset[Edge] = frozenset(),
     ) -> Answer[Route | None]:
-        """As `find`, among the routes that pass a test."""
-        routes = self._search(tuple(starts), trusted, True).routes_to(sinks)
+        """As `find`, among the routes that pass a test and take no edge that is `closed`."""
+        search = self._search(tuple(starts), trusted, True, *[closed] if closed else [])
+        routes = search.routes_to(sinks)
         found = gathered(lambda: next(filter(accepts, routes), None))
         return Answer(found.seen) if found.seen else found
 

@@ -114,7 +114,8 @@ class Scope:
     @property
     def is_class_method(self) -> bool:
         implicit = self.name in ("__new__", "__init_subclass__", "__class_getitem__")
-        return implicit or "classmethod" in decorator_names(self.node)
+        names = decorator_names(self.node)
+        return implicit or any(n.strip("_") in ("classmethod", "classproperty") for n in names)
 
     def declare(self, name: str) -> Variable:
         variable = self.variables.get(name)
