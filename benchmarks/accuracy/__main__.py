@@ -6,11 +6,13 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from benchmarks.accuracy import findings, objects, suites
+from benchmarks.accuracy import findings, keras_models, objects, suites
+from benchmarks.accuracy.keras_probes import MODELS
 from benchmarks.accuracy.probes import PROBES
 
 PARTS = {
     "objects": (tuple(PROBES), objects.measure),
+    "keras": (tuple(MODELS), keras_models.measure),
     "suites": (tuple(suites.SUITES), suites.measure),
     "findings": (findings.PACKAGES, findings.measure),
 }

@@ -7,8 +7,8 @@ from typing import Any
 
 from benchmarks.accuracy.copies import Copy, Package
 
-_OBSERVER = Path(__file__).resolve().with_name("observer.py")
-_CHECKOUT = _OBSERVER.parents[2]  # the observer imports the probes from there
+_HERE = Path(__file__).resolve().parent
+_CHECKOUT = _HERE.parents[1]  # the observer imports the probes from there
 
 
 def measure(package: Package, scratch: Path) -> Counter[str]:
@@ -17,9 +17,9 @@ def measure(package: Package, scratch: Path) -> Counter[str]:
     rewritten = Copy.of_source(package, scratch / "rewritten")
     rewritten.fix()
     rewritten.complete()
-    built, loaded = _observe(rewritten, "build"), _observe(rewritten, "load")
+    built, loaded = observe(rewritten, "build"), observe(rewritten, "load")
     tally: Counter[str] = Counter()
-    for name, before in _observe(original, "build").items():
+    for name, before in observe(original, "build").items():
         if before["saved"] or "error" in before:
             raise SystemExit(f"{name} must work and fail to pickle before the fix: {before}")
         versions = [built[name], loaded[name]] if built[name]["saved"] else [built[name]]
@@ -34,8 +34,8 @@ def measure(package: Package, scratch: Path) -> Counter[str]:
     return tally
 
 
-def _observe(copy: Copy, phase: str) -> dict[str, dict[str, Any]]:
-    done = copy.python(str(_OBSERVER), copy.package.pin, phase, path=[_CHECKOUT])
+def observe(copy: Copy, phase: str, observer: str = "observer.py") -> dict[str, dict[str, Any]]:
+    done = copy.python(str(_HERE / observer), copy.package.pin, phase, path=[_CHECKOUT])
     if done.returncode:
         raise SystemExit(f"{copy.package.pin} cannot be used:\n{done.stderr}")
     seen: dict[str, dict[str, Any]] = json.loads((copy.root / f"{phase}.json").read_text())

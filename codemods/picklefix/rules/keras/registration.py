@@ -97,12 +97,13 @@ class KerasNames:
 
     def _spelled(self, spellings: list[str], module: str, name: str, *, may_import: bool) -> str:
         check, before = self.check, self.before
+        path = f"{module}.{name}".lstrip(".")
         top, imported = check.module.tree.body[0], _packages_imported(check, before)
         for spelling in spellings:
-            if spelled := spelling_of(check, top, f"{spelling}.{module}.{name}", before):
+            if spelled := spelling_of(check, top, f"{spelling}.{path}", before):
                 return spelled
         if root := next(_roots(check, spellings[0], before), None):
-            return f"{root}.{module}.{name}"
+            return f"{root}.{path}"
         at_hand = [spelling for spelling in spellings if spelling.partition(".")[0] in imported]
         if not at_hand and not may_import:
             raise NoFix(
@@ -113,8 +114,9 @@ class KerasNames:
             switches = filter(check.program.project.paths_mentioning, keras.IMPORT_SWITCHES)
             self.risks += [f"the new import of Keras may run before `{s}` is set" for s in switches]
         package = [*at_hand, *spellings][0]
-        if module == "utils":
-            spelled, imports = imported_name(check, top, f"{package}.{module}", name, before)
+        if module in ("", "utils"):
+            source = f"{package}.{module}".rstrip(".")
+            spelled, imports = imported_name(check, top, source, name, before)
         else:  # `serialize` alone would not say of what
             spelled, imports = imported_name(check, top, package, module, before)
             spelled += f".{name}"

@@ -11,6 +11,7 @@ from picklefix.analysis.project.symbols import External, Function, Instance, Val
 from picklefix.analysis.syntax.arguments import argument as argument_of
 from picklefix.analysis.syntax.control import reads_reached
 from picklefix.analysis.syntax.nodes import Def, call_of, is_none, last_name, parent
+from picklefix.analysis.syntax.scopes import scope_of
 from picklefix.analysis.values.containers import entries
 from picklefix.analysis.values.keras_objects import is_stateful, made_by, makes_layer
 from picklefix.frameworks import keras, keras_classes
@@ -21,6 +22,8 @@ from picklefix.rules.keras.registration import is_registered
 from picklefix.rules.keras.tensors import may_be_symbolic
 
 _LAYER_TYPE = re.compile(r"\b(?:Layer|Model|Sequential)\b")
+
+_ARRAY_WORDS = {"T", "astype", "ndim", "mean", "std", "array", "asarray", "convert_to_tensor"}
 
 
 class Form(Enum):
@@ -40,6 +43,18 @@ class ArgumentValues:
         self.kept: list[Kept] = list(argument.kept(self._program))
 
     @cached_property
+    def final(self) -> list[Kept]:
+        """The attributes that keep the argument, and that construction then leaves alone."""
+        making, same = self._cls.methods_run_by("__init__", "build"), [k.store for k in self.kept]
+
+        def is_final(kept: Kept) -> bool:
+            stores = self._program.classes.stores(self._cls.scope, kept.store.attr)
+            others = (store for store in stores if scope_of(store) in making and store not in same)
+            return all(map(self.argument.is_filled_in, others))
+
+        return [kept for kept in self.kept if is_final(kept)]
+
+    @cached_property
     def passed(self) -> list[ast.expr]:
         by_name = (argument_of(call, self.argument.name) for call in self._cls.constructions)
         direct = self._program.references.passed_for(self.argument.node).seen
@@ -55,7 +70,7 @@ class ArgumentValues:
     def uses(self) -> list[ast.expr]:
         """The reads of the parameter, and of the attributes that keep it."""
         own = (read for each in self.argument.lineage(self._program) for read in each.reads)
-        return [*own, *(use for kept in self.kept for use in self._cls.loads_of(kept.store.attr))]
+        return [*own, *(use for kept in self.final for use in self._cls.loads_of(kept.store.attr))]
 
     @cached_property
     def is_called(self) -> bool:
@@ -82,7 +97,18 @@ class ArgumentValues:
             return Form.LAYER if is_one and _LAYER_TYPE.search(annotation) else Form.OBJECT
         members = {above.attr for u in self.uses if isinstance(above := parent(u), ast.Attribute)}
         is_data = self.is_looked_up or members <= kinds.DATA_MEMBERS
-        return Form.PLAIN if is_data else Form.UNWRITABLE
+        if not is_data:
+            return Form.UNWRITABLE
+        return Form.OBJECT if self._may_be_an_array(annotation, members) else Form.PLAIN
+
+    def _may_be_an_array(self, annotation: str, members: set[str]) -> bool:
+        """Though nobody is seen to make one. Keras 3 then writes numbers and arrays alike."""
+        unknown = [value for value in self._given if not kinds.is_json(self._check, value)]
+        if not self._cls.may_be_keras_3 or (self._given and not unknown):
+            return False
+        sources = (s for value in unknown for s in self._program.definitions.sources(value).seen)
+        words = members | {last_name(each) for each in (*sources, *map(parent, self.uses))}
+        return bool(words & _ARRAY_WORDS or re.search("ndarray|Tensor", annotation))
 
     @property
     def has_layers(self) -> bool:
@@ -119,7 +145,8 @@ class ArgumentValues:
             return Form.OBJECT
         if kinds.is_object(check, value):
             return Form.UNWRITABLE
-        is_numeric = kinds.is_array(check, value) or kinds.is_tensor(check, value)
+        is_dtype = any(getattr(each, "name", "").startswith("tensorflow.") for each in origins)
+        is_numeric = is_dtype or kinds.is_array(check, value) or kinds.is_tensor(check, value)
         return Form.OBJECT if is_numeric else Form.PLAIN
 
     def _is_known_to_keras(self, value: Value) -> bool:

@@ -22,6 +22,8 @@ from picklefix.analysis.values.keras_objects import with_items
 from picklefix.frameworks import keras, keras_classes
 from picklefix.refactor.context import NoFix
 from picklefix.rules.keras.classes.custom_class import CustomClass, custom_class
+from picklefix.rules.keras.classes.state import calls_in, with_parts
+from picklefix.rules.keras.registration import KerasNames
 from picklefix.rules.keras.saving import saving
 
 _BUILD_IT = "Build every sublayer in `build`, then run picklefix again."
@@ -46,15 +48,23 @@ def _awaits_its_input(cls: CustomClass, call: ast.Call) -> bool:
         return False
     for value in program.values(call.func):
         if isinstance(value, Class) and (part := custom_class(cls.check, value.scope)):
-            owners = program.classes.lineage(part.scope).classes
-            code = " ".join(owner.module.source(owner.node) for owner in owners)
-            return (
-                part.has_weights and not part.is_graph and ("add_weight" in code or "self." in code)
-            )
+            return not part.is_graph and _makes_weights(part)
     names = [name for name in program.names(call.func) if keras.is_layer_class(name)]
     has_input = any(last_name(part) in ("Input", "InputLayer") for part in ast.walk(call))
     is_built = has_input or last_name(call) == "Model"
     return any(map(keras_classes.has_weights, names)) and not is_built
+
+
+def _makes_weights(cls: CustomClass) -> bool:
+    for part in with_parts(cls) if cls.has_weights else ():
+        calls = calls_in(part.methods_run_by("__init__", "build"))
+        names = [name for call in calls for name in cls.check.program.names(call.func)]
+        layers = [*filter(keras.is_layer_class, names), *[part.base.name] * (not part.base.is_root)]
+        if any(map(keras_classes.has_weights, layers)):
+            return True
+        if any(f".{last_name(call)}".endswith(keras.VARIABLE_MAKERS) for call in calls):
+            return True
+    return False
 
 
 def _used_in(cls: CustomClass, methods: list[Scope]) -> set[str]:
@@ -105,18 +115,37 @@ def _depends_on_flag(use: ast.expr) -> bool:
     return any(getattr(part, "id", None) in flags for test in tests for part in ast.walk(test))
 
 
-def build_method(cls: CustomClass, names: list[str]) -> str:
+def build_method(cls: CustomClass, names: list[str]) -> str | None:
+    """If the shape of each sublayer's input is plain to see."""
     call = cls.method("call")
     assert call and isinstance(call.node, Def)
     uses = {name: [u for u in cls.loads_in([call]) if u.attr == name] for name in names}
     shapes = {name: _input_shape(cls, call.node, used[0]) for name, used in uses.items() if used}
     is_known = len(shapes) == len(names) and all(shapes.values())
     if cls.method("build") or not is_known or cls.descendants:
-        reason = f"with `compute_output_shape`, a loader does not build `{names[0]}`"
-        raise NoFix(reason, _BUILD_IT)
+        return None
     order = sorted(names, key=lambda name: len(shapes[name] or ""))
     lines = [f"    self.{name}.build({shapes[name]})" for name in order]
     return "\n".join(["def build(self, input_shape):", *lines])
+
+
+def tracing_method(cls: CustomClass, unbuilt: str, names: KerasNames) -> str:
+    """Runs `call` on symbolic inputs, as Keras does for a layer that cannot tell its shape."""
+    call = cls.method("call")
+    assert call and isinstance(call.node, Def)
+    others = {p.arg for p in positional_parameters(call.node)[2:]} - {*keras.RESERVED_PARAMETERS}
+    is_optional = any(_depends_on_flag(use) for use in cls.loads_of(unbuilt))
+    if others or is_optional or call.node.args.vararg:
+        reason = f"with `compute_output_shape`, a loader does not build `{unbuilt}`"
+        raise NoFix(reason, _BUILD_IT)
+    mapped, tensor = names.member("tree", "map_shape_structure"), names.member("", "KerasTensor")
+    return (
+        "def build_from_config(self, config):\n"
+        "    super().build_from_config(config)\n"
+        "    # Tracing `call` builds the sublayers, whose weights are loaded next.\n"
+        f'    inputs = {mapped}({tensor}, config["input_shape"])\n'
+        f"    {names.member('', 'Operation')}.compute_output_spec(self, inputs)"
+    )
 
 
 def _input_shape(cls: CustomClass, method: Def, layer: ast.expr) -> str | None:

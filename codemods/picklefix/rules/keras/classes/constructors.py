@@ -138,6 +138,12 @@ class Argument:
     def reads(self) -> list[ast.Name]:
         return variable_of(self.node).reads
 
+    @property
+    def only_names_layers(self) -> bool:
+        """Weights are found by their place, so another name changes no result."""
+        keywords = ([a.arg for a in ancestors(r) if isinstance(a, ast.keyword)] for r in self.reads)
+        return self.name == "name" and all(found[:1] == ["name"] for found in keywords)
+
     def passed_as(self, program: Program) -> list[str]:
         """The parameters of the base's constructor that get it as it is."""
         given = self.constructor.given.items()

@@ -21,7 +21,7 @@ from picklefix.analysis.syntax.scopes import method_received_by, scope_of, varia
 from picklefix.frameworks import keras, keras_classes
 from picklefix.frameworks.keras_classes import LAYER, MODEL
 from picklefix.rules.keras.classes.argument_values import ArgumentValues, Form
-from picklefix.rules.keras.classes.constructors import Constructor, Kept
+from picklefix.rules.keras.classes.constructors import Constructor
 from picklefix.rules.keras.classes.custom_class import CustomClass
 from picklefix.rules.keras.classes.written_config import (
     keys_named_in,
@@ -103,9 +103,11 @@ class Needs:
         """Whether the config's entry provably gives the argument again."""
         name = values.argument.name
         attribute = self._attribute_in(self.cls.config.entries[name])
+        if attribute == name and values.argument.only_names_layers:
+            return True
         if attribute == name and values.argument.reaches_keras(self._program):
             return not self._program.classes.stores(self.cls.scope, name) or bool(values.kept)
-        return any(kept.store.attr == attribute for kept in self.final(values))
+        return any(kept.store.attr == attribute for kept in values.final)
 
     def _attribute_in(self, entry: ast.expr) -> str | None:
         """`size` for `self.size`, `list(self.size)`, `activations.serialize(self.size)`..."""
@@ -126,19 +128,6 @@ class Needs:
                 return self._attribute_in(given)
         return None
 
-    def final(self, values: ArgumentValues) -> list[Kept]:
-        """The attributes that keep the argument, and that construction then leaves alone."""
-        classes, argument = self._program.classes, values.argument
-        making = self.cls.methods_run_by("__init__", "build")
-
-        def is_final(kept: Kept) -> bool:
-            stores = classes.stores(self.cls.scope, kept.store.attr)
-            others = (s for s in stores if scope_of(s) in making and s is not kept.store)
-            same = [each.store for each in values.kept]
-            return all(store in same or argument.is_filled_in(store) for store in others)
-
-        return [kept for kept in values.kept if is_final(kept)]
-
     @cached_property
     def unproven(self) -> list[ArgumentValues]:
         """The arguments whose entry in the project's own `get_config` may be something else."""
@@ -157,9 +146,10 @@ class Needs:
 
     @property
     def lacks_method(self) -> bool:
-        """The `get_config` of these bases only raises."""
-        is_abstract = self.cls.base.kind in keras_classes.WITHOUT_CONFIG and self.cls.base.is_root
-        return is_abstract and not self.cls.config.methods
+        """Whether the `get_config` that it inherits from Keras raises."""
+        base, has_objects = self.cls.base, any(v.form is not Form.PLAIN for v in self.values)
+        raises = base.kind in keras_classes.WITHOUT_CONFIG or (base.kind == LAYER and has_objects)
+        return raises and base.is_root and not self.cls.config.methods
 
     @cached_property
     def unrestored(self) -> list[ArgumentValues]:

@@ -44,7 +44,11 @@ class Planner:
         for opening in self._needs.openings:
             self._changes += signatures.opened(check, self._code, opening)
         self._steps += ["pass `**kwargs` to its base"] * bool(self._needs.openings)
-        if methods := [*self._build(), *self._get_config(), *self._from_config()]:
+        if methods := [
+            *self._build(registers=registers),
+            *self._get_config(),
+            *self._from_config(),
+        ]:
             self._code.add_methods(cls.node, "\n\n".join(methods))
         # What a base gains in this pass changes what the class needs.
         bases = (base.node for base in cls.ancestors if base.scope.module is check.module)
@@ -74,12 +78,22 @@ class Planner:
             self._changes.append(InsertLines(span, (f"@{self._names.decorator(cls.name)}",)))
         self._steps.append(f"register `{cls.name}`")
 
-    def _build(self) -> Iterator[str]:
-        if unbuilt := building.unbuilt(self._cls):
-            yield building.build_method(self._cls, unbuilt)
+    def _build(self, *, registers: bool) -> Iterator[str]:
+        cls = self._cls
+        if not (unbuilt := building.unbuilt(cls)):
+            return
+        if method := building.build_method(cls, unbuilt):
             self._steps.append("add `build`")
-            if self._cls.version.is_assumed and not saving(self._check).uses_only_archives:
+            if cls.version.is_assumed and not saving(self._check).uses_only_archives:
                 self._risks.append("on Keras 2, `build` would change the names of the weights")
+        else:
+            method = building.tracing_method(cls, unbuilt[0], self._names)
+            self._steps.append("add `build_from_config`")
+            if cls.version.is_assumed:
+                self._risks.append("on Keras 2, `build_from_config` would fail")
+            if not registers:
+                self._risks.append("a model that was saved before its first call would not load")
+        yield method
 
     def _get_config(self) -> Iterator[str]:
         cls, needs = self._cls, self._needs
@@ -108,7 +122,7 @@ class Planner:
         return signatures.replaced(check, returned, f"{{**{source}, {', '.join(items)}}}")
 
     def _entry(self, values: ArgumentValues) -> str:
-        kept = min(self._needs.final(values), key=lambda each: bool(each.lookup), default=None)
+        kept = min(values.final, key=lambda each: bool(each.lookup), default=None)
         # A private name means another attribute in a subclass.
         kept = None if kept and kept.store.attr.startswith("__") else kept
         value = f"self.{kept.store.attr if kept else self._stored(values)}"

@@ -130,7 +130,7 @@ def _uses_in_making(cls: CustomClass, values: ArgumentValues) -> list[ast.expr]:
 def _require_passed_on(cls: CustomClass, needs: Needs, values: ArgumentValues) -> None:
     """For a parameter such as `trainable`, whose key the base fills with a value of its own."""
     given = values.argument
-    is_set = any(kept.store.attr == given.name for kept in values.kept)
+    is_set = given.only_names_layers or any(kept.store.attr == given.name for kept in values.kept)
     is_kept_apart = needs.is_automatic and not cls.may_be_keras_3
     if given.reads and not (is_set or is_kept_apart or given.reaches_keras(cls.check.program)):
         raise NoFix(

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 
 from picklefix.analysis.project.symbols import Class, Instance, external_names, is_uncertain
 from picklefix.analysis.syntax.arguments import argument
+from picklefix.analysis.syntax.captures import globals_of, is_guarded
 from picklefix.analysis.syntax.nodes import (
     Closure,
     Def,
@@ -22,9 +23,17 @@ from picklefix.analysis.syntax.nodes import (
     last_name,
     parent,
     walk_body,
+    whole_given,
 )
-from picklefix.analysis.syntax.scopes import Scope, method_received_by, methods_of, scope_of
-from picklefix.analysis.values.keras_objects import is_stateful
+from picklefix.analysis.syntax.scopes import (
+    Scope,
+    is_linked,
+    method_received_by,
+    methods_of,
+    scope_of,
+    variable_of,
+)
+from picklefix.analysis.values.keras_objects import is_stateful, made_by
 from picklefix.analysis.values.mutation import Mutation
 from picklefix.frameworks import keras, keras_classes
 from picklefix.refactor.context import NoFix
@@ -42,22 +51,22 @@ def with_parts(cls: CustomClass) -> list[CustomClass]:
     """The class, and the project's layers that it makes, at any depth."""
     found = [cls]
     for owner in found:
-        calls = _calls_in(owner.methods_run_by("__init__", "build"))
+        calls = calls_in(owner.methods_run_by("__init__", "build"))
         values = (value for call in calls for value in cls.check.program.values(call.func))
         parts = (custom_class(cls.check, v.scope) for v in values if isinstance(v, Class))
         found += [part for part in dict.fromkeys(parts) if part and part not in found]
     return found
 
 
-def _calls_in(methods: list[Scope]) -> list[ast.Call]:
+def calls_in(methods: list[Scope]) -> list[ast.Call]:
     nodes = (n for m in methods if isinstance(m.node, Def) for n in walk_body(m.node))
-    return [node for node in nodes if isinstance(node, ast.Call) and hasattr(node, "scope")]
+    return [node for node in nodes if isinstance(node, ast.Call) and is_linked(node)]
 
 
 def foreign_variable(cls: CustomClass) -> ast.Call | None:
     if not cls.has_weights or not cls.may_be_keras_3 or cls.method("save_own_variables"):
         return None
-    calls, names = _calls_in(cls.methods_run_by("__init__", "build")), cls.check.program.names
+    calls, names = calls_in(cls.methods_run_by("__init__", "build")), cls.check.program.names
     return next((c for c in calls if {*names(c.func)} & {*keras_classes.FOREIGN_VARIABLES}), None)
 
 
@@ -80,14 +89,31 @@ def state_risks(cls: CustomClass) -> list[str]:
             if is_certain:
                 raise NoFix(reason, _KEEP_IN_A_WEIGHT)
             risks.append(f"{reason}, if that is made to a `{part.name}`")
+        risks += [
+            f"a model that is loaded elsewhere would see another value of `{name}`, or none"
+            for name in _changing_globals(part)
+        ]
     return risks
+
+
+def _changing_globals(cls: CustomClass) -> Iterator[str]:
+    program = cls.check.program
+    methods = (method.node for method in cls.methods_run_by("__init__", "build", *_COMPUTING))
+    for capture in (c for node in methods if isinstance(node, Def) for c in globals_of(node)):
+        is_parsed = any(name.endswith(".parse_args") for name in made_by(program, capture.uses[0]))
+        is_late = is_guarded(capture.variable) and not is_guarded(variable_of(cls.node))
+        is_assigned = any(isinstance(binding, ast.Name) for binding in capture.variable.bindings)
+        if is_assigned and (
+            is_parsed or is_late or program.imports.changes_after_import(capture.variable)
+        ):
+            yield capture.name
 
 
 def _unseeded_draws(cls: CustomClass) -> Iterator[ast.Call]:
     """In the making of an object, other than for the first value of a weight."""
     program = cls.check.program
     for method in cls.methods_run_by("__init__", "build"):
-        for call in _calls_in([method]):
+        for call in calls_in([method]):
             names = [name for name in program.names(call.func) if "(" not in name]
             if not any(map(keras_classes.RANDOM_MODULES.search, names)):
                 continue
@@ -146,7 +172,7 @@ def _is_from_parameter(store: ast.Attribute) -> bool:
 
 
 def _accumulates(store: ast.Attribute) -> bool:
-    value = assigned_value(store)
+    value = assigned_value(store) or whole_given(store)
     return not value or any(getattr(part, "attr", "") == store.attr for part in ast.walk(value))
 
 
