@@ -93,6 +93,20 @@ CASES = {
         def use(f): return f(1)
         """,
     ),
+    "private def in two places": (
+        "return [_shift, other()]\ndef other():\n    return _shift\n",
+        """
+        def make():
+            def _shift(x):
+                return x + 1
+            return [_shift, other()]
+        def other():
+            def _shift(x):
+                return x + 1
+            return _shift
+        def use(it): return [f(1) for f in it]
+        """,
+    ),
     "private def used twice": (
         "_shift = functools.partial(_",
         """

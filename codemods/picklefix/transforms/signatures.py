@@ -97,7 +97,7 @@ class Signature:
 
     def quote(self, names: Collection[str]) -> None:
         for parameter in self.parameters:
-            if parameter.identifier in names:
+            if parameter.identifier in names and parameter.annotation:
                 parameter.annotation = quoted(self._layout, parameter.annotation)
         if "return" in names:
             self.returns = quoted(self._layout, self.returns)

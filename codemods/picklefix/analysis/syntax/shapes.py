@@ -35,9 +35,14 @@ def shape_of(
         len(captures) + len(args.posonlyargs) + len(args.args),
         bool(args.vararg),
         bool(args.kwarg),
-        tuple(parameter.arg for parameter in args.kwonlyargs),
+        tuple(p.arg for p in all_parameters(node) if p in args.kwonlyargs or _is_spelled(p)),
         _spelled([defaults, *ast.parse(prologue).body, *body], places),
     )
+
+
+def _is_spelled(parameter: ast.arg) -> bool:
+    """Whether an `import`, `def` or `except` binds it too, by a name that is no node of its own."""
+    return not all(isinstance(b, ast.Name | ast.arg) for b in variable_of(parameter).bindings)
 
 
 def _spelled(part: object, places: Mapping[Variable | str, int]) -> Hashable:

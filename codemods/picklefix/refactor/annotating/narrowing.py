@@ -33,10 +33,8 @@ _LEAVES = ast.Return | ast.Raise | ast.Continue | ast.Break
 
 def narrowed(annotation: ast.expr, variable: Variable, site: ast.AST) -> ast.expr | None:
     """None if the code before the site narrows the type in a way that is not followed here."""
-    outside = [read for read in variable.reads if not is_within(read, site)]
-    if any(
-        last_name(parent(r)) in _TYPE_TESTS and isinstance(parent(r), ast.Call) for r in outside
-    ):
+    tests = (read for read in variable.reads if isinstance(parent(read), ast.Call))
+    if any(last_name(parent(r)) in _TYPE_TESTS and not is_within(r, site) for r in tests):
         return None
     members, code = list(alternatives(annotation)), ast.unparse(annotation)
     is_rebound = len(variable.bindings) > 1
@@ -46,9 +44,9 @@ def narrowed(annotation: ast.expr, variable: Variable, site: ast.AST) -> ast.exp
         return annotation
     if _is_not_none_at(site, variable):
         return reduce(lambda left, right: ast.BinOp(left, ast.BitOr(), right), members)
-    is_tested_inside = any(_is_tested(read) for read in variable.reads if is_within(read, site))
-    may_be_narrowed = is_rebound or any(map(_is_tested, outside))
-    return annotation if is_tested_inside or not may_be_narrowed else None
+    are_inside = [is_within(read, site) for read in variable.reads if _is_tested(read)]
+    may_be_narrowed = is_rebound or not all(are_inside)
+    return annotation if any(are_inside) or not may_be_narrowed else None
 
 
 def _is_tested(read: ast.Name) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import builtins
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from picklefix.analysis.project.symbols import is_uncertain
@@ -19,7 +20,7 @@ from picklefix.analysis.syntax.nodes import (
     text_constant,
 )
 from picklefix.analysis.syntax.scopes import Variable, scope_of, variable_of
-from picklefix.model.plans import Import
+from picklefix.model.plans import Hoist, Import
 from picklefix.refactor.annotating.declared import Type, expected_of, type_of, type_of_attribute
 from picklefix.refactor.annotating.evaluated import is_known_to_work
 from picklefix.refactor.context import Check
@@ -28,7 +29,6 @@ from picklefix.refactor.placement import is_evaluable
 from picklefix.refactor.respelling import own_annotations, type_aliases
 
 _MOSTLY = 0.9  # of a file's defs; the others are exempted one by one
-_MOST_COMPARED = 50
 
 
 class Annotations(NamedTuple):
@@ -38,11 +38,15 @@ class Annotations(NamedTuple):
 
 
 def annotations_for(
-    check: Check, node: Closure, captures: Mapping[str, ast.expr], before: int
+    check: Check, node: Closure, captures: Mapping[str, ast.expr | None], before: int
 ) -> Annotations:
-    """`captures` are the new parameters, each with an expression that gives its value."""
+    """`captures` are the new parameters, each with an expression that gives its value, if any."""
     is_typed = must_be_typed(check, node)
-    types = {name: _of_capture(check, node, value, is_typed) for name, value in captures.items()}
+    types = {
+        name: value and _of_capture(check, node, value, is_typed)
+        for name, value in captures.items()
+        if name
+    }
     if isinstance(node, ast.Lambda) and (is_typed or _is_among_annotations(node)):
         types |= _of_lambda(check, node)
         # Half a signature stands out beside a whole one.
@@ -62,6 +66,13 @@ def annotations_for(
     for name in _lost_annotations(check, node):
         result.codes[name], result.imports[:] = any_type(check, node, before)
     return result
+
+
+def annotated(hoist: Hoist, annotations: Annotations) -> Hoist:
+    kept = (name for name in hoist.respelling.quoted if name not in annotations.codes)
+    quoted = (*kept, *annotations.quoted)
+    spelling = replace(hoist.respelling, quoted=quoted)
+    return replace(hoist, respelling=spelling, annotations=tuple(annotations.codes.items()))
 
 
 def _lost_annotations(check: Check, node: Closure) -> Iterator[str]:
@@ -128,8 +139,12 @@ def _of_capture(check: Check, node: Closure, value: ast.expr, is_typed: bool) ->
     own = [capture.variable for capture in captures_of(node)]
     if not isinstance(node, ast.Lambda) or variable not in own:
         return at(node, variable)
-    place = own.index(variable)
-    return _agreed([at(one, captures_of(one)[place].variable) for one in _equal(check, node)])
+    place, equal = own.index(variable), check.namer.equal_lambdas(node)
+
+    def of_all() -> Type | None:
+        return _agreed([at(one, captures_of(one)[place].variable) for one in equal])
+
+    return check.once((equal[0], place, "type"), of_all)
 
 
 def _of_lambda(check: Check, node: ast.Lambda) -> dict[str, Type | None]:
@@ -145,14 +160,11 @@ def _of_lambda(check: Check, node: ast.Lambda) -> dict[str, Type | None]:
             expected["return"] = Type(one.body, check.module.scope)
         return [_usable(check, expected.get(name)) for name in _slots(one)]
 
-    equal = _equal(check, node)
-    rows = check.once((equal[0], "types"), lambda: list(map(by_place, equal)))
-    columns = (_agreed(list(column)) for column in zip(*rows, strict=True))
-    return dict(zip(_slots(node), columns, strict=True))
+    def of_all() -> list[Type | None]:
+        return [_agreed(list(column)) for column in zip(*map(by_place, equal), strict=True)]
 
-
-def _equal(check: Check, node: ast.Lambda) -> list[ast.Lambda]:
-    return check.namer.equal_lambdas(node)[:_MOST_COMPARED]
+    equal = check.namer.equal_lambdas(node)
+    return dict(zip(_slots(node), check.once((equal[0], "types"), of_all), strict=True))
 
 
 def _slots(node: ast.Lambda) -> list[str]:

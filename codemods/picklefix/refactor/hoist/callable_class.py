@@ -13,8 +13,8 @@ from picklefix.analysis.syntax.nodes import parent, walk_body
 from picklefix.analysis.syntax.scopes import inner_scope, scope_of
 from picklefix.model.plans import Change, Hoist
 from picklefix.refactor import respelling
-from picklefix.refactor.annotating.signatures import any_type, must_be_typed
-from picklefix.refactor.hoist.function import annotated, annotations_of
+from picklefix.refactor.annotating.signatures import annotated, any_type, must_be_typed
+from picklefix.refactor.hoist.function import annotations_of
 from picklefix.refactor.hoist.moved import MovedFunction
 
 

@@ -61,13 +61,6 @@ def annotations_of(moved: MovedFunction, parameters: Mapping[str, str]) -> Annot
     return annotations_for(moved.check, moved.node, captures, moved.before)
 
 
-def annotated(hoist: Hoist, annotations: Annotations) -> Hoist:
-    kept = (name for name in hoist.respelling.quoted if name not in annotations.codes)
-    quoted = (*kept, *annotations.quoted)
-    spelling = replace(hoist.respelling, quoted=quoted)
-    return replace(hoist, respelling=spelling, annotations=tuple(annotations.codes.items()))
-
-
 def as_function(moved: MovedFunction, name: str, group: Mapping[Variable | None, str]) -> Hoist:
     """`group` has the code that now gives each function that this one may refer back to."""
     leading = leading_parameters(moved)

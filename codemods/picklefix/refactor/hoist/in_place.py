@@ -11,10 +11,9 @@ from picklefix.analysis.syntax.scopes import scope_of, variable_of
 from picklefix.model.findings import Fix
 from picklefix.model.plans import Hoist
 from picklefix.refactor import placement, replacing
-from picklefix.refactor.annotating.signatures import annotations_for
+from picklefix.refactor.annotating.signatures import annotated, annotations_for
 from picklefix.refactor.context import Check
 from picklefix.refactor.hoist.free_variables import bindings_for
-from picklefix.refactor.hoist.function import annotated
 from picklefix.refactor.hoist.hazards import renaming_risks
 
 

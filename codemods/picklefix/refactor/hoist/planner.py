@@ -15,6 +15,7 @@ from picklefix.analysis.syntax.scopes import Scope, variable_of
 from picklefix.model.findings import Fix
 from picklefix.model.plans import Change, Hoist, Wait
 from picklefix.refactor import placement
+from picklefix.refactor.annotating.signatures import annotated
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.hoist import hazards, private_method, twins
 from picklefix.refactor.hoist.by_value import by_value_risks
@@ -23,7 +24,6 @@ from picklefix.refactor.hoist.checkpoints import checkpoint_risks
 from picklefix.refactor.hoist.existing import Existing, existing_callable
 from picklefix.refactor.hoist.forms import Form, choose_form
 from picklefix.refactor.hoist.function import (
-    annotated,
     annotations_of,
     as_function,
     bound_defaults,
@@ -122,10 +122,9 @@ def _as_method(moved: MovedFunction, host: Scope) -> Planned | None:
     # Its twin may have become a method in an earlier pass, or be about to.
     types = annotations_of(moved, others)
     written = twins.written_twin(moved, types.codes, [moved.this.name, *others], host.owner_class)
-    name = written or twins.name_of_twin(moved, host.owner_class)
-    if not (name := name or private_method.method_name(moved, host)):
+    choose = partial(private_method.method_name, moved, host)
+    if not (name := written or twins.shared_name(moved, types.codes, choose, host.owner_class)):
         return None
-    twins.remember(moved, moved.check.namer.take(name), host.owner_class)
     hoist = annotated(private_method.as_method(moved, name, host), types)
     changes: list[Change] = [] if written else [hoist, *types.imports]
     code = f"{moved.this.name}.{name}"
@@ -143,8 +142,9 @@ def _as_functions(members: list[MovedFunction], forms: list[Form]) -> Planned:
     changes: list[Change] = []
     inside = {}  # how the members now refer to each other
     written = twins.written_twin(first, types[0].codes, [*leading_parameters(first).values()])
-    for moved, form in zip(members, forms, strict=True):
-        code = inner = name = written or _name(moved, form)
+    for moved, form, added in zip(members, forms, types, strict=True):
+        name = written or twins.shared_name(moved, added.codes, partial(_name, moved, form))
+        code = inner = name
         if form is Form.PARTIAL:
             defaults = bound_defaults(moved)
             code, needed = partial_of(moved, name, [*moved.arguments.values(), *defaults])
@@ -214,10 +214,7 @@ def _name(moved: MovedFunction, form: Form) -> str:
     if form is Form.CLASS:
         name = check.namer.for_closure(node, for_class=True)
     else:
-        name = twins.name_of_twin(moved) or check.namer.for_closure(
-            node, is_reachable=partial(is_reachable, moved)
-        )
-        twins.remember(moved, name)
+        name = check.namer.for_closure(node, is_reachable=partial(is_reachable, moved))
     if isinstance(node, ast.Lambda):
         moved.risks += hazards.renaming_risks(check, node, name)
     return name

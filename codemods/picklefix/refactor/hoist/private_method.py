@@ -165,7 +165,7 @@ def method_name(moved: MovedFunction, host: Scope) -> str | None:
     rivals += [name.rpartition(".")[2] for name in check.program.classes.lineage(cls).external]
     for stem in wishes.for_method(cls.name, namer.wishes(moved.node), rivals):
         if namer.is_new(name := f"_{stem}") and not project.paths_mentioning(name):
-            return name
+            return namer.take(name)
     return None
 
 

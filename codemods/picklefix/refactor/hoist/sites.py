@@ -60,7 +60,14 @@ def _replacement(moved: MovedFunction, node: ast.expr, code: str) -> ReplaceExpr
 
 
 def can_keep_name(moved: MovedFunction) -> bool:
-    """Whether a global of a def's own name would be what all its uses find."""
+    """Whether a new global of a def's own name would be what all its uses find."""
+    node = moved.node
+    if not isinstance(node, Def) or not _can_give_way(moved):
+        return False
+    return variable_of(node).is_global or moved.check.namer.is_free(node.name)
+
+
+def _can_give_way(moved: MovedFunction) -> bool:
     node, variable = moved.node, own_variable(moved.node)
     if not isinstance(node, Def) or not variable or variable.name != node.name:
         return False
@@ -72,7 +79,6 @@ def can_keep_name(moved: MovedFunction) -> bool:
         and not is_shadowed_inside(node, node.name)
         and not any(node.name in scope.variables for scope in outer)
         and not any(event.attribute == "__qualname__" for event in moved.events(Sink.NAME_READ))
-        and moved.check.namer.is_free(node.name)
     )
 
 
@@ -112,7 +118,7 @@ def is_reachable(moved: MovedFunction, name: str) -> bool:
         reads = _outer_reads(moved, node) or []
         is_bare = not (moved.values or moved.needs_identity or moved.is_shared)
         is_gone = is_bare or (not moved.bound.recursive and _can_inline(moved, reads))
-        return is_gone and can_keep_name(moved)
+        return is_gone and _can_give_way(moved)
     places += variable_of(node).reads if isinstance(node, Def) else []
     return all(scope_of(place).lookup(name).is_global for place in places)
 

@@ -9,7 +9,8 @@ from __future__ import annotations
 import ast
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import TypeVar
 
 from picklefix.analysis.flow.model import Sink
 from picklefix.analysis.syntax.nodes import (
@@ -27,7 +28,9 @@ from picklefix.refactor.context import Check
 from picklefix.refactor.hoist.moved import MovedFunction
 from picklefix.refactor.hoist.positions import is_called_by_position
 from picklefix.refactor.hoist.sites import is_reachable
+from picklefix.refactor.respelling import own_annotations
 
+Name = TypeVar("Name", bound=str | None)
 _TELLS_THEM_APART = (Sink.NAME_READ, Sink.INSPECTED, Sink.SIGNATURE_READ, Sink.LABELLED)
 
 
@@ -38,6 +41,8 @@ def _shape(moved: MovedFunction, cls: Scope | None) -> Hashable | None:
         return None
     if len(spelling.renames) > len(moved.attributes) or spelling.class_name:
         return None
+    if isinstance(moved.node, Def) and variable_of(moved.node).is_global:
+        return None  # other code knows it by its name
     if not moved.values and (moved.is_compared or _may_be_subscribed(moved)):
         return None
     start, end = module.span(moved.node)
@@ -61,19 +66,23 @@ def _may_be_subscribed(moved: MovedFunction) -> bool:
     return has_effects and any(isinstance(parent(call), ast.Expr) for call in given)
 
 
-def name_of_twin(moved: MovedFunction, cls: Scope | None = None) -> str | None:
-    """The name that an equal closure was given in this pass."""
-    name, first = _named(moved.check).get(_shape(moved, cls), (None, moved.node))
-    return name if name and _can_call(moved, first) and is_reachable(moved, name) else None
-
-
-def remember(moved: MovedFunction, name: str, cls: Scope | None = None) -> None:
-    if (shape := _shape(moved, cls)) is not None:
-        _named(moved.check).setdefault(shape, (name, moved.node))
-
-
-def _named(check: Check) -> dict[Hashable, tuple[str, Closure]]:
-    return check.once("twins", dict)
+def shared_name(
+    moved: MovedFunction,
+    added: Mapping[str, str],
+    choose: Callable[[], Name],
+    cls: Scope | None = None,
+) -> Name:
+    """The name that an equal closure was given in this pass; else a chosen one."""
+    if (shape := _shape(moved, cls)) is None:
+        return choose()
+    types = (*map(_code, own_annotations(moved.node).values()), *added.values())
+    named: list[tuple[Name, Closure]] = moved.check.once((shape, types, "twins"), list)
+    for name, other in named:
+        if _can_call(moved, other) and (cls or is_reachable(moved, str(name))):
+            return name
+    if chosen := choose():
+        named.append((chosen, moved.node))
+    return chosen
 
 
 def written_twin(

@@ -76,11 +76,12 @@ def _label(container: ast.expr, node: ast.AST) -> str:
 def _target_name(target: ast.expr) -> str:
     if isinstance(target, ast.Call) and isinstance(target.func, ast.Attribute):
         target = target.func.value  # `self.hooks.setdefault(key, [])`
+    is_item = False
     while isinstance(target, ast.Subscript):
         if key := text_constant(target.slice):
             return key
-        target = target.value
-    return last_name(target)
+        target, is_item = target.value, True
+    return _PLURAL.sub("", last_name(target)) if is_item else last_name(target)
 
 
 def _as_argument(program: Program, call: ast.Call, node: ast.AST) -> str:

@@ -17,6 +17,7 @@ from picklefix.frameworks import keras
 from picklefix.model.findings import Fix
 from picklefix.model.plans import BindDefaults, Change, Hoist
 from picklefix.refactor import placement
+from picklefix.refactor.annotating.signatures import annotated, annotations_for
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.respelling import respelling
 from picklefix.rules.keras import factories, kinds, rewiring
@@ -133,6 +134,8 @@ def _hoist(
         decorator=decorator,
         first_parameter=inputs.parameter,
     )
+    types = annotations_for(check, node, dict.fromkeys([*free.data, inputs.parameter]), before)
+    hoist, imports = annotated(hoist, types), [*imports, *types.imports]
     if by_factory:
         uses = [factories.forwarding(check, node, name, free)]
         uses += [rewiring.with_arguments(check, s, name, given) for s, given in by_factory.items()]
