@@ -193,10 +193,16 @@ TABLE = Framework(
             torch.utils.tensorboard.SummaryWriter torch.utils.tensorboard.writer.SummaryWriter
             tensorboardX.SummaryWriter
         """,
+        "a library's local function": """
+            torch.optim.swa_utils.get_ema_multi_avg_fn torch.optim.swa_utils.get_swa_multi_avg_fn
+            torch.optim.swa_utils.get_ema_avg_fn torch.optim.swa_utils.get_swa_avg_fn
+        """,
         "a TorchScript object": "torch.jit.trace torch.jit.script torch.jit.load",
     },
-    wrappers="""
-        torch.compile torch.no_grad() torch.enable_grad() torch.inference_mode() torch.autocast()
+    wrappers="torch.compile",
+    modes="""
+        torch.no_grad torch.enable_grad torch.inference_mode torch.autocast torch.amp.autocast
+        torch.cuda.amp.autocast
     """,
     iterated="torch.utils.data.DataLoader",
     modules="torch.nn torch.nn.functional torch.nn.init torch.fft torch.linalg torch.distributed",

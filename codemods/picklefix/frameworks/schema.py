@@ -202,7 +202,10 @@ class Framework:
     records_arguments: str = ""  # method names that save the calling constructor's arguments
     handles: Mapping[str, str] = field(default_factory=dict)  # "a lock" -> the calls that make one
     remade: tuple[Remade, ...] = ()  # the handles that have a fix
-    wrappers: str = ""  # calls that make, of a function, one that pickle cannot find by its name
+    wrappers: str = (
+        ""  # calls that make, of a function, one that pickle cannot find, as decorators too
+    )
+    modes: str = ""  # the wrappers that only switch something on while the function runs
     iterated: str = ""  # classes that pickle, and whose iterators do not
     modules: str = ""  # submodules that code gets with `from ... import` or as attributes
     streams: str = ""  # open files that a module holds

@@ -145,7 +145,7 @@ TABLE = Framework(
         Remade("builtins.open", "file", "file", Given("mode 1", (None, "r", "rt", "rb"))),
         Remade("zipfile.ZipFile", "archive", "file", Given("mode 1", (None, "r"))),
     ),
-    wrappers="functools.lru_cache functools.lru_cache() functools.cache",
+    wrappers="functools.lru_cache functools.cache",
     mutating_methods="""
         append appendleft extend extendleft insert add update setdefault pop popleft popitem remove
         discard clear sort reverse rotate subtract difference_update intersection_update move_to_end

@@ -113,6 +113,20 @@ class MoveClass:
     method_prologues: Pairs = ()  # a method -> a statement to start it with
     preamble: tuple[str, ...] = ()
     shown_as: str = ""  # the old name of a renamed class, which stays its `__name__`
+    method_renames: Pairs = ()  # in every method but `__init__`
+    constructor: tuple[str, ...] = ()  # the lines of an `__init__` that it lacks
+    # To keep it local to a new function: the first lines of that, and the class's new header.
+    factory: tuple[str, ...] = ()
+    header: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class ReplaceHeader:
+    """Gives a class other bases and keywords."""
+
+    span: Span  # from `class` to the colon
+    name: str
+    arguments: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -207,6 +221,7 @@ Change = (
     | Wait
     | Hoist
     | MoveClass
+    | ReplaceHeader
     | AddMethod
     | AddStatements
     | AddHelper

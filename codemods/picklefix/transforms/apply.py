@@ -157,6 +157,11 @@ def _prepare(layout: Layout, change: Change, fix: _Prepared, spaced: set[int]) -
             fix.definitions.append((before, hoisted(layout, change)))
         case plans.MoveClass():
             fix.definitions.append((change.before, moved(layout, change)))
+        case plans.ReplaceHeader(span, name, arguments):
+            header = layout.bracketed(
+                f"class {name}(", arguments, "):", layout.indent_at(span.start)
+            )
+            fix.edits.append(layout.edit(*span, header))
         case plans.AddMethod():
             fix.edits += methods.add_method(layout, change)
             fix.claims.append(methods.class_keyword(change))

@@ -34,7 +34,9 @@ def add_imports(
 ) -> list[Edit]:
     """Those that would each open the same new section share it."""
     edits: dict[tuple[int, int | Import], Edit] = {}
-    for plan in sorted(plans, key=lambda p: (_section(p.module, 0), bool(p.name), p.module)):
+    for plan in sorted(
+        _joined(plans), key=lambda p: (_section(p.module, 0), bool(p.name), p.module)
+    ):
         edit = _add_import(layout, plan, definitions_at)
         key = edit.start, _section(plan.module, 0) if edit.start == edit.end else plan
         if earlier := edits.get(key):
@@ -42,6 +44,18 @@ def add_imports(
             edit = replace(edit, text=text)
         edits[key] = edit
     return list(edits.values())
+
+
+def _joined(plans: Sequence[Import]) -> list[Import]:
+    """Names from the same module go into one statement."""
+    joined: dict[Import, list[str]] = {}
+    for plan in plans:
+        shared = replace(plan, name="*") if plan.name and not plan.alias else plan
+        joined.setdefault(shared, []).append(plan.name)
+    return [
+        replace(p, name=", ".join(sorted(names, key=_name_order))) if p.name else p
+        for p, names in joined.items()
+    ]
 
 
 def _add_import(layout: Layout, plan: Import, definitions_at: Container[int]) -> Edit:
@@ -124,7 +138,8 @@ def _merged(layout: Layout, peer: _Existing, plan: Import) -> Edit | None:
     old = head + ", ".join(names)
     if plan.alias or not plan.name or "*" in names or layout.line(peer.lines.start) != old:
         return None
-    names.insert(sum(_name_order(name) < _name_order(plan.name) for name in names), plan.name)
+    for added in plan.name.split(", "):
+        names.insert(sum(_name_order(name) < _name_order(added) for name in names), added)
     new = head + ", ".join(names)
     if not layout.fits(new):
         new = layout.bracketed(f"{head}(", names, ")", exploded=True)

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import libcst as cst
 
-from picklefix.model.plans import MoveClass
+from picklefix.model.plans import MoveClass, Respelling
+from picklefix.transforms import wrapping
 from picklefix.transforms.layout import Layout
 from picklefix.transforms.respell import MoveDocstrings, Respell
 from picklefix.transforms.signatures import Parameter, Signature
 from picklefix.transforms.snippets import (
     Shift,
+    as_block,
     parse_block,
     parse_expression,
     parse_statements,
+    print_indented,
     print_node,
     visited,
     with_prologue,
@@ -30,13 +33,45 @@ def moved(layout: Layout, plan: MoveClass) -> str:
 def _class(layout: Layout, plan: MoveClass) -> str:
     node = cst.ensure_type(parse_block(layout, layout.block(plan.span)), cst.ClassDef)
     body = visited(node.body, Respell(plan.respelling))
-    body = visited(body, MoveDocstrings(layout.indent_at(plan.span.start), ""))
-    body = visited(body, _ExtendMethods(layout, plan))
+    depth = layout.indent if plan.factory else ""
+    body = visited(body, MoveDocstrings(layout.indent_at(plan.span.start), depth))
+    if plan.factory:
+        return _in_a_factory(layout, plan, node.with_changes(body=body))
+    body = _with_constructor(layout, plan, visited(body, _ExtendMethods(layout, plan)))
     code = print_node(layout, node.with_changes(name=cst.Name(plan.name), body=body))
     if not plan.shown_as:
         return code
     # pickle goes by `__qualname__`; reprs and messages go by `__name__`.
     return code + "\n" * layout.gap + _label(layout, plan.name, "__name__", plan.shown_as)
+
+
+def _in_a_factory(layout: Layout, plan: MoveClass, node: cst.ClassDef) -> str:
+    indent, (signature, *imports) = layout.indent, plan.factory
+    header = layout.bracketed(f"class {node.name.value}(", plan.header, "):", indent)
+    parsed = cst.parse_statement(header.replace(f"\n{indent}", "\n") + " pass")
+    new = cst.ensure_type(parsed, cst.ClassDef)
+    node = new.with_changes(
+        body=node.body, decorators=node.decorators, leading_lines=node.leading_lines
+    )
+    opening = [wrapping.broken(layout, signature), *(indent + line for line in imports)]
+    lines = [*opening, *([""] if imports else []), print_indented(layout, node, indent)]
+    return "\n".join([*lines, f"{indent}return {node.name.value}\n"])
+
+
+def _with_constructor(layout: Layout, plan: MoveClass, body: cst.BaseSuite) -> cst.BaseSuite:
+    if not plan.constructor:
+        return body
+    signature, *lines = plan.constructor
+    code = "\n".join([signature, *(layout.indent + line for line in lines)]) + "\n"
+    members = list(as_block(body).body)
+    at = next(n for n, member in enumerate(members) if isinstance(member, cst.FunctionDef))
+    spaced = [cst.EmptyLine(indent=False)]
+    comments = [line for line in getattr(members[at], "leading_lines", ()) if line.comment]
+    members[at : at + 1] = [
+        cst.parse_statement(code).with_changes(leading_lines=spaced if at else []),
+        members[at].with_changes(leading_lines=[*spaced, *comments]),
+    ]
+    return as_block(body).with_changes(body=members)
 
 
 def _named_tuple(layout: Layout, plan: MoveClass) -> str:
@@ -71,6 +106,9 @@ class _ExtendMethods(cst.CSTTransformer):
             signature = Signature(self._layout, updated_node)
             signature.append([Parameter(p) for p in self._plan.init_parameters], keyword_only=True)
             updated_node = signature.applied_to(updated_node, name, self._layout.indent)
+        if name != "__init__" and self._plan.method_renames:
+            renamed = visited(updated_node.body, Respell(Respelling(self._plan.method_renames)))
+            updated_node = updated_node.with_changes(body=renamed)
         lines = [line for method, line in self._plan.method_prologues if method == name]
         body = with_prologue(updated_node.body, parse_statements(lines))
         return updated_node.with_changes(body=body)

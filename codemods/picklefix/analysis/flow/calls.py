@@ -11,6 +11,7 @@ from picklefix.analysis.flow.members import CONTAINER_METHODS, container_argumen
 from picklefix.analysis.flow.model import (
     ENTRY,
     HELD,
+    INSTANCES,
     ITEM,
     Edge,
     Event,
@@ -29,6 +30,7 @@ from picklefix.analysis.flow.model import (
 from picklefix.analysis.flow.narrowing import trust_in
 from picklefix.analysis.flow.reflection import got_by_name, of_builtin, of_metaclass, of_method
 from picklefix.analysis.project.annotations import alternatives
+from picklefix.analysis.project.classes import RECIPE
 from picklefix.analysis.project.symbols import (
     Class,
     External,
@@ -49,7 +51,7 @@ from picklefix.analysis.syntax.arguments import (
 )
 from picklefix.analysis.syntax.control import reaching_bindings
 from picklefix.analysis.syntax.nodes import Closure, all_parameters, function_of, last_name, parent
-from picklefix.analysis.syntax.scopes import Scope, methods_of, scope_of
+from picklefix.analysis.syntax.scopes import Scope, inner_scope, methods_of, scope_of
 from picklefix.frameworks.schema import Effect
 
 if TYPE_CHECKING:
@@ -75,6 +77,11 @@ def passed(program: Program, node: ast.expr, value: State) -> Moves:
     if isinstance(call, ast.Call) and (found := _unpacked(node, slot_of(node, call), value)):
         yield from of_metaclass(call, *found)
         yield from _Argument(program, call, *found).moves()
+    elif isinstance(call, ast.ClassDef) and getattr(above, "arg", "") == RECIPE and value.holds:
+        note = f"saved with the class `{call.name}`"
+        yield value.held.to(Point.DEFINITION, call, note)
+        yield value.with_path(INSTANCES).to(Point.DEFINITION, call, note)
+        yield instances(Point.EVERY_INSTANCE, inner_scope(call), note, call)
 
 
 def from_by_name(program: Program, value: State) -> Moves:

@@ -16,8 +16,10 @@ from picklefix.analysis.project.symbols import (
     Class,
     Function,
     Instance,
+    Parameter,
     Super,
     Value,
+    Values,
     external_names,
 )
 from picklefix.analysis.syntax.nodes import Def, decorator_names, last_name
@@ -26,6 +28,8 @@ from picklefix.analysis.syntax.scopes import Scope, inner_scope, scope_of
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
 
+# The keyword by which a local class tells pickle the call that makes it again.
+RECIPE = "recipe"
 PROPERTIES = {"property", "cached_property"}
 _EMPTY_BASES = {"builtins.object", "abc.ABC", "typing.Generic", "typing.Protocol"}
 _RECORD_DECORATORS = {"dataclass", "define", "frozen", "attrs", "s"}
@@ -47,6 +51,10 @@ def definition_of(cls: Scope) -> ast.ClassDef:
     return cls.node
 
 
+def has_recipe(node: ast.ClassDef) -> bool:
+    return any(keyword.arg == RECIPE for keyword in node.keywords)
+
+
 class Classes:
     def __init__(self, program: Program) -> None:
         self._program = program
@@ -60,7 +68,7 @@ class Classes:
             self._lineages[cls] = Lineage((cls,), frozenset([cls]), ())  # against cycles
             order, external = [cls], []
             for base in definition_of(cls).bases:
-                values = self._program.resolver.values(base)
+                values = self._base_values(cls, base)
                 external += external_names(values)
                 for value in values:
                     if isinstance(value, Class) and value.scope is not cls:
@@ -72,17 +80,22 @@ class Classes:
             self._lineages[cls] = Lineage(tuple(order), frozenset(order), names)
         return self._lineages[cls]
 
+    def _base_values(self, cls: Scope, base: ast.expr) -> Values:
+        """A class that a fix has put into a factory keeps the base that its one caller passes."""
+        values = self._program.resolver.values(base)
+        if not has_recipe(definition_of(cls)):
+            return values
+        passed = self._program.definitions.origins(base, depth=1).seen
+        known = tuple(value for value in passed if not isinstance(value, Parameter))
+        return known if len(known) == 1 else values
+
     def summary(self, cls: Scope) -> ClassSummary:
         if cls not in self._summaries:
             self._summaries[cls] = ClassSummary(self._program, cls)
         return self._summaries[cls]
 
     def bases(self, cls: Scope) -> list[Scope]:
-        values = (
-            value
-            for base in definition_of(cls).bases
-            for value in self._program.resolver.values(base)
-        )
+        values = (v for base in definition_of(cls).bases for v in self._base_values(cls, base))
         return [value.scope for value in values if isinstance(value, Class)]
 
     def related(self, one: Scope, other: Scope) -> bool:

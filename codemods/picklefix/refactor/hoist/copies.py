@@ -40,7 +40,7 @@ def shared_values(check: Check, node: Closure, values: Mapping[str, ast.expr]) -
     return [name for name, value in values.items() if not is_inert(check, value, node)]
 
 
-def is_inert(check: Check, value: ast.expr, user: Closure) -> bool:
+def is_inert(check: Check, value: ast.expr, user: ast.AST) -> bool:
     """Whether it is plain data that nothing changes, keeps elsewhere, or compares by identity."""
     program, plain = check.program, PlainData(check.program, _ARRAYS)
 
@@ -61,7 +61,7 @@ def is_inert(check: Check, value: ast.expr, user: Closure) -> bool:
     return program.definitions.proves([value], judge)
 
 
-def _is_told_apart(use: ast.expr, user: Closure) -> bool:
+def _is_told_apart(use: ast.expr, user: ast.AST) -> bool:
     """By `is`; or through another attribute, by which anyone can change it."""
     above = parent(use)
     if isinstance(above, ast.Compare) and not any(map(is_none, operands(above))):
@@ -70,7 +70,7 @@ def _is_told_apart(use: ast.expr, user: Closure) -> bool:
     return is_stored and is_load(use) and not is_within(use, user)
 
 
-def possible_copy(check: Check, node: Closure) -> str:
+def possible_copy(check: Check, node: ast.AST) -> str:
     """Where the function's holder may be deep-copied; empty if that is ruled out."""
     program = check.program
     if not program.may_have(Effect.COPIES):

@@ -39,7 +39,12 @@ def choose_form(moved: MovedFunction) -> Form:
         if obstacle := class_obstacle(moved):
             raise NoFix(f"only a callable class would be exact, and {obstacle}", WRITE_A_CLASS)
         return Form.CLASS
-    if moved.check.settings.form == "class" and moved.values and not class_obstacle(moved):
+    if (
+        moved.check.settings.form == "class"
+        and moved.values
+        and not getattr(moved.node, "decorator_list", ())
+        and not class_obstacle(moved)
+    ):
         return Form.CLASS
     read = moved.first(Sink.SIGNATURE_READ)
     if read and (moved.defaults or moved.respelling.quoted):

@@ -10,9 +10,10 @@ from picklefix.analysis.flow.model import Sink
 from picklefix.analysis.syntax.captures import is_shadowed_inside
 from picklefix.analysis.syntax.scopes import Variable, inner_scope
 from picklefix.model.plans import Change, Hoist
-from picklefix.refactor import respelling
+from picklefix.refactor import replacing, respelling
 from picklefix.refactor.annotating.signatures import Annotations, annotations_for
 from picklefix.refactor.context import NoFix
+from picklefix.refactor.hoist.decorators import moving_decorator
 from picklefix.refactor.hoist.moved import MovedFunction
 from picklefix.refactor.hoist.sharing import sharing_partial
 from picklefix.refactor.imports import imported_name
@@ -75,12 +76,13 @@ def as_function(moved: MovedFunction, name: str, group: Mapping[Variable | None,
         else:
             prologue.append(f"{capture.name} = {code}")
     return Hoist(
-        moved.check.module.span(moved.node),
+        replacing.whole_span(moved.check, moved.node),
         name,
         moved.before,
         respelling=replace(moved.respelling, renames=tuple(renames)),
         leading=tuple(leading.values()),
         undefaulted=tuple(moved.defaults),
         prologue=tuple(prologue),
+        decorator=moving_decorator(moved),
         keep_docstring=bool(moved.first(Sink.INSPECTED)),
     )

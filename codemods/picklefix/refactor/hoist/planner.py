@@ -8,16 +8,17 @@ from functools import partial
 
 from picklefix.analysis.flow.model import Sink
 from picklefix.analysis.flow.search import start_at
+from picklefix.analysis.project.classes import has_recipe
 from picklefix.analysis.project.symbols import Class, Function, Instance
 from picklefix.analysis.syntax.captures import own_variable
 from picklefix.analysis.syntax.nodes import Closure, Def, is_load, under_main_guard
 from picklefix.analysis.syntax.scopes import Scope, variable_of
 from picklefix.model.findings import Fix
 from picklefix.model.plans import Change, Hoist, Wait
-from picklefix.refactor import placement
+from picklefix.refactor import placement, replacing
 from picklefix.refactor.annotating.signatures import annotated
 from picklefix.refactor.context import Check, NoFix
-from picklefix.refactor.hoist import hazards, private_method, twins
+from picklefix.refactor.hoist import decorators, hazards, private_method, twins
 from picklefix.refactor.hoist.by_value import by_value_risks
 from picklefix.refactor.hoist.callable_class import as_class
 from picklefix.refactor.hoist.checkpoints import checkpoint_risks
@@ -32,7 +33,7 @@ from picklefix.refactor.hoist.function import (
 )
 from picklefix.refactor.hoist.groups import group_of, share_captures
 from picklefix.refactor.hoist.in_place import plan_in_place
-from picklefix.refactor.hoist.moved import MovedFunction
+from picklefix.refactor.hoist.moved import WRITE_A_CLASS, MovedFunction
 from picklefix.refactor.hoist.sharing import choose_binding
 from picklefix.refactor.hoist.sites import can_keep_name, is_reachable, site_changes
 from picklefix.refactor.hoist.tasks import require_unshared_task
@@ -56,8 +57,9 @@ def _plan(check: Check, group: Sequence[Closure]) -> Fix:
     members = [MovedFunction(check, node, group) for node in group]
     share_captures(members)
     first = members[0]
-    existing = existing_callable(first)
-    host = None if existing else private_method.host_of(first)
+    is_decorated = any(getattr(node, "decorator_list", ()) for node in group)
+    existing = None if is_decorated else existing_callable(first)
+    host = None if existing or is_decorated else private_method.host_of(first)
     waits: list[Change] = []
     for moved in members:
         if not (host and private_method.is_same_on_a_copy(moved, host)):
@@ -73,6 +75,8 @@ def _plan(check: Check, group: Sequence[Closure]) -> Fix:
         description, changes = _as_existing(first, existing)
     else:
         forms = [choose_form(moved) for moved in members]
+        if is_decorated and Form.CLASS in forms:
+            raise NoFix("it is decorated, and only a callable class would be exact", WRITE_A_CLASS)
         if forms == [Form.CLASS]:
             description, changes = _as_class(first)
         else:
@@ -87,11 +91,7 @@ def _plan(check: Check, group: Sequence[Closure]) -> Fix:
 
 
 def _require_hoistable(check: Check, node: Closure) -> None:
-    if isinstance(node, Def) and node.decorator_list:
-        raise NoFix(
-            "it is decorated, and at module level the decorators would run once, at import",
-            "Move it to module level if that is acceptable; else write a class with `__call__`.",
-        )
+    decorators.require_known(check, node)
     placement.require_movable(check, node)
     hazards.require_unintended(check, node)
     hazards.require_loadable(check, node)
@@ -145,13 +145,17 @@ def _as_functions(members: list[MovedFunction], forms: list[Form]) -> Planned:
     for moved, form, added in zip(members, forms, types, strict=True):
         name = written or twins.shared_name(moved, added.codes, partial(_name, moved, form))
         code = inner = name
-        if form is Form.PARTIAL:
+        is_wrapped = decorators.wraps_at_the_site(moved)
+        if form is Form.PARTIAL or (is_wrapped and decorators.is_wraps(moved)):
             defaults = bound_defaults(moved)
             code, needed = partial_of(moved, name, [*moved.arguments.values(), *defaults])
             inner = partial_of(moved, name, [*leading_parameters(moved).values(), *defaults])[0]
             changes += needed
         names.append(name)
         inside[own_variable(moved.node)] = inner
+        if is_wrapped:
+            code, needed = decorators.decorated(moved, code)
+            changes += needed
         changes += site_changes(moved, code)
     for moved, name, added in zip(members, names, types, strict=True) if not written else ():
         changes += [annotated(as_function(moved, name, inside), added), *added.imports]
@@ -188,7 +192,7 @@ def _wait_for_captured_definitions(moved: MovedFunction) -> Iterator[Wait]:
                 raise NoFix(reason, "Deal with that one first.") from refusal
             if not fix.safe:
                 moved.risks.append(f"{needs}, whose fix is unsafe")
-            yield Wait(check.module.span(other))
+            yield Wait(replacing.whole_span(check, other))
 
 
 def _local_definitions(moved: MovedFunction, value: ast.expr) -> Iterator[Closure | ast.ClassDef]:
@@ -199,6 +203,8 @@ def _local_definitions(moved: MovedFunction, value: ast.expr) -> Iterator[Closur
             continue
         scope, node = found.scope, found.scope.node
         if scope.module is not check.module or scope.owner_class or node in moved.group:
+            continue
+        if isinstance(node, ast.ClassDef) and has_recipe(node):
             continue
         if scope.is_local or isinstance(node, ast.Lambda) or under_main_guard(node):
             assert isinstance(node, Closure | ast.ClassDef)

@@ -28,6 +28,7 @@ from picklefix.analysis.syntax.nodes import (
 from picklefix.analysis.syntax.scopes import Variable, runs_inside, scope_of, variable_of
 from picklefix.model.plans import Change, InsertLines, ReplaceExpression, ReplaceStatement, Wait
 from picklefix.refactor import placement, replacing
+from picklefix.refactor.hoist.decorators import is_wraps, wraps_at_the_site
 from picklefix.refactor.hoist.moved import MovedFunction
 from picklefix.refactor.imports import imported_packages
 
@@ -125,7 +126,7 @@ def is_reachable(moved: MovedFunction, name: str) -> bool:
 
 def _replace_def(moved: MovedFunction, node: Def, code: str) -> list[Change]:
     check, reads = moved.check, _outer_reads(moved, node)
-    span = check.module.span(node)
+    span = replacing.whole_span(check, node)
     removal = ReplaceStatement(span, with_comments=True)
     if code == node.name:
         lines = [] if replacing.is_removable(check, node) else ["pass"]
@@ -133,7 +134,7 @@ def _replace_def(moved: MovedFunction, node: Def, code: str) -> list[Change]:
         return [removal, *(_replacement(moved, read, code) for read in reads)]
     else:
         lines = [f"{node.name} = {code}"]
-        if moved.first(Sink.NAME_READ):
+        if moved.first(Sink.NAME_READ) and not is_wraps(moved):
             lines.append(f'{node.name}.__name__ = "{node.name}"')
     if use := moved.bound.delayed_to:
         place = replacing.whole_span(check, use)
@@ -158,6 +159,8 @@ def _can_inline(moved: MovedFunction, reads: list[ast.Name]) -> bool:
     ):
         return True  # nothing happens in between
     if moved.defaults or moved.written:
+        return False
+    if wraps_at_the_site(moved):
         return False
     if any(scope_of(r) is not scope or loops_around(r) != loops_around(node) for r in reads):
         return False

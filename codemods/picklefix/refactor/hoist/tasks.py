@@ -38,7 +38,7 @@ def require_unshared_task(check: Check, node: Closure) -> None:
     search = check.program.flow.find([start_at(node)], [Sink.RUN], PROVEN)
     if not search.seen and not search.cut_offs:
         return
-    changes = [(capture.name, _change_of(check, capture)) for capture in outer_variables(node)]
+    changes = changes_outside(check, node)
     changes += [
         (parameter.arg, _change_through(check, parameter))
         for parameter, default in defaults_of(node).items()
@@ -46,7 +46,6 @@ def require_unshared_task(check: Check, node: Closure) -> None:
     ]
     if not inner_scope(node).returns and (items := positional_parameters(node)[:1]):
         changes.append((items[0].arg, _change_of_item(check, node, items[0])))
-    changes += _changes_by_callees(check, node)
     for name, change in changes:
         if change and (run := search.in_full()):
             raise NoFix(
@@ -54,6 +53,12 @@ def require_unshared_task(check: Check, node: Closure) -> None:
                 "which would change a copy and lose the result",
                 "Return the result from the task, and collect it in the parent.",
             )
+
+
+def changes_outside(check: Check, node: Closure) -> list[tuple[str, ast.AST | None]]:
+    """Each variable from outside the function, with a place where a call would change it."""
+    own = [(capture.name, _change_of(check, capture)) for capture in outer_variables(node)]
+    return [*own, *_changes_by_callees(check, node)]
 
 
 def _changes_by_callees(check: Check, node: Closure) -> Iterator[tuple[str, ast.AST | None]]:

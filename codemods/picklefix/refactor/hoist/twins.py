@@ -17,6 +17,7 @@ from picklefix.analysis.syntax.nodes import (
     Closure,
     Def,
     all_parameters,
+    decorator_names,
     parent,
     text_constant,
     walk_body,
@@ -37,6 +38,8 @@ _TELLS_THEM_APART = (Sink.NAME_READ, Sink.INSPECTED, Sink.SIGNATURE_READ, Sink.L
 def _shape(moved: MovedFunction, cls: Scope | None) -> Hashable | None:
     """As a function, or a method of the class. None if it must be one of its own."""
     spelling, module = moved.respelling, moved.check.module
+    if decorator_names(moved.node):
+        return None
     if len(moved.group) > 1 or moved.bound.recursive or moved.first(*_TELLS_THEM_APART):
         return None
     if len(spelling.renames) > len(moved.attributes) or spelling.class_name:

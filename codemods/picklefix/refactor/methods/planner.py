@@ -60,8 +60,12 @@ class NewCode:
 
     def needed(self, dotted_name: str) -> str:
         """As `imported`, for code that another change writes."""
-        self._written.append(spelled := self.imported(dotted_name))
-        return spelled
+        return self.written(self.imported(dotted_name))
+
+    def written(self, code: str) -> str:
+        """For code that another change writes."""
+        self._written.append(code)
+        return code
 
     def spelled(self, template: str) -> str:
         """The code, with each name in angle brackets imported: `<functools.partial>(f, x)`."""

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from picklefix.analysis.flow.model import Point, Sink, State
-from picklefix.analysis.project.classes import definition_of
+from picklefix.analysis.project.classes import definition_of, has_recipe
 from picklefix.analysis.project.symbols import Class, External, ProjectModule
 from picklefix.analysis.syntax.nodes import (
     Def,
@@ -42,7 +42,7 @@ _PLAIN_DECORATORS = """
     cached_property abstractmethod contextmanager override overload no_grad inference_mode
     export ignore unused
 """
-_PLAIN_CALLS = "field ib auto property staticmethod float int str frozenset range"
+PLAIN_CALLS = "field ib auto property staticmethod float int str frozenset range"
 _PROPERTY_PARTS = ("getter", "setter", "deleter")
 _LISTINGS = ("__slots__", "__constants__")
 _TYPING = ("typing.", "collections.abc.", "builtins.", "torch.")
@@ -53,20 +53,20 @@ def require_stateless(check: Check, node: ast.ClassDef, needs: Prerequisites) ->
     for statement in node.body:
         _require_plain_statement(check, statement, inner_scope(node), needs)
     require_unchanged(check, node)
-    for write in _writes_through_instances(check, inner_scope(node)):
-        raise _changed_at(check, write)
 
 
 def require_unchanged(check: Check, node: ast.AST) -> None:
-    for write in filter(_is_written_to, class_expressions(check, node)):
-        raise _changed_at(check, write)
+    for write in writes_to(check, node):
+        raise NoFix(
+            f"the class itself is changed at {check.where(write)}, and all calls would share that",
+            PASS_TO_INIT,
+        )
 
 
-def _changed_at(check: Check, write: ast.AST) -> NoFix:
-    return NoFix(
-        f"the class itself is changed at {check.where(write)}, and all calls would share that",
-        PASS_TO_INIT,
-    )
+def writes_to(check: Check, node: ast.AST) -> Iterator[ast.AST]:
+    yield from filter(_is_written_to, class_expressions(check, node))
+    if isinstance(node, ast.ClassDef):
+        yield from _writes_through_instances(check, inner_scope(node))
 
 
 def _writes_through_instances(check: Check, cls: Scope) -> Iterator[ast.AST]:
@@ -88,7 +88,7 @@ def _is_written_to(node: ast.AST) -> bool:
 
 
 def _require_plain_header(check: Check, node: ast.ClassDef, needs: Prerequisites) -> None:
-    if not _has_plain_decorators(check, node) or _is_watched(check, inner_scope(node)):
+    if not has_plain_decorators(check, node) or is_watched(check, inner_scope(node)):
         raise NoFix("a decorator, metaclass or base class notices each new class", MOVE_IT)
     for part in (*node.decorator_list, *node.bases, *(k.value for k in node.keywords)):
         needs.require(part)
@@ -97,23 +97,24 @@ def _require_plain_header(check: Check, node: ast.ClassDef, needs: Prerequisites
             raise NoFix(f"its base class at {check.where(base)} is computed at each call", MOVE_IT)
 
 
-def _has_plain_decorators(check: Check, node: Def | ast.ClassDef) -> bool:
+def has_plain_decorators(check: Check, node: Def | ast.ClassDef) -> bool:
     for decorator in node.decorator_list:
         function = decorator.func if isinstance(decorator, ast.Call) else decorator
-        is_plain = _is_library_function(check, function, _PLAIN_DECORATORS)
+        is_plain = is_library_function(check, function, _PLAIN_DECORATORS)
         if not is_plain and last_name(function) not in _PROPERTY_PARTS:
             return False
     return True
 
 
-def _is_library_function(check: Check, function: ast.expr, names: str) -> bool:
+def is_library_function(check: Check, function: ast.expr, names: str) -> bool:
     return last_name(function) in names.split() and bool(check.program.names(function))
 
 
-def _is_watched(check: Check, cls: Scope) -> bool:
+def is_watched(check: Check, cls: Scope) -> bool:
     """Whether it matters to other code when, or how often, the class is made."""
     lineage = check.program.classes.lineage(cls)
-    keywords = (k for owner in lineage.classes for k in definition_of(owner).keywords)
+    definitions = map(definition_of, lineage.classes)
+    keywords = (k for node in definitions if not has_recipe(node) for k in node.keywords)
     if any(last_name(keyword.value) != "ABCMeta" for keyword in keywords):
         return True
     if any(name.endswith("TestCase") for name in lineage.external):
@@ -129,13 +130,13 @@ def _is_fixed_base(check: Check, base: ast.expr) -> bool:
     if isinstance(base, ast.Call):
         return not NAMED_TUPLES.isdisjoint(check.program.names(base.func))
     if isinstance(base, ast.Subscript):
-        return _is_generic(check, base)
+        return is_generic(check, base)
     if isinstance(base, ast.Attribute):
         return _is_namespace(check, base.value)
     return isinstance(base, ast.Name)
 
 
-def _is_generic(check: Check, node: ast.Subscript) -> bool:
+def is_generic(check: Check, node: ast.Subscript) -> bool:
     return all(
         isinstance(value, Class) or (isinstance(value, External) and _names_a_type(value.name))
         for value in check.program.values(node.value)
@@ -176,7 +177,7 @@ def _require_plain_statement(
 
 
 def _require_plain_method(check: Check, method: Def, needs: Prerequisites) -> None:
-    if not _has_plain_decorators(check, method):
+    if not has_plain_decorators(check, method):
         raise NoFix(f"the decorator of `{method.name}` would run once, not for each call", MOVE_IT)
     for decorator in method.decorator_list:
         needs.require(decorator)
@@ -225,12 +226,12 @@ def is_fixed(check: Check, value: ast.expr, needs: Prerequisites) -> bool:
         case ast.Tuple():
             return all_fixed(value.elts)
         case ast.Subscript():
-            return _is_generic(check, value)
+            return is_generic(check, value)
         case ast.BinOp(op=ast.Add() | ast.Sub() | ast.Mult()) if _is_own(value.left):
             return all_fixed([value.right])
         case ast.Attribute() if _is_provided(root_of(value), needs):
             return _is_namespace(check, value.value)
-        case ast.Call() if _is_library_function(check, value.func, _PLAIN_CALLS):
+        case ast.Call() if is_library_function(check, value.func, PLAIN_CALLS):
             return all_fixed([*value.args, *(keyword.value for keyword in value.keywords)])
     return placement.is_constant(check, value, needs.before)
 

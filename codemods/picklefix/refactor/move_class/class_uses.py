@@ -8,8 +8,18 @@ from collections.abc import Iterator, Sequence
 
 from picklefix.analysis.flow.model import HELD, INSTANCES, Point, Sink, State
 from picklefix.analysis.flow.search import PROVEN, start_at
+from picklefix.analysis.project.classes import has_recipe
 from picklefix.analysis.syntax.captures import runs_once
-from picklefix.analysis.syntax.nodes import ancestors, call_of, last_name, parent, receiving_call
+from picklefix.analysis.syntax.nodes import (
+    Def,
+    ancestors,
+    call_of,
+    is_none,
+    last_name,
+    operands,
+    parent,
+    receiving_call,
+)
 from picklefix.analysis.syntax.scopes import (
     Scope,
     enclosing_method,
@@ -21,6 +31,7 @@ from picklefix.analysis.syntax.scopes import (
 from picklefix.analysis.values.mutation import Mutation
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.hazards import hazard
+from picklefix.refactor.hoist.tasks import changes_outside
 
 _LISTS_ITS_GLOBALS = re.compile(r"globals\(\)\.(?:items|values)|getmembers\(\s*sys\.modules")
 _COMPARISONS = ("__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__")
@@ -75,6 +86,8 @@ def is_made_findable(check: Check, node: ast.ClassDef | ast.Call) -> bool:
     """Whether the code already tells pickle where the class is, or how to do without it."""
     if isinstance(node, ast.ClassDef) and "__qualname__" in inner_scope(node).variables:
         return True
+    if isinstance(node, ast.ClassDef) and has_recipe(node):
+        return True
     for read in check.program.flow.expressions_reached(start_at(node)).in_full():
         above, call = parent(read), receiving_call(read)
         if isinstance(above, ast.Attribute) and isinstance(above.ctx, ast.Store):
@@ -102,7 +115,9 @@ def require_unshared_task(check: Check, cls: Scope, starts: Sequence[State]) -> 
     for method in methods_of(cls):
         if method.name not in entries:
             continue
-        if change := Mutation(check.program).made_by(method):
+        assert isinstance(method.node, Def)
+        others = (change for _, change in changes_outside(check, method.node) if change)
+        if change := Mutation(check.program).made_by(method) or next(others, None):
             raise NoFix(
                 f"it runs in a worker process, where {check.where(change)} would change a copy",
                 "Return the results from the task, and collect them in the parent.",
@@ -115,20 +130,29 @@ def sharing_risks(check: Check, node: ast.ClassDef | ast.Call) -> Iterator[str]:
         yield f"`{listing[0]}` would find it among the module's names"
     if runs_once(node):
         return
-    if read := next(_reads_of_qualified_name(check, node), None):
+    if read := next(reads_of_qualified_name(check, node), None):
         yield f"its qualified name, which shows at {check.where(read)}, would lose `<locals>`"
-    if test := next(filter(_is_tested_against, class_expressions(check, node)), None):
+    test, key, comparison = identity_uses(check, node)
+    if test:
         yield f"the test at {check.where(test)} would also match what other calls made"
-    for key in check.program.flow.uses(start_at(node), PROVEN).in_full().get(Sink.HASHED, [])[:1]:
-        yield f"it is a key at {check.where(key.node)}, and all calls would give the same one"
+    if key:
+        yield f"it is a key at {check.where(key)}, and all calls would give the same one"
+    if comparison:
+        yield f"instances from different calls could be equal at {check.where(comparison)}"
+
+
+def identity_uses(check: Check, node: ast.ClassDef | ast.Call) -> list[ast.AST | None]:
+    """Where the class is tested for, where it is a key, and where `==` asks for it."""
+    keys = check.program.flow.uses(start_at(node), PROVEN).in_full().get(Sink.HASHED, [])
+    route = None
     if isinstance(node, ast.ClassDef) and _compares_by_class(check, inner_scope(node)):
         instances = instances_of(check, node)[1:]
-        if route := hazard(check, instances, [Sink.COMPARED, Sink.HASHED], trusted=PROVEN):
-            where = check.where(route.event.node)
-            yield f"instances from different calls could be equal at {where}"
+        route = hazard(check, instances, [Sink.COMPARED, Sink.HASHED], trusted=PROVEN)
+    test = next(filter(_is_tested_against, class_expressions(check, node)), None)
+    return [test, keys[0].node if keys else None, route.event.node if route else None]
 
 
-def _reads_of_qualified_name(check: Check, node: ast.ClassDef | ast.Call) -> Iterator[ast.AST]:
+def reads_of_qualified_name(check: Check, node: ast.ClassDef | ast.Call) -> Iterator[ast.AST]:
     """Directly, or in the `repr` of a dataclass. What is merely printed does not count."""
     if not isinstance(node, ast.ClassDef):
         return
@@ -148,8 +172,12 @@ def _is_tested_against(read: ast.expr) -> bool:
         return False  # matters only where instances are compared
     user = next(above for above in ancestors(read) if not isinstance(above, ast.Tuple | ast.BinOp))
     if isinstance(user, ast.Call):
-        return last_name(user.func) in ("isinstance", "issubclass", "suppress", "raises", "id")
-    return isinstance(user, ast.ExceptHandler | ast.Compare | ast.MatchClass)
+        is_subject = user.args[:1] == [read]
+        is_test = last_name(user.func) in ("isinstance", "issubclass")
+        return (is_test and not is_subject) or last_name(user.func) in ("suppress", "raises", "id")
+    if isinstance(user, ast.Compare):
+        return not any(map(is_none, operands(user)))
+    return isinstance(user, ast.ExceptHandler | ast.MatchClass)
 
 
 def _compares_by_class(check: Check, cls: Scope) -> bool:

@@ -19,7 +19,7 @@ from picklefix.analysis.syntax.nodes import (
     parent,
     receiving_call,
 )
-from picklefix.analysis.syntax.scopes import Scope, inner_scope, scope_of, variable_of
+from picklefix.analysis.syntax.scopes import Scope, inner_scope, methods_of, scope_of, variable_of
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.hazards import hazard
 from picklefix.refactor.move_class.class_uses import instances_of
@@ -38,11 +38,10 @@ def instantiations(node: ast.ClassDef) -> list[ast.Call]:
 def require_passable(check: Check, node: ast.ClassDef, capture: Capture) -> list[str]:
     """The risks of passing the variable at each instantiation. Raises where that is not exact."""
     cls = inner_scope(node)
-    constructor = check.program.classes.summary(cls).constructor
-    assert constructor
+    constructor = next(iter(methods_of(cls, "__init__")), None)
     if foreign_bindings(capture.variable) or is_private(capture.uses[0].id):
         raise NoFix(f"`__init__` shares `{capture.name}` with other code", PASS_TO_INIT)
-    if any(capture.name in scope.declared for scope in constructor.descendants()):
+    if any(capture.name in scope.declared for scope in cls.descendants()):
         raise NoFix(f"`__init__` declares `{capture.name}` nonlocal", PASS_TO_INIT)
     if _is_made_elsewhere(check, node) or not _all_can_pass(node, constructor, capture):
         raise NoFix(
@@ -50,20 +49,22 @@ def require_passable(check: Check, node: ast.ClassDef, capture: Capture) -> list
             "and not every instance is made where that can be passed",
             PASS_TO_INIT,
         )
-    if any(_runs_later(use, constructor) for use in capture.uses):
+    if not constructor or any(_runs_later(use, constructor) for use in capture.uses):
         return require_settled(check, node, capture)
     return []
 
 
 def _runs_later(use: ast.Name, constructor: Scope) -> bool:
+    if not is_within(use, constructor.node):
+        return True
     around = (above for above in ancestors(use) if above is not constructor.node)
     delays = (above for above in around if isinstance(above, Def | ast.Lambda | ast.GeneratorExp))
     return any(is_within(delay, constructor.node) for delay in delays)
 
 
-def _all_can_pass(node: ast.ClassDef, constructor: Scope, capture: Capture) -> bool:
-    assert isinstance(constructor.node, Def)
-    calls, takes_any_keyword = instantiations(node), constructor.node.args.kwarg
+def _all_can_pass(node: ast.ClassDef, constructor: Scope | None, capture: Capture) -> bool:
+    calls, own = instantiations(node), constructor.node if constructor else None
+    takes_any_keyword = not isinstance(own, Def) or own.args.kwarg
     for call in calls:
         if is_within(call, node) or in_f_string(call):
             return False

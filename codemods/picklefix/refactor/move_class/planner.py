@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import ast
+from contextlib import suppress
+from dataclasses import replace
 
 from picklefix.analysis.flow.model import Sink
 from picklefix.analysis.flow.search import PROVEN
+from picklefix.analysis.limits import gathered
 from picklefix.analysis.syntax.captures import (
     Capture,
     captures_of,
@@ -22,17 +25,45 @@ from picklefix.refactor import placement, replacing, respelling
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.hazards import hazard
 from picklefix.refactor.hoist.by_value import by_value_risks
+from picklefix.refactor.hoist.checkpoints import fallback_from
 from picklefix.refactor.imports import repeated_imports
-from picklefix.refactor.move_class import class_uses, named_tuples
+from picklefix.refactor.move_class import class_uses, kept_captures, named_tuples
 from picklefix.refactor.move_class.class_bodies import require_stateless
 from picklefix.refactor.move_class.init_parameters import instantiations, require_passable
 from picklefix.refactor.move_class.prerequisites import PASS_TO_INIT, Prerequisites
+from picklefix.refactor.move_class.remaking import plan_remaking
 from picklefix.refactor.placement import MOVE_IT
 from picklefix.refactor.saved_files import hoist_warning
 
 
 def plan_move(check: Check, node: ast.ClassDef) -> Fix:
-    return check.plan_once(node, lambda: _ClassMove(check, node).plan())
+    return check.plan_once(node, lambda: _best_plan(check, node))
+
+
+def _best_plan(check: Check, node: ast.ClassDef) -> Fix:
+    """A class at module level is the plainer result. Remaking is for what cannot be one."""
+    move = _ClassMove(check, node)
+    move.require_curable()
+    try:
+        moved = gathered(move.plan)
+    except NoFix:
+        if remade := _remade(check, move):
+            return remade
+        raise
+    if moved.seen.safe and not moved.cut_offs:
+        return moved.seen
+    with suppress(NoFix):
+        other = gathered(lambda: _remade(check, move))
+        if other.seen and other.seen.safe and not other.cut_offs:
+            return other.seen
+    return moved.in_full()
+
+
+def _remade(check: Check, move: _ClassMove) -> Fix | None:
+    is_stuck = move.is_name_reused() or move.globals_that_workers_lack()
+    fix = None if is_stuck else plan_remaking(check, move.node)
+    risks = [fix.risk, *move.saving_risks()] if fix else []
+    return fix and replace(fix, risk="; ".join(filter(None, risks)))
 
 
 def _plan_for_binding(check: Check, binding: ast.AST) -> Fix | None:
@@ -53,17 +84,17 @@ class _ClassMove:
         self.needs = Prerequisites(check, node, _plan_for_binding)
         self.parameters: list[str] = []
         self.prologues: list[tuple[str, str]] = []
+        self.kept: dict[str, str] = {}  # a capture -> the attribute that takes its place
 
     def plan(self) -> Fix:
         check, node = self.check, self.node
-        self._require_movable()
         require_stateless(check, node, self.needs)
         for capture in captures_of(node):
             self._provide(capture)
-        for capture in self._globals_that_workers_lack():
+        for capture in self.globals_that_workers_lack():
             self._provide_global(capture)
         self.needs.risks += class_uses.sharing_risks(check, node)
-        self.needs.risks += by_value_risks(check, self.instances)
+        self.needs.risks += self.saving_risks()
         warning, unloadable = hoist_warning(check, self.instances)
         self.needs.risks += unloadable
         name = self._name()
@@ -71,7 +102,7 @@ class _ClassMove:
             self._description(name) + warning, [self._move(name), *self._site(name)]
         )
 
-    def _require_movable(self) -> None:
+    def require_curable(self) -> None:
         check, node = self.check, self.node
         placement.require_movable(check, node)
         class_uses.require_importable(check, self.instances)
@@ -83,25 +114,52 @@ class _ClassMove:
         if self.variable.is_global and self.variable.bindings != [node]:
             raise NoFix(f"`{node.name}` has another meaning in this module", MOVE_IT)
 
+    def saving_risks(self) -> list[str]:
+        """What goes by the failure to pickle it today."""
+        risks = by_value_risks(self.check, self.instances)
+        if fallback := fallback_from(self.check, self.instances):
+            where = self.check.where(fallback)
+            risks.append(f"it fails to pickle today, and so the fallback at {where} runs")
+        return risks
+
     def _provide(self, capture: Capture) -> None:
         """Finds another way for the class to get a variable of the enclosing function."""
         if capture.variable is self.variable:
-            self._require_own_name_settled()
+            if self.is_name_reused():
+                raise NoFix(f"its methods use `{capture.name}`, which is assigned again", MOVE_IT)
         elif self.needs.bring(capture.variable) or self._repeat_import(capture):
             pass
         elif self._is_for_the_constructor(capture) and self.variable.bindings == [self.node]:
             self.needs.risks += require_passable(self.check, self.node, capture)
             self.parameters.append(capture.name)
+        elif self.variable.bindings == [self.node] and self._can_keep(capture):
+            self._keep(capture)
         else:
             raise NoFix(f"its methods use `{capture.name}` of the enclosing function", PASS_TO_INIT)
 
-    def _require_own_name_settled(self) -> None:
-        node = self.node
-        later = control_of(self.variable.scope).following(node, self.variable)
-        if any(binding is not node for binding in later):
-            raise NoFix(f"its methods use `{node.name}`, which is assigned again", MOVE_IT)
+    def _can_keep(self, capture: Capture) -> bool:
+        has_constructor = "__init__" in inner_scope(self.node).variables
+        is_free = has_constructor or capture.name not in ("args", "kwargs")
+        return is_free and kept_captures.can_keep(self.check, self.node, capture)
 
-    def _globals_that_workers_lack(self) -> list[Capture]:
+    def _keep(self, capture: Capture) -> None:
+        check, node = self.check, self.node
+        kept_captures.require_picklable(check, capture)
+        self.needs.risks += require_passable(check, node, capture)
+        self.needs.risks += kept_captures.keeping_risks(check, node, capture, self.instances)
+        self.parameters.append(capture.name)
+        self.kept[capture.name] = f"self.{kept_captures.attribute_for(check, node, capture)}"
+        self.prologues.append(("__init__", kept_captures.keeping_line(check, node, capture)))
+
+    def is_name_reused(self) -> bool:
+        """Whether its methods name the class, and would later find something else there."""
+        node = self.node
+        if not any(capture.variable is self.variable for capture in captures_of(node)):
+            return False
+        later = control_of(self.variable.scope).following(node, self.variable)
+        return any(binding is not node for binding in later)
+
+    def globals_that_workers_lack(self) -> list[Capture]:
         guarded = [
             capture
             for capture in globals_of(self.node)
@@ -170,6 +228,10 @@ class _ClassMove:
     def _move(self, name: str) -> MoveClass:
         old_name = self.node.name
         is_renamed = name != old_name
+        constructor = []
+        if self.kept and "__init__" not in inner_scope(self.node).variables:
+            lines = [line for method, line in self.prologues if method == "__init__"]
+            constructor = kept_captures.new_constructor(self.node, self.parameters, lines)
         return MoveClass(
             replacing.whole_span(self.check, self.node),
             name,
@@ -178,6 +240,8 @@ class _ClassMove:
             init_parameters=tuple(self.parameters),
             method_prologues=tuple(self.prologues),
             preamble=tuple(dict.fromkeys(self.needs.preamble)),
+            method_renames=tuple(self.kept.items()),
+            constructor=tuple(constructor),
             shown_as=old_name if is_renamed else "",
         )
 

@@ -11,6 +11,7 @@ from picklefix.analysis.project.symbols import ProjectModule, external_names
 from picklefix.analysis.syntax.captures import is_guarded
 from picklefix.analysis.syntax.nodes import ancestors, is_within, last_name, parent
 from picklefix.analysis.syntax.scopes import Variable, scope_of, variable_of
+from picklefix.analysis.values.final_names import is_final, is_mocked
 from picklefix.model.findings import Fix
 from picklefix.model.plans import Change, InsertLines, MoveClass, ReplaceStatement, Span, Wait
 from picklefix.refactor import placement, replacing
@@ -50,6 +51,8 @@ class Prerequisites:
                 )
             if self._may_be_half_imported(name):
                 self.risks.append(f"`{name.id}` may be only half imported when the class is made")
+            if variable.is_global and variable.bindings and is_mocked(self._check.program, name.id):
+                self.risks.append(f"a test replaces `{name.id}`, and the class would not follow")
             if guard := self._guard_of(name):
                 self.risks.append(
                     f"`{name.id}` would be used on import, "
@@ -62,7 +65,7 @@ class Prerequisites:
         if not variable.bindings:
             return True  # a builtin, or from a star import
         imported = all(isinstance(binding, ast.alias) for binding in variable.bindings)
-        if len(variable.bindings) > 1 and not imported:
+        if not imported and not is_final(self._check.program, variable):
             return False
         if self._check.program.imports.assigned_elsewhere(variable):
             return False
@@ -200,5 +203,7 @@ def _is_conditional(alias: ast.alias) -> bool:
 
 def _moves_unchanged(fix: Fix, name: str) -> bool:
     """Whether the code that uses the class can stay as it is."""
-    move = [change for change in fix._plan if isinstance(change, MoveClass)][-1]
-    return move.name == name and not move.init_parameters
+    moves = [change for change in fix._plan if isinstance(change, MoveClass)][-1:]
+    return any(
+        move.name == name and not (move.init_parameters or move.constructor) for move in moves
+    )

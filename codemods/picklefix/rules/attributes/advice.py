@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from picklefix.analysis.values.kinds import GENERATOR, STREAM
 from picklefix.refactor.context import NoFix
-from picklefix.rules.attributes.culprits import ITERATOR, ITERTOOL, Culprit
+from picklefix.rules.attributes.culprits import CLOSURE, ITERATOR, ITERTOOL, Culprit
 
 _LOSES_STATE = "dropping it from the pickle would lose state without a word"
 _REMAKE = "Leave it out in `__getstate__`, and make it anew in `__setstate__`."
@@ -19,6 +19,10 @@ _BY_KIND = {
     GENERATOR: (
         "a list would be computed at once and could be iterated twice",
         "Store a list if that is fine; else make the generator where it is used.",
+    ),
+    CLOSURE: (
+        "it cannot be moved from here",
+        "Write it at module level, or save a `state_dict()`.",
     ),
     ITERATOR: _RESTART,
     ITERTOOL: (_RESTART[0], "Keep a counter, and compute the item from that."),

@@ -39,6 +39,7 @@ from picklefix.rules.attributes import screen
 
 WRAPPER = "a wrapper around a function"
 ITERATOR = "a running iterator"
+CLOSURE = "a library's local function"
 ITERTOOL = "an itertools object"
 _ITERATIONS = ast.For | ast.comprehension | ast.Starred | ast.YieldFrom
 # A call right inside one of these is not kept.
@@ -113,7 +114,7 @@ def _kind_by_arguments(program: Program, call: ast.Call, form: str) -> str | Non
     names = program.names(call.func)
     if form == "npz":
         return "an open npz file" if call.args and _is_npz(program, call.args[0]) else ""
-    if any(map(program.known.wrappers.get, names)) and call.args:
+    if any(program.known.wrappers.get(name.removesuffix("()")) for name in names) and call.args:
         given = program.definitions.origins(call.args[0], depth=1).seen
         return WRAPPER if any(isinstance(value, Function) for value in given) else ""
     if _iterates_a_handle(program, call):

@@ -19,7 +19,14 @@ from picklefix.refactor.hazards import PICKLING, hazard
 from picklefix.refactor.wrappers import plan_stored_wrapper
 from picklefix.rules.attributes import lifetimes, screen
 from picklefix.rules.attributes.advice import refusal_for
-from picklefix.rules.attributes.culprits import ITERATOR, ITERTOOL, WRAPPER, Culprit, culprits_in
+from picklefix.rules.attributes.culprits import (
+    CLOSURE,
+    ITERATOR,
+    ITERTOOL,
+    WRAPPER,
+    Culprit,
+    culprits_in,
+)
 from picklefix.rules.attributes.dict_views import is_used_as_something_else, plan_list
 from picklefix.rules.attributes.environments import is_part_of_an_environment, plan_environment
 from picklefix.rules.attributes.first_use import plan_leaving_out
@@ -43,6 +50,7 @@ def _candidate(check: Check, culprit: Culprit) -> Candidate | None:
     # Only a store counts: a framework's constructor would use an iterable up instead.
     stores = culprit.events(check.program, Sink.STORED)
     is_pickled = kind == VIEW and any(culprit.events(check.program, sink) for sink in PICKLING)
+    is_pickled |= kind == CLOSURE and bool(culprit.events(check.program, Sink.KEPT))
     if (not stores and not is_pickled) or _is_dealt_with(check, culprit):
         return None
     kept = [store for store in stores if not lifetimes.is_cleared_again(check, store)]

@@ -62,9 +62,10 @@ def unguarded_members(method: Scope) -> list[ast.Attribute]:
     users = [parent(read) for read in receiver_reads(method)]
     handlers = (node for node in ast.walk(method.node) if isinstance(node, ast.ExceptHandler))
     caught = " ".join(ast.unparse(h.type) if h.type else "Exception" for h in handlers)
-    looks_first = any(
-        last_name(user) in ("__dict__", "vars", "hasattr", "getattr") for user in users
+    names = (
+        last_name(user) for user in users if not isinstance(getattr(user, "func", None), ast.Call)
     )
+    looks_first = not {"__dict__", "vars", "hasattr", "getattr"}.isdisjoint(names)
     if looks_first or "Attribute" in caught or "Exception" in caught:
         return []
     return [user for user in users if isinstance(user, ast.Attribute)]

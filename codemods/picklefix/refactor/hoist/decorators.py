@@ -1,0 +1,125 @@
+"""What becomes of a local function's decorator when the function moves.
+
+@torch.no_grad()    it has no state, and moves along
+@wraps(f)           update_wrapper(partial(_wrapper, f), f)
+@lru_cache(8)       _Cached(partial(_score, weights), 8), so that each still has its own
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from picklefix.analysis.flow.model import Sink
+from picklefix.analysis.flow.search import start_at
+from picklefix.analysis.project.imports import exports
+from picklefix.analysis.syntax.arguments import has_unpacking
+from picklefix.analysis.syntax.nodes import Closure, Def, root_of
+from picklefix.analysis.syntax.scopes import scope_of, variable_of
+from picklefix.analysis.values.mutation import Mutation
+from picklefix.model.plans import Change
+from picklefix.refactor import placement, replacing, wrappers
+from picklefix.refactor.context import Check, NoFix
+from picklefix.refactor.hoist.moved import MovedFunction
+from picklefix.refactor.methods.planner import NewCode
+
+_BY_HAND = "Move it to module level if that is acceptable; else write a class with `__call__`."
+_WRAPS = "functools.wraps()"
+
+
+def require_known(check: Check, node: Closure) -> None:
+    decorators = getattr(node, "decorator_list", [])
+    if not decorators:
+        return
+    names, known = check.program.names(decorators[0]), check.program.known
+    is_known = names == [_WRAPS] or (names and all(map(known.wrappers.get, _plain(names))))
+    header = check.module.text[
+        replacing.whole_span(check, node).start : check.module.span(node).start
+    ]
+    if len(decorators) > 1 or not is_known or "#" in header:
+        raise NoFix(
+            "it is decorated, and at module level the decorators would run once, at import",
+            _BY_HAND,
+        )
+
+
+def _plain(names: list[str]) -> Iterator[str]:
+    """`@torch.compile(...)` is listed without its call, and `@torch.no_grad` with one."""
+    return (name.removesuffix("()") for name in names)
+
+
+def moving_decorator(moved: MovedFunction) -> str:
+    """The code of one that can stand at module level, and does the same there."""
+    check = moved.check
+    for decorator in getattr(moved.node, "decorator_list", ()):
+        callee, given = decorator, []
+        if isinstance(decorator, ast.Call):
+            callee, given = (
+                decorator.func,
+                [*decorator.args, *(k.value for k in decorator.keywords)],
+            )
+        is_stateless = all(map(check.program.known.modes.get, check.program.names(callee)))
+        parts = (root_of(callee), *given)
+        if is_stateless and all(placement.is_constant(check, p, moved.before) for p in parts):
+            return ast.unparse(decorator)
+    return ""
+
+
+def wraps_at_the_site(moved: MovedFunction) -> bool:
+    return bool(getattr(moved.node, "decorator_list", ())) and not moving_decorator(moved)
+
+
+def is_wraps(moved: MovedFunction) -> bool:
+    decorators = getattr(moved.node, "decorator_list", ())
+    return any(moved.check.program.names(decorator) == [_WRAPS] for decorator in decorators)
+
+
+def decorated(moved: MovedFunction, code: str) -> tuple[str, tuple[Change, ...]]:
+    """`code` gives the plain function. This gives what the decorator made of it."""
+    assert isinstance(moved.node, Def)
+    check, (decorator,) = moved.check, moved.node.decorator_list
+    is_plain_call = not (isinstance(decorator, ast.Call) and has_unpacking(decorator))
+    if moved.bound.recursive or moved.bound.delayed_to or not is_plain_call:
+        raise NoFix("it is decorated, and refers to itself or to what comes later", _BY_HAND)
+    if event := moved.first(Sink.ATTRIBUTES_SAVED):
+        raise moved.refusal(event, "a scheduler would put what it wraps in its state")
+    new = NewCode(check, moved.node)
+    if is_wraps(moved) and isinstance(decorator, ast.Call):
+        _require_applied_by_hand(moved)
+        arguments = map(ast.unparse, [*decorator.args, *decorator.keywords])
+        code = f"{new.imported('functools.update_wrapper')}({', '.join([code, *arguments])})"
+        return new.written(code), new.changes
+    wrappers.require_only_called(check, start_at(moved.node))
+    if wrappers.is_cache(check, decorator):
+        uses = (use for capture in moved.bound.captures for use in capture.uses)
+        wrappers.require_unchanged(
+            check,
+            moved.written[0].uses[0] if moved.written else Mutation(check.program).among(uses),
+        )
+        moved.risks.append(wrappers.RECOMPUTED)
+    return wrappers.rewrapped(check, new, decorator, code), new.changes
+
+
+def _require_applied_by_hand(moved: MovedFunction) -> None:
+    """Under the name of what it wraps, a wrapper pickles today; and only a function can bind."""
+    check = moved.check
+    bindings = check.program.flow.bindings_reached(start_at(moved.node)).in_full()
+    named = [binding for binding in bindings if variable_of(binding).is_global]
+    events = moved.events(Sink.DECORATES, Sink.PATCHES, Sink.PUBLISHED)
+    for place in [*named, *(event.node for event in events)]:
+        raise NoFix(
+            f"it also takes the place of a definition, at {check.where(place)}",
+            "For the uses that are saved, write a class with `__call__`.",
+        )
+    factory = [*scope_of(moved.node).chain()][-1]
+    if factory.kind != "function":
+        return
+    is_listed = check.module.contains("__all__") and exports(check.module, factory.name)
+    is_reexported = any(
+        path.endswith("__init__.py")
+        for path in check.program.project.paths_matching(factory.name, r"(?:import|^\s+).*%s")
+    )
+    if is_listed or is_reexported or moved.first(Sink.RETURNED_TO_PUBLIC):
+        moved.risks.append(
+            f"users may apply `{factory.name}` with `@`, where a `partial` is no method"
+        )
