@@ -106,9 +106,7 @@ def _judged(check: Check, sighted: Sighted | None) -> list[_Judged]:
             if (rival := by_site.get(node)) and rival.rule not in RULES[name].outranks:
                 continue
             if sighted:
-                found = next(
-                    filter(None, (sighted(name, at) for at in (node, *candidate.also_at))), None
-                )
+                found = sighted(name, candidate)
             else:
                 found = verdict if isinstance(verdict, Verdict) else verdict()
                 if found and check.program.known.chosen:

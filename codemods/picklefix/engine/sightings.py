@@ -8,19 +8,27 @@ from collections.abc import Callable, Collection
 from picklefix.analysis.syntax.modules import Module
 from picklefix.analysis.syntax.nodes import Closure, Def, statement_of
 from picklefix.model.findings import Sighting
-from picklefix.rules.rule import Verdict
+from picklefix.rules.rule import Candidate, Verdict
 
-Sighted = Callable[[str, ast.AST], Verdict | None]  # the evidence for a rule at a node
+Sighted = Callable[[str, Candidate], Verdict | None]  # the evidence for a rule's candidate
 
 
 def _verdict(node: ast.AST) -> Verdict:
-    return Verdict("certain", [(node, "failed to pickle when the program ran")])
+    return Verdict("certain", [(node, "failed when the program ran")])
 
 
 def anywhere(sightings: Collection[Sighting]) -> Sighted:
     """For a text that was edited since, where the caller tells the sites apart."""
     rules = {rule for sighting in sightings for rule in sighting.rules}
-    return lambda rule, node: _verdict(node) if rule in rules else None
+
+    def judge(rule: str, candidate: Candidate) -> Verdict | None:
+        # A fix may leave its site as it was and cure it elsewhere, as a new `__getstate__` does.
+        # Only the rule's own verdict notices that.
+        own = candidate.verdict
+        remains = rule in rules and (isinstance(own, Verdict) or own())
+        return _verdict(candidate.node) if remains else None
+
+    return judge
 
 
 def matcher(module: Module, sightings: Collection[Sighting]) -> Sighted:
@@ -47,8 +55,11 @@ def matcher(module: Module, sightings: Collection[Sighting]) -> Sighted:
             len(bodies) - 1
         )
 
-    def judge(rule: str, node: ast.AST) -> Verdict | None:
-        seen = (s for s in sightings if rule in s.rules and s.line in lines(node))
-        return _verdict(node) if any(encloses(node, sighting) for sighting in seen) else None
+    def judge(rule: str, candidate: Candidate) -> Verdict | None:
+        for node in (candidate.node, *candidate.also_at):
+            seen = (s for s in sightings if rule in s.rules and s.line in lines(node))
+            if any(encloses(node, sighting) for sighting in seen):
+                return _verdict(node)
+        return None
 
     return judge

@@ -241,3 +241,19 @@ def test_an_interrupted_command_is_not_run_again(tmp_path):
     """
     result = trace(tmp_path, script, "--fix", "--rerun")
     assert (result.stdout, "the command was interrupted" in result.stderr) == ("run\n", True)
+
+
+def test_a_fix_that_leaves_its_line_as_it_was_is_applied_once(tmp_path):
+    script = """
+        import copy, pickle
+        class Codec:
+            def __init__(self, is_text):
+                import json, marshal
+                if is_text:
+                    self.backend = json
+                else:
+                    self.backend = marshal
+        print(copy.copy(pickle.loads(pickle.dumps(Codec(True)))).backend.__name__)
+    """
+    assert trace(tmp_path, script, "--fix", "--rerun").stdout == "json\n"
+    assert (tmp_path / "main.py").read_text().count("import_module") == 1
