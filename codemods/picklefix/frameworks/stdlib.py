@@ -73,7 +73,7 @@ TABLE = Framework(
         Call("inspect.getsource inspect.getsourcelines", Effect.INSPECTS | Effect.READS_SOURCE),
         Call("inspect.signature", Effect.READS_SIGNATURE),
         Call("inspect.* typing.get_type_hints dis.* types.FunctionType", Effect.INSPECTS),
-        Call(_builtins("type dir"), Effect.INSPECTS),
+        Call("builtins.dir", Effect.INSPECTS),
         Call(
             """
             inspect.iscoroutinefunction inspect.isgeneratorfunction inspect.isasyncgenfunction

@@ -7,13 +7,13 @@ import re
 from collections.abc import Iterator
 
 from picklefix.analysis.project.imports import star_statements
-from picklefix.analysis.project.reflection import listings_of
 from picklefix.analysis.project.symbols import Class, External, Function, external_names
 from picklefix.analysis.syntax.captures import Capture, values_at_creation
 from picklefix.analysis.syntax.control import is_bound_at
 from picklefix.analysis.syntax.nodes import dotted, is_private, parent
 from picklefix.analysis.syntax.scopes import Variable, scope_of, variable_of
 from picklefix.analysis.values.final_names import is_final_import
+from picklefix.analysis.values.reflection import listings_of
 from picklefix.model.plans import Import, Span
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.replacing import must_come_first

@@ -9,11 +9,11 @@ from dataclasses import replace
 
 from picklefix.analysis.flow.model import Sink
 from picklefix.analysis.flow.search import start_at
-from picklefix.analysis.project.reflection import listings_of, source_readers
 from picklefix.analysis.project.symbols import External, is_uncertain
 from picklefix.analysis.syntax.captures import globals_of
 from picklefix.analysis.syntax.nodes import Def, is_within, last_name, statement_of, walk_body
 from picklefix.analysis.syntax.scopes import module_of, scope_of
+from picklefix.analysis.values.reflection import listings_of, source_readers
 from picklefix.model.findings import Fix
 from picklefix.model.plans import Change, Hoist, Import, MoveClass
 from picklefix.refactor.context import Check, NoFix

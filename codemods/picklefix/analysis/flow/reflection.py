@@ -13,10 +13,18 @@ from picklefix.analysis.flow.members import (
     on_the_value,
 )
 from picklefix.analysis.flow.model import HELD, Event, Moves, Sink, State
-from picklefix.analysis.project.symbols import literals
+from picklefix.analysis.project.symbols import is_uncertain, literals
 from picklefix.analysis.syntax.arguments import Slot
 from picklefix.analysis.syntax.conditions import known_text
-from picklefix.analysis.syntax.nodes import decorator_names, last_name, text_constant
+from picklefix.analysis.syntax.nodes import (
+    decorator_names,
+    is_within,
+    last_name,
+    operands,
+    parent,
+    statement_of,
+    text_constant,
+)
 
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
@@ -44,6 +52,21 @@ def of_builtin(program: Program, call: ast.Call, name: str, slot: Slot, value: S
             yield Event(Sink.CLASS_ATTRIBUTE, call)
         elif value.path == HELD and not is_only_shown(call):
             yield Event(Sink.TYPE_READ, call)
+        elif value.is_bare and count == 1 and _may_act_on_the_type(program, call):
+            yield Event(Sink.INSPECTED, call)
+
+
+def _may_act_on_the_type(program: Program, call: ast.Call) -> bool:
+    """Not for an error message, nor in `type(x) in (int, str)`, which a partial fails too."""
+    statement, above = statement_of(call), parent(call)
+    if isinstance(above, ast.Compare):
+        others = [each for each in operands(above) if each is not call]
+        parts = (part for each in others for part in getattr(each, "elts", [each]))
+        is_open = any(is_uncertain(program.values(part)) for part in parts)
+        return is_open or any(_tells_functions_apart(program, each) for each in others)
+    is_warning = isinstance(statement, ast.Expr) and last_name(statement.value).startswith("warn")
+    message = statement if isinstance(statement, ast.Raise) else getattr(statement, "msg", None)
+    return not is_warning and not (message and is_within(call, message))
 
 
 def got_by_name(program: Program, getter: ast.expr, value: State) -> Moves:

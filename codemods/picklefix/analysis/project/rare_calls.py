@@ -12,12 +12,15 @@ from picklefix.frameworks.schema import Effect
 
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
+    from picklefix.analysis.syntax.modules import Module
 
 
-def references_to(program: Program, word: str, template: str = "%s") -> Iterator[ast.expr]:
+def references_to(
+    program: Program, word: str, template: str = "%s", within: Module | None = None
+) -> Iterator[ast.expr]:
     """Each `x.word`, and each read of a builtin or an import of that name, under any alias."""
     project = program.project
-    for path in project.paths_matching(word, template):
+    for path in [str(within.path)] if within else project.paths_matching(word, template):
         module = project.load(path)
         yield from filter(is_load, module.attributes_named(word))
         statements = (
@@ -29,12 +32,14 @@ def references_to(program: Program, word: str, template: str = "%s") -> Iterator
         yield from (read for variable in dict.fromkeys(variables) for read in variable.reads)
 
 
-def callees_with(program: Program, effect: Effect) -> Iterator[ast.expr]:
+def callees_with(
+    program: Program, effect: Effect, within: Module | None = None
+) -> Iterator[ast.expr]:
     """The expressions that name something which the tables give that effect, called or not."""
     known, uses = program.known, program.project.uses_name
     words = {spelling[-1] for spelling in known.spellings(effect) if all(map(uses, spelling))}
     for word in sorted(words):
-        for node in references_to(program, word):
+        for node in references_to(program, word, within=within):
             for named in _with_members(node):
                 names = program.names(named) or [f"?.{last_name(named)}"]
                 if any(effect & entry.effect for name in names for entry in known.calls(name)):

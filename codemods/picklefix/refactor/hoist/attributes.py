@@ -6,7 +6,6 @@ import ast
 
 from picklefix.analysis.limits import gathered
 from picklefix.analysis.project.class_summary import CONSTRUCTORS
-from picklefix.analysis.project.reflection import on_instances
 from picklefix.analysis.syntax.captures import Capture, loops_around
 from picklefix.analysis.syntax.nodes import (
     Closure,
@@ -21,6 +20,7 @@ from picklefix.analysis.syntax.nodes import (
 )
 from picklefix.analysis.syntax.scopes import Scope, method_received_by, scope_of
 from picklefix.analysis.values.kinds import is_immutable
+from picklefix.analysis.values.reflection import on_instances
 from picklefix.refactor.context import Check
 
 _ATTRIBUTE_HOOKS = ("__setattr__", "__getattribute__")

@@ -6,13 +6,16 @@ A copy shares a closure, and so what it captures. It copies a `partial`, with it
 from __future__ import annotations
 
 import ast
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Callable, Mapping, Sequence
 
 from picklefix.analysis.flow.model import Sink
-from picklefix.analysis.flow.search import SUSPECTED, start_at
+from picklefix.analysis.flow.search import SUSPECTED, Route, start_at
 from picklefix.analysis.limits import gathered
+from picklefix.analysis.program import Program
 from picklefix.analysis.project.rare_calls import callees_with
 from picklefix.analysis.syntax.arguments import slot_of
+from picklefix.analysis.syntax.modules import Module
 from picklefix.analysis.syntax.nodes import (
     Closure,
     call_of,
@@ -25,6 +28,7 @@ from picklefix.analysis.syntax.nodes import (
     targets_of,
 )
 from picklefix.analysis.syntax.scopes import variable_of
+from picklefix.analysis.values.constructions import classes_behind
 from picklefix.analysis.values.definitions import Ruling
 from picklefix.analysis.values.kinds import is_immutable
 from picklefix.analysis.values.mutation import Mutation
@@ -32,6 +36,8 @@ from picklefix.analysis.values.plain_data import PlainData
 from picklefix.frameworks.schema import Call, Effect
 from picklefix.refactor.context import Check, Reach
 
+_HELD = (Sink.STORED, Sink.STORED_ON_ARGUMENT, Sink.UNKNOWN_CODE, Sink.PATCHES)
+_Test = Callable[[Program, list[ast.expr]], bool]
 _ARRAYS = frozenset({"ndarray"})  # a tensor may be a parameter, or have a gradient's history
 
 
@@ -79,30 +85,61 @@ def possible_copy(check: Check, node: ast.AST) -> str:
     if search.seen:
         return f"at {check.where(search.seen.event.node)}"
     # A search misses a model that is built by name, so each copier must be cleared too.
-    copier = program.once("copier", lambda: gathered(lambda: _unclear_copier(check)).seen)
-    if copier:
+    is_clear = _test_for(program, node)
+    nearby = _unclear(check, _is_plain_data, check.module)
+    if copier := nearby or (is_clear and _unclear(check, is_clear)):
         return f"at {check.where(copier)}"
     return "in another project of this run" if check.siblings is Reach.COPIES else ""
 
 
-def _unclear_copier(check: Check) -> ast.expr | None:
-    """The first that is not seen to be given plain data alone."""
+def _test_for(program: Program, node: ast.AST) -> _Test | None:
+    """What clears a copier in another file. If no object keeps the function, the search has."""
+    starts = [start_at(node)]
+    model = program.flow.find(starts, [Sink.KEPT, Sink.HOOKED], SUSPECTED)
+    if model.seen or model.cut_offs:
+        return _is_plain_data
+    held = program.flow.find_where(starts, [*_HELD, Sink.ESCAPES], _is_held, SUSPECTED)
+    return _is_seen_to_be_made if held.seen or held.cut_offs else None
+
+
+def _is_held(route: Route) -> bool:
+    return route.event.sink in _HELD or route.event.owner is not None
+
+
+def _is_plain_data(program: Program, copied: list[ast.expr]) -> bool:
+    """Libraries wrap models and take them apart, so only this keeps a model from a copier."""
+    return program.definitions.proves(copied, PlainData(program, program.known.data_types))
+
+
+def _is_seen_to_be_made(program: Program, copied: list[ast.expr]) -> bool:
+    """Then the search from the function would have come here, if any of them held it."""
+    return all(classes_behind(program, each, callers=sys.maxsize) is not None for each in copied)
+
+
+def _unclear(check: Check, is_clear: _Test, within: Module | None = None) -> ast.expr | None:
+    """The first copier, in the project or one file, whose arguments do not pass the test."""
     program = check.program
-    plain = PlainData(program, program.known.data_types)
-    for callee in callees_with(program, Effect.COPIES):
-        if not (call := call_of(callee)):
-            if receiving_call(callee) or targets_of(parent(callee)):
+
+    def find() -> ast.expr | None:
+        for callee in callees_with(program, Effect.COPIES, within):
+            if call := call_of(callee):
+                if not is_clear(program, _copied_by(check, call)):
+                    return callee
+            elif receiving_call(callee) or targets_of(parent(callee)):
                 return callee
-            continue
-        entries = [e for name in program.names(callee) for e in program.known.calls(name)]
-        copied = [
-            given
-            for given in [*call.args, *(keyword.value for keyword in call.keywords)]
-            if any(Effect.COPIES in e.effect and _applies(check, e, given, call) for e in entries)
-        ]
-        if not program.definitions.proves(copied, plain):
-            return callee
-    return None
+        return None
+
+    return program.once((is_clear, within), lambda: gathered(find).seen)
+
+
+def _copied_by(check: Check, call: ast.Call) -> list[ast.expr]:
+    program = check.program
+    entries = [entry for name in program.names(call.func) for entry in program.known.calls(name)]
+    return [
+        given
+        for given in [*call.args, *(keyword.value for keyword in call.keywords)]
+        if any(Effect.COPIES in e.effect and _applies(check, e, given, call) for e in entries)
+    ]
 
 
 def _applies(check: Check, entry: Call, given: ast.expr, call: ast.Call) -> bool:

@@ -9,7 +9,6 @@ from dataclasses import replace
 from picklefix.analysis.flow.model import Sink
 from picklefix.analysis.limits import gathered
 from picklefix.analysis.project.classes import definition_of
-from picklefix.analysis.project.reflection import lists_members
 from picklefix.analysis.syntax.nodes import (
     Def,
     call_of,
@@ -25,6 +24,7 @@ from picklefix.analysis.syntax.scopes import (
     receiver_reads,
     scope_of,
 )
+from picklefix.analysis.values.reflection import lists_members
 from picklefix.model.plans import Hoist
 from picklefix.refactor.context import Check
 from picklefix.refactor.hoist.attributes import settled_attributes

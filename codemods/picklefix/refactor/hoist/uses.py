@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator
 
-from picklefix.analysis import limits
 from picklefix.analysis.flow.model import (
     ENTRY,
     ITEM,
@@ -16,16 +16,17 @@ from picklefix.analysis.flow.model import (
     Sink,
     State,
 )
-from picklefix.analysis.flow.search import Uses, start_at
+from picklefix.analysis.flow.search import PROVEN, Uses, start_at
 from picklefix.analysis.program import Program
-from picklefix.analysis.project.reflection import on_instances
 from picklefix.analysis.syntax.arguments import argument
 from picklefix.analysis.syntax.nodes import Closure, dotted, last_name, statement_of
-from picklefix.analysis.syntax.scopes import Scope
+from picklefix.analysis.syntax.scopes import Scope, module_of
+from picklefix.analysis.values.reflection import Reflection, on_instances
 from picklefix.refactor.context import Check
 
 _PATHS = {"vars": (ENTRY,), "__dict__": (ENTRY,), "getmembers": (ITEM, Selector("item", 1))}
 _TELL_FORMS_APART = (Sink.NAME_READ, Sink.INSPECTED)
+_MAY_TELL = re.compile(r"inspect\.|isfunction|FunctionType|LambdaType|__name__|\btype\(")
 _FUNCTION_TESTS = ("isfunction", "isroutine", "ismethod")
 
 
@@ -39,11 +40,11 @@ def uses_of(check: Check, node: Closure) -> Uses:
 
 def _by_walks(program: Program, owner: Scope) -> Iterator[Event]:
     for kind, path in _PATHS.items():
-        for walk in on_instances(program, owner, kind):
+        for walk in filter(_may_give_it, on_instances(program, owner, kind)):
             yield from _noticed(program, walk.node, path)
             yield from _by_predicate(walk.node)
     for kind in ("vars", "__dict__", "dir"):  # `for name in dir(model): getattr(model, name)`
-        for walk in on_instances(program, owner, kind):
+        for walk in filter(_may_give_it, on_instances(program, owner, kind)):
             for call in ast.walk(statement_of(walk.node)):
                 match call:
                     case ast.Call(ast.Name("getattr"), [subject, ast.Name(), *_]):
@@ -51,16 +52,27 @@ def _by_walks(program: Program, owner: Scope) -> Iterator[Event]:
                             yield from _noticed(program, call, ())
 
 
+def _may_give_it(walk: Reflection) -> bool:
+    """Not a listing of the class, nor one of classes or modules alone."""
+    test = _predicate(walk.node)
+    is_of_the_class = last_name(walk.subject) in ("type", "__class__")
+    return not is_of_the_class and not (test and last_name(test) in ("isclass", "ismodule"))
+
+
 def _noticed(program: Program, node: ast.expr, path: AccessPath) -> list[Event]:
-    """Only what the walk is seen to do counts: its other values may go anywhere."""
-    walked = program.flow.uses(State(Point.EXPRESSION, node, path))
-    for limit in walked.cut_offs & {limits.INDIRECT_USES, limits.ACCESS_PATH}:
-        limits.reached(limit)
-    return [event for sink in _TELL_FORMS_APART for event in walked.seen.get(sink, ())]
+    """What the walk is seen to do. Its values may go anywhere, so few searches would finish."""
+    walked = program.flow.uses(State(Point.EXPRESSION, node, path), PROVEN)
+    code = module_of(node).source(statement_of(node))
+    uses = walked.in_full() if _MAY_TELL.search(code) else walked.seen
+    return [event for sink in _TELL_FORMS_APART for event in uses.get(sink, ())]
+
+
+def _predicate(walk: ast.expr) -> ast.expr | None:
+    return argument(walk, "predicate 1") if isinstance(walk, ast.Call) else None
 
 
 def _by_predicate(walk: ast.expr) -> list[Event]:
     """As in `getmembers(model, isfunction)`."""
-    test = argument(walk, "predicate 1") if isinstance(walk, ast.Call) else None
+    test = _predicate(walk)
     is_telling = test and (isinstance(test, ast.Lambda) or last_name(test) in _FUNCTION_TESTS)
     return [Event(Sink.INSPECTED, walk)] if is_telling else []

@@ -6,11 +6,11 @@ import ast
 from collections.abc import Iterator, Sequence
 
 from picklefix.analysis.flow.model import Sink, State
-from picklefix.analysis.project.reflection import on_instances
 from picklefix.analysis.syntax.captures import Capture, is_shadowed_inside
 from picklefix.analysis.syntax.nodes import ancestors, walk_body
 from picklefix.analysis.syntax.scopes import Scope, inner_scope, scope_of
 from picklefix.analysis.values.kinds import is_immutable, unpicklable_kind
+from picklefix.analysis.values.reflection import on_instances
 from picklefix.refactor import respelling
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.hazards import hazard

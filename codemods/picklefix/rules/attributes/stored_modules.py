@@ -8,7 +8,6 @@ from dataclasses import replace
 from picklefix.analysis.flow.model import Sink
 from picklefix.analysis.flow.search import PROVEN, start_at
 from picklefix.analysis.project.classes import definition_of
-from picklefix.analysis.project.reflection import on_instances
 from picklefix.analysis.project.symbols import ProjectModule
 from picklefix.analysis.syntax.nodes import (
     Def,
@@ -26,6 +25,7 @@ from picklefix.analysis.syntax.scopes import Scope, method_received_by, scope_of
 from picklefix.analysis.values.final_names import is_mocked
 from picklefix.analysis.values.kinds import is_module
 from picklefix.analysis.values.module_state import changes_to
+from picklefix.analysis.values.reflection import on_instances
 from picklefix.model.findings import Fix
 from picklefix.model.plans import InsertLines, ReplaceStatement
 from picklefix.refactor import placement, replacing

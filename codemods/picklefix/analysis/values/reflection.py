@@ -9,19 +9,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from picklefix.analysis.limits import gathered
 from picklefix.analysis.project.rare_calls import callees_with, references_to
-from picklefix.analysis.project.receivers import may_be_any_object
-from picklefix.analysis.project.symbols import (
-    Class,
-    Function,
-    Instance,
-    Parameter,
-    ProjectModule,
-    Values,
-    instance_classes,
-)
+from picklefix.analysis.project.symbols import Class, Function, Instance, ProjectModule
 from picklefix.analysis.syntax.modules import Module
 from picklefix.analysis.syntax.nodes import call_of, last_name, parent, text_constant
 from picklefix.analysis.syntax.scopes import Scope, module_of
+from picklefix.analysis.values.constructions import classes_behind
 from picklefix.frameworks.schema import Effect
 
 if TYPE_CHECKING:
@@ -66,24 +58,16 @@ def _takes_one(found: Reflection) -> bool:
 def on_instances(program: Program, cls: Scope, word: str) -> list[Reflection]:
     """The uses of `vars`, `__dict__` or the like whose subject may be of the family."""
 
-    def subjects() -> list[tuple[Reflection, list[Scope], bool]]:
-        found = (
-            (r, program.definitions.origins(r.subject, 1).seen) for r in reflections(program, word)
-        )
-        return [(r, instance_classes(values), _is_opaque(program, values)) for r, values in found]
+    def subjects() -> Iterator[tuple[Reflection, list[Scope] | None]]:
+        for found in reflections(program, word):
+            yield found, classes_behind(program, found.subject, callers=1)
 
     related = program.classes.related
     return [
         found
-        for found, classes, is_opaque in program.once((word, "subjects"), subjects)
-        if is_opaque or any(related(each, cls) for each in classes)
+        for found, classes in program.once((word, "subjects"), lambda: list(subjects()))
+        if classes is None or any(related(each, cls) for each in classes)
     ]
-
-
-def _is_opaque(program: Program, values: Values) -> bool:
-    """A parameter stands for callers that are not seen, so it counts only through those seen."""
-    given = tuple(value for value in values if not isinstance(value, Parameter))
-    return bool(given) and may_be_any_object(program, given)
 
 
 def lists_members(program: Program, cls: Scope) -> bool:
