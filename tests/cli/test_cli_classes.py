@@ -35,7 +35,7 @@ class Runner(Base):
 """,
 }
 NETS = """\
-import socket
+import sqlite3
 
 from torch import nn
 
@@ -47,7 +47,7 @@ class Head(nn.Module):
 
 class Body(nn.Module):
     def __init__(self):
-        self.link = socket.socket()
+        self.link = sqlite3.connect("a.db")
 
 
 class Net(nn.Module):
