@@ -4,15 +4,23 @@ from __future__ import annotations
 
 import ast
 import re
+from collections import defaultdict
 from collections.abc import Iterator
+from itertools import filterfalse
 from typing import TYPE_CHECKING, NamedTuple
 
 from picklefix.analysis.limits import gathered
 from picklefix.analysis.project.rare_calls import callees_with, references_to
-from picklefix.analysis.project.symbols import Class, Function, Instance, ProjectModule
+from picklefix.analysis.project.symbols import Class, Function, Instance, ProjectModule, Value
 from picklefix.analysis.syntax.modules import Module
-from picklefix.analysis.syntax.nodes import call_of, last_name, parent, text_constant
-from picklefix.analysis.syntax.scopes import Scope, module_of
+from picklefix.analysis.syntax.nodes import (
+    assigned_value,
+    call_of,
+    last_name,
+    parent,
+    text_constant,
+)
+from picklefix.analysis.syntax.scopes import Scope, module_of, variable_of
 from picklefix.analysis.values.constructions import classes_behind
 from picklefix.frameworks.schema import Effect
 
@@ -92,12 +100,10 @@ def listings_of(program: Program, module: Module, *, passed_on: bool) -> list[as
 
     def compute() -> Iterator[ast.expr]:
         modules = [module, *(program.imports.star_importers(module) if passed_on else ())]
-        places = {ProjectModule(program.project.place_of(each)) for each in modules}
-        for word in ("vars", "__dict__", "getmembers", "dir"):
-            for found in reflections(program, word):
-                is_own = any(_is_named(program, each, found.subject) for each in modules)
-                if not _takes_one(found) and (is_own or places & {*program.values(found.subject)}):
-                    yield found.node
+        listings, project = program.once("listings", lambda: _listings(program)), program.project
+        for each in modules:
+            yield from listings.get(ProjectModule(project.place_of(each)), ())
+            yield from listings.get(project.dotted_name(each), ())
         calls = (call_of(r) for each in modules for r in each.scope.declare("globals").reads)
         for call in filter(None, calls):
             above = parent(call)
@@ -107,16 +113,27 @@ def listings_of(program: Program, module: Module, *, passed_on: bool) -> list[as
     return program.once((module, passed_on, "listings"), lambda: list(compute()))
 
 
-def _is_named(program: Program, module: Module, subject: ast.expr) -> bool:
-    """By `sys.modules[__name__]`, or `import_module("package.module")`."""
-    for source in program.definitions.sources(subject).seen:
+def _listings(program: Program) -> dict[Value | str, list[ast.expr]]:
+    """By what is listed, or its dotted name."""
+    listings = defaultdict(list)
+    for word in ("vars", "__dict__", "getmembers", "dir"):
+        for found in filterfalse(_takes_one, reflections(program, word)):
+            values = program.resolver.values(found.subject)
+            for key in (*values, *_named_modules(program, found.subject)):
+                listings[key].append(found.node)
+    return listings
+
+
+def _named_modules(program: Program, subject: ast.expr) -> list[str]:
+    """The dotted names in `sys.modules[__name__]` and `import_module("package.module")`."""
+    bindings = variable_of(subject).bindings if isinstance(subject, ast.Name) else []
+    names = []
+    for source in [subject, *map(assigned_value, bindings)]:
         match source:
             case ast.Subscript(_, name) | ast.Call(_, [name, *_]):
-                if last_name(name) == "__name__" and module_of(name) is module:
-                    return True
-                if text_constant(name) == program.project.dotted_name(module):
-                    return True
-    return False
+                own = program.project.dotted_name(module_of(name))
+                names.append(own if last_name(name) == "__name__" else text_constant(name) or "")
+    return names
 
 
 def source_readers(program: Program) -> dict[Scope, ast.expr]:

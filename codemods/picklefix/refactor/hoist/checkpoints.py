@@ -38,6 +38,7 @@ from picklefix.refactor.hoist.moved import MovedFunction
 
 _STATE_METHOD = re.compile(r"state_dict|get_extra_state")
 _RESTORES = re.compile(r"load|restore|resume|set_(extra_)?state")
+_THEN_SAVES = r"%s(?:[^\n]*\n){0,20}?[^\n]*\.(?:save|dump)"  # a handler that may save
 _REFUSED = "which the default `torch.load` refuses once it has a function"
 
 
@@ -74,7 +75,10 @@ def fallback_from(check: Check, starts: Sequence[State]) -> ast.AST | None:
 
 def _open_fallback(program: Program) -> ast.AST | None:
     """One that saves something else instead, in a function that users may give any model."""
-    saves = list(filter(None, map(call_of, callees_with(program, Effect.PICKLES))))
+    project = program.project
+    modules = project.modules(project.paths_matching("except", _THEN_SAVES))
+    callees = (each for module in modules for each in callees_with(program, Effect.PICKLES, module))
+    saves = list(filter(None, map(call_of, callees)))
     for save in saves:
         handler, function = fallback_of(save), enclosing_function(save)
         if not handler or not function or not any(is_within(other, handler) for other in saves):
