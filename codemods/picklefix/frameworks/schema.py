@@ -48,6 +48,7 @@ class Effect(Flag):
     COPIES = auto()  # deep-copies it
     SCRIPTS = auto()  # compiles it from its source
     READS_NAME = auto()
+    RENAMES = auto()  # gives it the name and the attributes of another function
     LABELS = auto()  # finds a name for a function or a partial, and fails on other callables
     READS_SIGNATURE = auto()
     INSPECTS = auto()  # needs a real function
@@ -152,7 +153,7 @@ class Remade:
 
     names: str
     form: Form
-    path: str = ""  # the keyword of the first argument
+    path: str = ""  # the keyword of the first argument; empty for a method of the path
     read_only: Given | None = None
 
 

@@ -118,6 +118,7 @@ class MoveClass:
     # To keep it local to a new function: the first lines of that, and the class's new header.
     factory: tuple[str, ...] = ()
     header: tuple[str, ...] = ()
+    epilogue: tuple[str, ...] = ()  # statements that follow it there
 
 
 @dataclass(frozen=True)

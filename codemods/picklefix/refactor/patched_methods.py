@@ -8,7 +8,7 @@ from typing import NamedTuple
 from picklefix.analysis.flow.model import Sink
 from picklefix.analysis.flow.search import start_at
 from picklefix.analysis.program import Program
-from picklefix.analysis.project.symbols import Function
+from picklefix.analysis.project.symbols import Function, Parameter
 from picklefix.analysis.syntax.nodes import dotted, in_f_string, last_name, parent, targets_of
 from picklefix.analysis.syntax.scopes import Scope
 from picklefix.model.findings import Fix
@@ -38,7 +38,8 @@ def patch_made_by(program: Program, call: ast.AST) -> Patch | None:
                 return None
         case _:
             return None
-    values = program.values(function) if _is_stored_on(call, instance) else ()
+    origins = program.definitions.origins(function).seen if _is_stored_on(call, instance) else ()
+    values = [value for value in origins if not isinstance(value, Parameter)]
     functions = [v.scope for v in values if isinstance(v, Function) and not v.scope.owner_class]
     is_known = functions and len(functions) == len(values)
     return Patch(call, function, instance, functions) if is_known else None

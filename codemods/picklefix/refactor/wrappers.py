@@ -106,6 +106,8 @@ def require_only_called(check: Check, start: State) -> None:
         if e.attribute not in ("cache_info", "cache_clear")
     ]
     for event in [*reads, *(event for sink in _TELLING for event in uses.get(sink, ()))]:
+        if event.node is start.subject:  # `self.load = cache(self.load)` wraps the method
+            continue
         raise NoFix(f"the code at {check.where(event.node)} needs the real wrapper", BY_HAND)
 
 

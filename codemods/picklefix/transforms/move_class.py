@@ -55,7 +55,9 @@ def _in_a_factory(layout: Layout, plan: MoveClass, node: cst.ClassDef) -> str:
     )
     opening = [wrapping.broken(layout, signature), *(indent + line for line in imports)]
     lines = [*opening, *([""] if imports else []), print_indented(layout, node, indent)]
-    return "\n".join([*lines, f"{indent}return {node.name.value}\n"])
+    return "\n".join(
+        [*lines, *(indent + line for line in (*plan.epilogue, f"return {node.name.value}\n"))]
+    )
 
 
 def _with_constructor(layout: Layout, plan: MoveClass, body: cst.BaseSuite) -> cst.BaseSuite:

@@ -14,7 +14,7 @@ from picklefix.analysis.flow.model import Sink
 from picklefix.analysis.flow.search import start_at
 from picklefix.analysis.project.imports import exports
 from picklefix.analysis.syntax.arguments import has_unpacking
-from picklefix.analysis.syntax.nodes import Closure, Def, root_of
+from picklefix.analysis.syntax.nodes import Closure, Def, last_name, root_of
 from picklefix.analysis.syntax.scopes import scope_of, variable_of
 from picklefix.analysis.values.mutation import Mutation
 from picklefix.model.plans import Change
@@ -28,15 +28,15 @@ _WRAPS = "functools.wraps()"
 
 
 def require_known(check: Check, node: Closure) -> None:
+    """At most one that is applied at the old place, and below that one that moves along."""
     decorators = getattr(node, "decorator_list", [])
-    if not decorators:
-        return
-    names, known = check.program.names(decorators[0]), check.program.known
-    is_known = names == [_WRAPS] or (names and all(map(known.wrappers.get, _plain(names))))
-    header = check.module.text[
-        replacing.whole_span(check, node).start : check.module.span(node).start
-    ]
-    if len(decorators) > 1 or not is_known or "#" in header:
+    others = decorators[:-1] if _moving(check, node) else decorators
+    names = check.program.names(others[0]) if others else [_WRAPS]
+    is_known = names == [_WRAPS] or (
+        names and all(map(check.program.known.wrappers.get, _plain(names)))
+    )
+    start, end = replacing.whole_span(check, node).start, check.module.span(node).start
+    if len(others) > 1 or not is_known or "#" in check.module.text[start:end]:
         raise NoFix(
             "it is decorated, and at module level the decorators would run once, at import",
             _BY_HAND,
@@ -48,25 +48,29 @@ def _plain(names: list[str]) -> Iterator[str]:
     return (name.removesuffix("()") for name in names)
 
 
-def moving_decorator(moved: MovedFunction) -> str:
-    """The code of one that can stand at module level, and does the same there."""
-    check = moved.check
-    for decorator in getattr(moved.node, "decorator_list", ()):
+def _moving(check: Check, node: Closure) -> ast.expr | None:
+    """The innermost, if it can stand at module level and does the same there."""
+    for decorator in node.decorator_list[-1:] if isinstance(node, Def) else ():
         callee, given = decorator, []
         if isinstance(decorator, ast.Call):
-            callee, given = (
-                decorator.func,
-                [*decorator.args, *(k.value for k in decorator.keywords)],
-            )
-        is_stateless = all(map(check.program.known.modes.get, check.program.names(callee)))
-        parts = (root_of(callee), *given)
-        if is_stateless and all(placement.is_constant(check, p, moved.before) for p in parts):
-            return ast.unparse(decorator)
-    return ""
+            callee = decorator.func
+            given = [*decorator.args, *(keyword.value for keyword in decorator.keywords)]
+        names, before = check.program.names(callee), placement.placement(check, node)
+        is_stateless = names and all(map(check.program.known.modes.get, names))
+        if is_stateless and all(
+            placement.is_constant(check, p, before) for p in (root_of(callee), *given)
+        ):
+            return decorator
+    return None
+
+
+def moving_decorator(moved: MovedFunction) -> str:
+    decorator = _moving(moved.check, moved.node)
+    return ast.unparse(decorator) if decorator else ""
 
 
 def wraps_at_the_site(moved: MovedFunction) -> bool:
-    return bool(getattr(moved.node, "decorator_list", ())) and not moving_decorator(moved)
+    return len(getattr(moved.node, "decorator_list", ())) > bool(moving_decorator(moved))
 
 
 def is_wraps(moved: MovedFunction) -> bool:
@@ -74,10 +78,16 @@ def is_wraps(moved: MovedFunction) -> bool:
     return any(moved.check.program.names(decorator) == [_WRAPS] for decorator in decorators)
 
 
+def takes_a_name(moved: MovedFunction) -> bool:
+    """From what it wraps: by `@wraps`, or by a call of that or of `update_wrapper`."""
+    marks = (last_name(event.node) for event in moved.events(Sink.ATTRIBUTE_SET))
+    return is_wraps(moved) or any(mark in ("wraps", "update_wrapper") for mark in marks)
+
+
 def decorated(moved: MovedFunction, code: str) -> tuple[str, tuple[Change, ...]]:
     """`code` gives the plain function. This gives what the decorator made of it."""
     assert isinstance(moved.node, Def)
-    check, (decorator,) = moved.check, moved.node.decorator_list
+    check, decorator = moved.check, moved.node.decorator_list[0]
     is_plain_call = not (isinstance(decorator, ast.Call) and has_unpacking(decorator))
     if moved.bound.recursive or moved.bound.delayed_to or not is_plain_call:
         raise NoFix("it is decorated, and refers to itself or to what comes later", _BY_HAND)
@@ -85,7 +95,6 @@ def decorated(moved: MovedFunction, code: str) -> tuple[str, tuple[Change, ...]]
         raise moved.refusal(event, "a scheduler would put what it wraps in its state")
     new = NewCode(check, moved.node)
     if is_wraps(moved) and isinstance(decorator, ast.Call):
-        _require_applied_by_hand(moved)
         arguments = map(ast.unparse, [*decorator.args, *decorator.keywords])
         code = f"{new.imported('functools.update_wrapper')}({', '.join([code, *arguments])})"
         return new.written(code), new.changes
@@ -100,9 +109,11 @@ def decorated(moved: MovedFunction, code: str) -> tuple[str, tuple[Change, ...]]
     return wrappers.rewrapped(check, new, decorator, code), new.changes
 
 
-def _require_applied_by_hand(moved: MovedFunction) -> None:
+def require_applied_by_hand(moved: MovedFunction) -> None:
     """Under the name of what it wraps, a wrapper pickles today; and only a function can bind."""
     check = moved.check
+    if not takes_a_name(moved):
+        return
     bindings = check.program.flow.bindings_reached(start_at(moved.node)).in_full()
     named = [binding for binding in bindings if variable_of(binding).is_global]
     events = moved.events(Sink.DECORATES, Sink.PATCHES, Sink.PUBLISHED)
@@ -111,8 +122,8 @@ def _require_applied_by_hand(moved: MovedFunction) -> None:
             f"it also takes the place of a definition, at {check.where(place)}",
             "For the uses that are saved, write a class with `__call__`.",
         )
-    factory = [*scope_of(moved.node).chain()][-1]
-    if factory.kind != "function":
+    factory = [None, *scope_of(moved.node).chain()][-1]
+    if not factory or factory.kind != "function":
         return
     is_listed = check.module.contains("__all__") and exports(check.module, factory.name)
     is_reexported = any(

@@ -67,6 +67,7 @@ def _plan(check: Check, group: Sequence[Closure]) -> Fix:
         moved.risks += hazards.value_risks(check, moved.node, moved.values)
         moved.risks += by_value_risks(check, [start_at(moved.node)])
         moved.risks += checkpoint_risks(moved)
+        decorators.require_applied_by_hand(moved)
         waits += _wait_for_captured_definitions(moved)
         patches, patch_risks = hazards.wait_for_patches(check, moved.node)
         waits += patches

@@ -28,7 +28,7 @@ from picklefix.analysis.syntax.nodes import (
 from picklefix.analysis.syntax.scopes import Variable, runs_inside, scope_of, variable_of
 from picklefix.model.plans import Change, InsertLines, ReplaceExpression, ReplaceStatement, Wait
 from picklefix.refactor import placement, replacing
-from picklefix.refactor.hoist.decorators import is_wraps, wraps_at_the_site
+from picklefix.refactor.hoist.decorators import takes_a_name, wraps_at_the_site
 from picklefix.refactor.hoist.moved import MovedFunction
 from picklefix.refactor.imports import imported_packages
 
@@ -134,7 +134,7 @@ def _replace_def(moved: MovedFunction, node: Def, code: str) -> list[Change]:
         return [removal, *(_replacement(moved, read, code) for read in reads)]
     else:
         lines = [f"{node.name} = {code}"]
-        if moved.first(Sink.NAME_READ) and not is_wraps(moved):
+        if moved.first(Sink.NAME_READ) and not takes_a_name(moved):
             lines.append(f'{node.name}.__name__ = "{node.name}"')
     if use := moved.bound.delayed_to:
         place = replacing.whole_span(check, use)

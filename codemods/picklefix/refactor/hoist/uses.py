@@ -32,10 +32,22 @@ _FUNCTION_TESTS = ("isfunction", "isroutine", "ismethod")
 
 def uses_of(check: Check, node: Closure) -> Uses:
     uses = dict(check.program.flow.uses(start_at(node)).in_full())
+    for sink in uses.keys() & _TELL_FORMS_APART:
+        uses[sink] = [event for event in uses[sink] if not _is_hidden_cache(check, event.node)]
     owners = dict.fromkeys(event.owner for event in uses.get(Sink.STORED, ()) if event.owner)
     for event in (event for owner in owners for event in _by_walks(check.program, owner)):
         uses[event.sink] = [*uses.get(event.sink, ()), event]
     return uses
+
+
+def _is_hidden_cache(check: Check, call: ast.AST) -> bool:
+    """A cache copies the function's name. That is not seen if an object only calls the cache."""
+    if not isinstance(call, ast.Call) or check.program.names(call.func) != [
+        "functools.lru_cache()"
+    ]:
+        return False
+    uses = check.program.flow.uses(start_at(call)).in_full()
+    return Sink.STORED in uses and uses.keys().isdisjoint({Sink.ESCAPES, *_TELL_FORMS_APART})
 
 
 def _by_walks(program: Program, owner: Scope) -> Iterator[Event]:

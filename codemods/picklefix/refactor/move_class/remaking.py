@@ -14,6 +14,7 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 
 from picklefix.analysis.flow.model import Sink
 from picklefix.analysis.project.classes import RECIPE, definition_of, has_recipe
@@ -26,12 +27,13 @@ from picklefix.analysis.syntax.nodes import (
     block_of,
     decorator_names,
     dotted,
+    index_in_block,
     is_dunder,
     is_private,
     parent,
     positional_parameters,
     root_of,
-    targets_of,
+    statement_of,
 )
 from picklefix.analysis.syntax.scopes import Scope, inner_scope, scope_of, variable_of
 from picklefix.analysis.values.final_names import is_final
@@ -89,8 +91,8 @@ def plan_remaking(check: Check, node: ast.ClassDef) -> Fix | None:
         or "[" in header.partition("(")[0]
     ):
         return None
-    labels = _labels(node) if (in_place := _only_makes(check, function, node)) else []
-    is_changed = any(parent(write) not in labels for write in writes_to(check, node))
+    labels = _labels(check, node)
+    is_changed = any(statement_of(write) not in labels for write in writes_to(check, node))
     if is_changed or is_watched(check, cls) or not is_repeatable(check, node):
         return None
     bases = [check.program.definitions.origins(base).in_full() for base in node.bases]
@@ -106,7 +108,7 @@ def plan_remaking(check: Check, node: ast.ClassDef) -> Fix | None:
             risks += require_settled(check, node, capture)
     code = NewCode(check, node)
     metaclass = code.add_template("_remade", _METACLASS)
-    if in_place:
+    if _only_makes(check, function, node):
         changes = [_in_place(check, node, function, metaclass)]
     else:
         changes = _in_a_factory(check, node, captures, metaclass)
@@ -116,14 +118,25 @@ def plan_remaking(check: Check, node: ast.ClassDef) -> Fix | None:
     return Fix(description, "; ".join(risks), (*code.changes, *changes))
 
 
-def _labels(node: ast.ClassDef) -> list[ast.expr]:
-    """The targets of `Class.__name__ = ...` and the like, in the same block."""
-    targets = (t for statement in block_of(node) for t in targets_of(statement))
-    return [
-        t
-        for t in targets
-        if isinstance(t, ast.Attribute) and dotted(t.value) == node.name and is_dunder(t.attr)
-    ]
+def _labels(check: Check, node: ast.ClassDef) -> list[ast.stmt]:
+    """`Class.__name__ = ...` and the like, right below it. They are part of making it."""
+
+    def is_label(statement: ast.stmt) -> bool:
+        match statement:
+            case ast.Assign([ast.Attribute(ast.Name(node.name), name)], value) if is_dunder(name):
+                is_plain = not any(
+                    isinstance(part, ast.Call | ast.Lambda) for part in ast.walk(value)
+                )
+                start, end = check.module.span(statement)
+                line = check.module.text[
+                    check.module.line_start(start) : check.module.line_end(end)
+                ]
+                return (
+                    is_plain and "\n" not in line and line.strip() == check.module.source(statement)
+                )
+        return False
+
+    return list(takewhile(is_label, block_of(node)[index_in_block(node) + 1 :]))
 
 
 def _only_makes(check: Check, function: Scope, node: ast.ClassDef) -> bool:
@@ -149,19 +162,17 @@ def _only_makes(check: Check, function: Scope, node: ast.ClassDef) -> bool:
         or dotted(last.value or last) != node.name
     ):
         return False
-    used = {getattr(part, "id", "") for part in ast.walk(node)}
-    labels = _labels(node)
+    made = [node, *_labels(check, node)]
+    used = {getattr(part, "id", "") for statement in made for part in ast.walk(statement)}
+    others = (step for step in steps if step not in made)
     return (
         all(_is_named(check, base) for base in node.bases)
         and all(parameter.arg in used for parameter in parameters)
-        and all(step is node or _is_harmless(step, labels) for step in steps)
+        and all(
+            isinstance(s, ast.Import | ast.ImportFrom) or replacing.must_come_first(s)
+            for s in others
+        )
     )
-
-
-def _is_harmless(step: ast.stmt, labels: list[ast.expr]) -> bool:
-    if isinstance(step, ast.Assign) and step.targets[0] in labels:
-        return not any(isinstance(part, ast.Call) for part in ast.walk(step))
-    return isinstance(step, ast.Import | ast.ImportFrom) or replacing.must_come_first(step)
 
 
 def _is_named(check: Check, base: ast.expr) -> bool:
@@ -211,10 +222,11 @@ def _in_a_factory(
     check: Check, node: ast.ClassDef, captures: list[Capture], metaclass: str
 ) -> list[Change]:
     """A base that is computed is computed where it was, and passed."""
+    labels = _labels(check, node)
     named = [base for base in node.bases if _is_named(check, base)]
-    in_header = (n for part in (*named, *node.decorator_list) for n in ast.walk(part))
+    in_header = (n for part in (*named, *node.decorator_list, *labels) for n in ast.walk(part))
     outer = [n for n in in_header if isinstance(n, ast.Name) and not variable_of(n).is_global]
-    captures = [*(Capture(variable_of(name), (name,)) for name in outer), *captures]
+    captures = [*(Capture(variable_of(n), (n,)) for n in outer if n.id != node.name), *captures]
     bindings = dict.fromkeys(c.variable.bindings[0] for c in captures if _is_imported(c))
     aliases = [binding for binding in bindings if isinstance(binding, ast.alias)]
     passed = {c.name: c.name for c in captures if not _is_imported(c)}
@@ -235,9 +247,11 @@ def _in_a_factory(
         factory,
         placement.placement(check, node),
         factory=(f"def {factory}({', '.join(passed)}):", *map(import_line, aliases)),
+        epilogue=tuple(map(check.module.source, labels)),
         header=(*bases, *_keywords(metaclass, factory, list(passed))),
     )
     call = f"{node.name} = {factory}({', '.join(passed.values())})"
+    leftovers.changes += [ReplaceStatement(check.module.span(label)) for label in labels]
     return [*leftovers.changes, move, ReplaceStatement(span, (call,), with_comments=True)]
 
 

@@ -12,9 +12,9 @@ from picklefix.analysis.lazy.units import Unit
 from picklefix.analysis.program import Program
 from picklefix.analysis.project.symbols import Class, Function, Instance, literals
 from picklefix.analysis.syntax.arguments import argument
+from picklefix.analysis.syntax.control import reads_reached
 from picklefix.analysis.syntax.nodes import (
     dotted,
-    is_load,
     last_name,
     method_call_on,
     parent,
@@ -41,6 +41,7 @@ WRAPPER = "a wrapper around a function"
 ITERATOR = "a running iterator"
 CLOSURE = "a library's local function"
 ITERTOOL = "an itertools object"
+_LISTINGS = ("keys", "values", "items")
 _ITERATIONS = ast.For | ast.comprehension | ast.Starred | ast.YieldFrom
 # A call right inside one of these is not kept.
 _USED_UP = _ITERATIONS | ast.withitem | ast.Expr | ast.Compare
@@ -81,6 +82,7 @@ def is_stored(statement: ast.AST) -> bool:
 
 def _made_by(check: Check, call: ast.Call) -> Culprit | None:
     program, is_kept = check.program, is_stored(parent(call))
+    is_kept |= last_name(call) == "load" and screen.has_npz(check)
     is_chained = isinstance(parent(call), ast.Attribute)
     if not is_chained and is_view(program, call):
         return Culprit(call, VIEW)
@@ -164,19 +166,32 @@ def members_of(program: Program, file: ast.expr, *, sure: bool) -> list[ast.expr
     """What is taken out of an HDF5 file by name. Not `sure`: also by a key of unknown type."""
     found = [file]
     for group in found:
-        for use in program.flow.expressions_reached(start_at(group)).in_full():
-            match parent(use), method_call_on(use):
-                case ast.Subscript(whole, key) as member, _ if whole is use and is_load(member):
-                    pass
-                case _, ("get", ast.Call(args=[key, *_]) as member):
-                    pass
-                case _, ("keys" | "values" | "items", member) if group is file:
-                    key = member
-                case _:
-                    continue
-            if member not in found and (group is file or _is_name(program, key, sure=sure)):
+        is_whole = isinstance(group, ast.Attribute) or last_name(group) in _LISTINGS
+        uses = [] if is_whole else program.flow.expressions_reached(start_at(group)).in_full()
+        for member, key in (taken for use in uses for taken in _taken_from(use)):
+            if member not in found and (
+                group is file or not key or _is_name(program, key, sure=sure)
+            ):
                 found.append(member)
     return found[1:]
+
+
+def _taken_from(group: ast.expr) -> Iterator[tuple[ast.expr, ast.expr | None]]:
+    """Each with its key, if it has one."""
+    match parent(group), method_call_on(group):
+        case ast.Subscript(whole, key, ast.Load()) as member, _ if whole is group:
+            yield member, key
+        case ast.Attribute(_, "attrs") as attributes, _:
+            yield attributes, None
+        case _, ("get", ast.Call(args=[key, *_]) as member):
+            yield member, key
+        case _, (name, listing) if name in _LISTINGS:
+            yield listing, None
+            loop = parent(listing)
+            if name != "keys" and isinstance(loop, ast.For | ast.comprehension):
+                target = getattr(loop.target, "elts", [loop.target])[-1]
+                reads = reads_reached(target) if isinstance(target, ast.Name) else ()
+                yield from ((read, None) for read in reads)
 
 
 def _is_name(program: Program, key: ast.expr, *, sure: bool) -> bool:

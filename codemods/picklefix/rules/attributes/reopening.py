@@ -68,7 +68,7 @@ def plan_reopening(check: Check, culprit: Culprit, call: ast.Call, remade: Remad
     code, base = NewCode(check, call), check.module.source(call.func)
     risks = [] if remade.form == "value" else list(replacement_risks(check, culprit))
     if remade.form == "file":
-        wish, template = _file_class(check, call)
+        wish, template = _file_class(check, call, remade)
         risks += _position_risks(check, culprit)
     else:
         risks += _require_importable(check, call)
@@ -79,7 +79,11 @@ def plan_reopening(check: Check, culprit: Culprit, call: ast.Call, remade: Remad
     if cls := _own_class(check, call):
         path = _require_stateless(check, cls) or path
     name = code.add_template(wish, template, path=path, base=base)
-    code.replace(call.func, f"{name}.load" if remade.form == "npz" else name)
+    if remade.form == "file" and not path and isinstance(call.func, ast.Attribute):
+        given = map(ast.unparse, [*call.args, *call.keywords])
+        code.replace(call, f"{name}({', '.join([check.module.source(call.func.value), *given])})")
+    else:
+        code.replace(call.func, f"{name}.load" if remade.form == "npz" else name)
     return Fix(f"Use `{name}`, which is made again on loading.", "; ".join(risks), code.changes)
 
 
@@ -90,15 +94,21 @@ def _handle_class(check: Check, call: ast.Call, remade: Remade) -> tuple[str, st
     if remade.form == "value":
         return wish, handle_classes.VALUE
     members = members_of(check.program, call, sure=False) if remade.form == "hdf5" else []
-    uses = (check.program.flow.uses(start_at(member)).in_full() for member in members)
-    is_kept = any(Sink.STORED in each for each in uses)
-    return wish, handle_classes.HDF5 if is_kept else handle_classes.ARCHIVE
+    kept = [m for m in members if Sink.STORED in check.program.flow.uses(start_at(m)).in_full()]
+    for attributes in (member for member in kept if isinstance(member, ast.Attribute)):
+        raise NoFix(
+            f"the `attrs` that are kept at {check.where(attributes)} cannot be taken again",
+            "Keep a `dict(...)` of them, then run picklefix again.",
+        )
+    return wish, handle_classes.HDF5 if kept else handle_classes.ARCHIVE
 
 
-def _file_class(check: Check, call: ast.Call) -> tuple[str, str]:
-    mode = argument(call, "mode 1")
+def _file_class(check: Check, call: ast.Call, remade: Remade) -> tuple[str, str]:
+    assert remade.read_only
+    mode = argument(call, remade.read_only.argument)
     is_spelled = not mode or isinstance(mode, ast.Constant)
-    is_plain = all(keyword.arg in _TEXT_OPTIONS for keyword in call.keywords) and len(call.args) < 3
+    has_others = len(call.args) > bool(remade.path) + 1
+    is_plain = not has_others and all(keyword.arg in _TEXT_OPTIONS for keyword in call.keywords)
     if not is_spelled or not is_plain or check.module.scope.declare("open").bindings:
         raise NoFix("it is opened with options that the new class would not take", REOPEN_BY_HAND)
     if text_constant(mode) == "rb":

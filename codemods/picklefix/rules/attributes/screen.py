@@ -86,12 +86,17 @@ def _stored_makers(program: Program) -> frozenset[str]:
     return program.once("stored makers", lambda: words | program.project.heir_names(_COMMON_WORDS))
 
 
+def has_npz(check: Check) -> bool:
+    return check.once("npz", lambda: ".npz" in check.module.code)
+
+
 def _opens_a_value(check: Check, offset: int, line: str) -> bool:
     return not line.rstrip(DOTTED).strip() and _continues(check, offset)
 
 
 def _handles(check: Check) -> Iterator[int]:
     makers = rare_makers(check.program)
+    yield from calls_of(check, frozenset({"load"})) if has_npz(check) else ()
     for start in calls_of(check, _stored_makers(check.program)):
         if _STORES.search(line := line_before(check, start)) or _opens_a_value(check, start, line):
             yield start

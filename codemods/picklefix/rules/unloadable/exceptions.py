@@ -10,7 +10,7 @@ from picklefix.analysis.program import Program
 from picklefix.analysis.project.callees import reachable, run_by
 from picklefix.analysis.project.rare_calls import callees_with
 from picklefix.analysis.project.symbols import Parameter
-from picklefix.analysis.syntax.arguments import argument, can_take
+from picklefix.analysis.syntax.arguments import argument, can_take, has_unpacking
 from picklefix.analysis.syntax.nodes import (
     Def,
     call_of,
@@ -61,6 +61,11 @@ def _problem(program: Program, constructor: Scope) -> str:
     )
     if not any(can_take(node, count + 1) for count in range(len(own) + 1)):
         return refused  # it needs a keyword
+    if not any(last_name(part) == "__init__" for part in walk_body(node)):
+        # Then `args` has what was passed by position.
+        calls = (caller.call for caller in program.references.callers(constructor).seen)
+        named = (call for call in calls if call.keywords and not has_unpacking(call))
+        return refused if any(not can_take(node, len(call.args) + 1) for call in named) else ""
     for call in walk_body(node):
         if not isinstance(call, ast.Call) or last_name(call.func) != "__init__" or call.keywords:
             continue

@@ -21,7 +21,7 @@ from picklefix.analysis.syntax.scopes import Scope, method_received_by, variable
 from picklefix.model.findings import Fix
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.methods.planner import NewCode
-from picklefix.rules.unloadable.faults import Fault, state_reads
+from picklefix.rules.unloadable.faults import Fault, state_reads, unguarded_members
 
 _GUARD = """
 # Pickle asks for these before the instance has any attributes.
@@ -29,7 +29,8 @@ if {name} in ("__getstate__", "__setstate__"):
     raise AttributeError({name})
 """
 _CONTAINERS = ("builtins.dict", "builtins.list")
-_CATCH_ALL = ("", "BaseException", "Exception", "RuntimeError", "RecursionError", "KeyError")
+_CATCH_ALL = ("", "BaseException", "Exception", "RuntimeError", "RecursionError")
+_ANY = "__dict__"  # it raises a `KeyError` or gives `None`, and pickle expects neither
 _OWN_LOOKUPS = ("__getattribute__", "__getattr__")
 
 
@@ -47,8 +48,8 @@ def fault_of(program: Program, cls: Scope) -> Fault | None:
     asked = ["__setstate__"]
     for name in asked:
         needed = _Lookup(program, cls, parameters[1], name).first_need(method.node.body)
-        if needed == "__dict__" or needed in asked:
-            message = f"`{cls.name}` saves, but does not load: `__getattr__` needs its attributes."
+        if needed == _ANY or needed in asked:
+            message = f"`{cls.name}` saves, but does not load: `__getattr__` fails on a blank one."
             return Fault(method, message, partial(_plan, method, parameters[1].arg))
         asked += filter(None, [needed])
     return None
@@ -101,20 +102,35 @@ class _Lookup:
 
     def _attempt(self, attempt: ast.Try) -> None:
         handlers = attempt.handlers
-        caught = (part for h in handlers for part in getattr(h.type, "elts", [h.type or h]))
-        if any(last_name(part) in _CATCH_ALL for part in caught):
+        caught = {
+            last_name(part) for h in handlers for part in getattr(h.type, "elts", [h.type or h])
+        }
+        if not caught.isdisjoint(_CATCH_ALL):
             raise _Stop
         if handlers and any(last_name(n) in _OWN_LOOKUPS for n in ast.walk(attempt.body[0])):
             self._run(handlers[0].body)
-        else:
+            return
+        try:
             self._run([*attempt.body, *attempt.orelse])
+        except _Stop as stop:
+            raise _Stop if stop.needed == _ANY and "KeyError" in caught else stop from None
 
     def _evaluate(self, node: ast.AST) -> None:
         match node:
             case ast.IfExp():
                 self._evaluate(node.body if self._holds(node.test) else node.orelse)
             case ast.Subscript(value=namespace, ctx=ast.Load()) if _is_own_namespace(namespace):
-                raise _Stop("__dict__")  # a KeyError, which pickle does not expect
+                raise _Stop(_ANY)
+            case ast.Subscript(value=owner, ctx=ast.Load()) if method_received_by(owner):
+                getter = self._program.classes.method(self._cls, "__getitem__")
+                for member in unguarded_members(getter) if getter else ():
+                    self._evaluate(member)
+                raise _Stop(_ANY if not getter and self._has_state() else "")
+            case ast.Return(ast.Call(ast.Attribute(table, "get"), [ast.Name() as key, *_])):
+                self._evaluate(table)
+                raise _Stop(
+                    _ANY if variable_of(key) is self._variable and self._has_state() else ""
+                )
             case ast.Attribute(value=owner) if method_received_by(owner):
                 for read in state_reads(self._program, self._cls, node):
                     if not any(hasattr(container, read.attr) for container in (dict, list)):
@@ -128,6 +144,13 @@ class _Lookup:
             case _:
                 for child in ast.iter_child_nodes(node):
                     self._evaluate(child)
+
+    def _has_state(self) -> bool:
+        """Without any, pickle does not ask for `__setstate__`."""
+        classes = self._program.classes
+        return bool(classes.summary(self._cls).fields) and not classes.owner_of(
+            self._cls, "__setattr__"
+        )
 
     def _holds(self, test: ast.expr) -> bool:
         match test:

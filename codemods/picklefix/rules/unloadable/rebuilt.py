@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from picklefix.analysis.program import Program
-from picklefix.analysis.project.symbols import Function
+from picklefix.analysis.project.symbols import Function, Parameter
 from picklefix.analysis.syntax.arguments import can_take
 from picklefix.analysis.syntax.nodes import (
     Def,
@@ -39,6 +39,7 @@ _CONTAINERS = {
     "builtins.list": ("extend", None),
     "collections.OrderedDict": ("__setitem__", 0),
     "collections.defaultdict": ("__setitem__", 1),
+    "collections.Counter": ("__setitem__", 1),
 }
 _ARRAY = "numpy.ndarray"
 _ARRAY_PROPERTIES = ("shape", "dtype", "strides", "flat")
@@ -88,7 +89,9 @@ def fault_of(program: Program, cls: Scope) -> Fault | None:
     else:
         problem, plan = _value_problem(program, cls, base), partial(_plan_value, cls, base)
     return (
-        Fault(cls, f"`{cls.name}` saves, but does not load: {problem}.", plan) if problem else None
+        Fault(cls, f"`{cls.name}` saves, but does not load as it was: {problem}.", plan)
+        if problem
+        else None
     )
 
 
@@ -141,16 +144,23 @@ def _plan_value(cls: Scope, base: str, check: Check) -> Fix:
 def _container_problem(program: Program, cls: Scope, base: str) -> str:
     filler, count = _CONTAINERS[base]
     constructor = program.classes.method(cls, "__init__")
-    if count is not None:
-        node = constructor.node if constructor else None
-        if isinstance(node, Def) and not node.decorator_list and not can_take(node, count + 1):
-            return f"pickle calls it with {'its factory alone' if count else 'no arguments'}"
-        return ""
+    node = constructor.node if constructor else None
+    if (
+        count is not None
+        and isinstance(node, Def)
+        and not node.decorator_list
+        and not can_take(node, count + 1)
+    ):
+        return f"pickle calls it with {'one argument' if count else 'no arguments'}"
+    if count and (fields := program.classes.summary(cls).fields):
+        return f"pickle leaves out its `{fields[0].name}`"
     method = program.classes.method(cls, filler)
-    for member in unguarded_members(method) if method else ():
-        for read in state_reads(program, cls, member):
-            if program.classes.stores(cls, read.attr):
-                return f"pickle calls `{filler}` before it restores `{read.attr}`"
+    members = unguarded_members(method) if method else ()
+    for read in (read for member in members for read in state_reads(program, cls, member)):
+        # Where the class is called first, the attribute is there, with its default.
+        is_option = any(isinstance(value, Parameter) for value in program.values(read))
+        if program.classes.stores(cls, read.attr) and (count is None or is_option):
+            return f"pickle calls `{filler}` before it restores `{read.attr}`"
     return ""
 
 
