@@ -35,6 +35,16 @@ def test_diff_and_fix_touch_only_what_is_new(project):
     assert b"lambda x: x * gain" in patched and b"lambda x: x + gain" not in patched
 
 
+def test_a_chosen_class_may_be_newer_than_the_revision(project):
+    project.write(
+        {
+            "pkg/net.py": MODEL
+            + "\n\nclass Job:\n    def __init__(self):\n        self.step = lambda: 1\n"
+        }
+    )
+    assert project.places("--since", "HEAD", "--for", "Job") == ["pkg/net.py:12"]
+
+
 def test_a_renamed_file_is_old_and_its_copy_is_new(project):
     project.git("mv", "pkg/net.py", "pkg/model.py")
     project.write({"pkg/copy.py": MODEL})

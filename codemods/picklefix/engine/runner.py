@@ -44,7 +44,8 @@ def run(
     `options` are settings that win over the project's. `overlay` stands in for files on disk.
     `only` narrows the run to findings of an earlier one, and `sightings` to culprits seen at run
     time. The files in `named` were asked for in person, so they are edited even if generated.
-    Without `exclusions`, neither `exclude` nor `per-file-ignores` holds.
+    Without `exclusions`, neither `exclude` nor `per-file-ignores` holds, and a class that `--for`
+    names may be missing: that is how an earlier revision is checked.
     """
     workspace = workspace or Workspace()
     jobs: list[tuple[ProjectState, list[Task]]] = []
@@ -67,7 +68,7 @@ def run(
             for path, settings in project.files.items()
         ]
         jobs.append((state, tasks))
-    if any(state.settings.for_classes for state, _ in jobs):
+    if exclusions and any(state.settings.for_classes for state, _ in jobs):
         with_deep_stack(lambda: _require_chosen_classes([state for state, _ in jobs]))
     for state, tasks in jobs:
         if reach := _reach_of([other for other, _ in jobs if other is not state], state):
