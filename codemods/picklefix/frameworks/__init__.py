@@ -100,13 +100,8 @@ class Knowledge:
         self.launcher_words = frozenset(
             word for table in tables for each in table.launchers for word in _launcher_words(each)
         )
-        self.task_launchers = frozenset(
-            name.rpartition(".")[2]
-            for each in (each for table in tables for each in table.launchers)
-            for name in (each.names.split() if each.tasks or each.initializer else ())
-        ) | {
-            old.rpartition(".")[2] for old, new in self._aliases.items() if self.launchers.get(new)
-        }
+        renamed = (old for old, new in self._aliases.items() if self.launchers.get(new))
+        self.launcher_names = self.launchers.last_words | {n.rpartition(".")[2] for n in renamed}
         self.savers = Patterns(pair for table in tables for pair in table.savers.items())
         self.loaders = Patterns(pair for table in tables for pair in table.loaders.items())
         self.conduct = Patterns((n, kind) for table in tables for kind, n in table.conduct.items())

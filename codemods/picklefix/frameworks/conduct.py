@@ -53,17 +53,18 @@ _WRITES = (
         "*",
         """
         mkdir rmdir unlink touch rename write writelines write_text write_bytes writerow writerows
-        save savetxt savemat savefig tofile to_csv to_json to_parquet to_pickle
+        save save_image imwrite imsave savetxt savemat savefig tofile to_csv to_json to_parquet
+        to_pickle
         """,
     )
 )
 _ACTS = """
     builtins.print builtins.exit builtins.quit builtins.breakpoint sys.exit
     sys.stdout.* sys.stderr.* time.sleep pprint.* warnings.warn logging.* tqdm.* gc.*
-    atexit.* signal.* threading.* asyncio.* requests.* matplotlib.pyplot.* seaborn.* wandb.*
+    atexit.* signal.* threading.* asyncio.* requests.* matplotlib.* seaborn.* wandb.*
     mlflow.* nltk.download fire.Fire typer.run absl.app.run multiprocessing.* concurrent.futures.*
     loguru.logger.* torch.cuda.* torch.distributed.* torch.nn.init.* torch.nn.utils.*
-    *.print_help *.print_usage *.info *.debug *.warning *.error
+    *.print_help *.print_usage *.info *.debug *.warning *.error multiprocess.* *.imshow *.show
 """
 _VARIES = """
     uuid.uuid1* uuid.uuid4* secrets.* os.urandom* os.getpid time.time time.time_ns time.ctime
@@ -75,7 +76,7 @@ _DRAWS = "random.* numpy.random.* torch.rand* torch.normal torch.utils.data.rand
 _SEEDS = """
     random.seed numpy.random.seed torch.manual_seed torch.cuda.manual_seed*
     torch.random.manual_seed tensorflow.random.set_seed *.seed_everything *.set_seed
-    *.set_random_seed
+    *.set_random_seed *.manual_seed *.set_determinism
 """
 _SETS = """
     sys.setrecursionlimit sys.set_int_max_str_digits decimal.setcontext decimal.getcontext()

@@ -13,10 +13,6 @@ _SPAWNING_STRATEGIES = Given(
         "ddp_spawn_find_unused_parameters_true",
     ),
 )
-_DATASETS = """
-    datasets.load_dataset() datasets.load_from_disk() datasets.Dataset.from_dict()
-    datasets.Dataset.from_list() datasets.Dataset.from_pandas()
-"""
 
 TABLE = Framework(
     launchers=(
@@ -71,16 +67,35 @@ TABLE = Framework(
             overridden_by="parallel_backend parallel_config",
             imports_script=False,
         ),
-        # These send their tasks with dill, which takes the script's globals along.
-        Launcher("multiprocess.Pool multiprocess.pool.Pool multiprocess.get_context().Pool"),
+        Launcher(
+            "multiprocess.Pool multiprocess.pool.Pool multiprocess.get_context().Pool",
+            tasks=dict.fromkeys(_POOL_METHODS.split(), "func 0"),
+            restarts="maxtasksperchild 3",
+            initializer="initializer 1",
+            initargs="initargs 2",
+            by_value=True,
+        ),
         Launcher(
             "multiprocess.Process multiprocess.get_context().Process",
             starts="start",
+            initializer="target 1",
+            data="args 3 kwargs 4",
+            by_value=True,
         ),
         Launcher(
-            " ".join(f"{d}.{m}" for d in _DATASETS.split() for m in ("map", "filter")),
+            """
+            pathos.pools.ProcessPool pathos.multiprocessing.ProcessPool
+            pathos.multiprocessing.ProcessingPool pathos.multiprocessing.Pool
+            """,
+            tasks=dict.fromkeys(["map", "imap", "uimap", "amap", "pipe", "apipe"], "f 0"),
+            by_value=True,
+        ),
+        Launcher(
+            "*.map *.filter",  # of Hugging Face's datasets: nothing else has `num_proc`
+            tasks={"": "function 0"},
             count="num_proc",
             serial=1,
+            by_value=True,
         ),
         Launcher(
             "torch.utils.data.DataLoader torch_geometric.loader.DataLoader monai.data.DataLoader",

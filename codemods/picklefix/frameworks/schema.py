@@ -107,6 +107,7 @@ class Launcher:
     when: Given | None = None
     unless: Given | None = None
     overridden_by: str = ""  # names of calls elsewhere that may make it use threads
+    by_value: bool = False  # tasks go with their code, though not with their globals
     imports_script: bool = True  # else the workers get its functions by value, with their globals
     through: str = ""  # names of calls whose result takes over from it, as a progress bar does
     consumers: str = ""  # names of other libraries' methods that start it when they are given it

@@ -30,7 +30,8 @@ class Transfer(NamedTuple):
 
 
 def may_be_run(check: Check) -> bool:
-    return not is_in_package(check.program, check.module) or check.mentions("__main__")
+    package = str(check.module.path.with_name("__init__.py"))
+    return package not in check.program.project.contents or check.mentions("__main__")
 
 
 def saves_of(check: Check, starts: Sequence[State]) -> list[ast.Call]:

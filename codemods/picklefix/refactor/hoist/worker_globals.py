@@ -6,7 +6,7 @@ import ast
 from collections.abc import Collection
 from typing import NamedTuple
 
-from picklefix.analysis.flow.search import Route
+from picklefix.analysis.flow.search import PROVEN, Route, start_at
 from picklefix.analysis.flow.timing import Timing, timing
 from picklefix.analysis.limits import gathered
 from picklefix.analysis.project.callees import reachable
@@ -15,6 +15,7 @@ from picklefix.analysis.syntax.control import foreign_bindings
 from picklefix.analysis.syntax.nodes import (
     Closure,
     Def,
+    call_of,
     dotted,
     is_load,
     is_within,
@@ -155,7 +156,10 @@ def stale_state_risks(check: Check, node: Closure, provided: Collection[Variable
         for variable, use in state_used_by(program, function):
             if function.node is node and variable in provided:
                 continue
-            for change in changes_to(program, variable):
+            changes = changes_to(program, variable)
+            if sent.seen and any(_is_handed_over(check, each, sent.seen) for each in changes):
+                continue
+            for change in changes:
                 if not _runs_in_the_worker(check, change, functions) and sent.in_full():
                     return [
                         f"`{variable.name}`, read at {check.where(use)}, is changed at "
@@ -168,3 +172,15 @@ def _runs_in_the_worker(check: Check, change: ast.AST, task: list[Scope]) -> boo
     """In the task itself, or in an initializer."""
     functions = [scope for scope in scope_of(change).chain() if scope.kind == "function"]
     return any(f in task or (not f.owner_class and sent_route(check, f.node)) for f in functions)
+
+
+def _is_handed_over(check: Check, change: ast.AST, sent: Route) -> bool:
+    """Whether the initializer of the task's own pool or loader assigns the variable."""
+    function, task = enclosing_function(change), sent.event.node
+    if is_load(change) or not function or isinstance(parent(change), ast.AugAssign):
+        return False
+    start = None if function.owner_class else sent_route(check, function.node)
+    if not start or Effect.INHERITS not in start.event.effect or Effect.RUNS in start.event.effect:
+        return False
+    pools = check.program.flow.expressions_reached(start_at(start.event.node), PROVEN).in_full()
+    return any(task is pool or task is call_of(parent(pool)) for pool in pools)

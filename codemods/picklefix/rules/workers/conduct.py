@@ -10,7 +10,14 @@ from operator import or_
 
 from picklefix.analysis.program import Program
 from picklefix.analysis.project.callees import run_by
-from picklefix.analysis.project.symbols import Class, External, Literal, ProjectModule, Value
+from picklefix.analysis.project.symbols import (
+    Class,
+    External,
+    Function,
+    Literal,
+    ProjectModule,
+    Value,
+)
 from picklefix.analysis.syntax.arguments import argument
 from picklefix.analysis.syntax.nodes import (
     is_load,
@@ -30,6 +37,7 @@ _EDITS_ARGUMENTS = re.compile(
     r"argv(?:\[[^\]\n]*\])? *\+?=(?!=)|argv\.(?:pop|append|extend|insert|remove)|del +sys\.argv"
     r"|FileType"
 )
+_SETS_KEY = r"environ\[.%s.\] *\+?=(?!=)"
 _CHANGES_FOLDER = re.compile(r"chdir")
 _DEPEND_ON_THE_FOLDER = {"getcwd", "cwd", "abspath", "realpath", "resolve", "absolute"}
 
@@ -48,12 +56,27 @@ def _parts(program: Program, node: ast.expr) -> Iterator[Conduct]:
         yield from (_of_store(program, node, owner) for owner in program.values(node.value))
     if _is_put_in_order(node) and _is_set(program, node):
         yield Conduct.VARIES  # each process hashes strings in its own way
-    # A spawned worker gets the arguments and the folder as the parent has left them.
+    # A spawned worker gets arguments, environment and folder as the parent has left them.
     name, module = last_name(node), module_of(node)
     if name in ("argv", "parse_args", "parse_known_args") and module.search(_EDITS_ARGUMENTS):
         yield Conduct.VARIES
+    if (key := _environment_key(node)) and module.search(re.compile(_SETS_KEY % re.escape(key))):
+        yield Conduct.VARIES
     if name in _DEPEND_ON_THE_FOLDER and module.search(_CHANGES_FOLDER):
         yield Conduct.VARIES
+
+
+def _environment_key(node: ast.expr) -> str | None:
+    """Of the variable that the node reads."""
+    match node:
+        case ast.Subscript(owner, key) if last_name(owner) == "environ":
+            is_read = is_load(node) or isinstance(parent(node), ast.AugAssign)
+            return text_constant(key) if is_read else None
+        case ast.Call(ast.Attribute(owner, "get"), [key, *_]) if last_name(owner) == "environ":
+            return text_constant(key)
+        case ast.Call(args=[key, *_]) if last_name(node) == "getenv":
+            return text_constant(key)
+    return None
 
 
 def _of_call(program: Program, call: ast.Call, callee: Value) -> Conduct:
@@ -86,8 +109,8 @@ def _opens_for_writing(call: ast.Call, *, is_method: bool) -> bool:
 
 
 def _of_store(program: Program, target: ast.Attribute | ast.Subscript, owner: Value) -> Conduct:
-    """A store into another library is a setting, and so is a new attribute of a module or class."""
-    if isinstance(owner, ProjectModule | Class) and isinstance(target, ast.Attribute):
+    """A store into another library is a setting, and so is a new attribute of a definition."""
+    if isinstance(owner, ProjectModule | Class | Function) and isinstance(target, ast.Attribute):
         return Conduct.PURE if defining(program, target) else Conduct.SETS
     if not isinstance(owner, External):
         return Conduct.PURE

@@ -24,7 +24,7 @@ from picklefix.rules.workers.tasks import worker_code
 
 def missing_in(check: Check, site: ast.AST, launch: Launch) -> Iterator[Candidate]:
     program, code = check.program, worker_code(check.program, launch)
-    if not launch.launcher.imports_script:
+    if launch.launcher.by_value or not launch.launcher.imports_script:
         return
     tasks = [
         function.owner_class.node if function.owner_class else function.node

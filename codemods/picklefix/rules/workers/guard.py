@@ -7,11 +7,20 @@ inside and is handed over.
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator
 from itertools import groupby
 
 from picklefix.analysis.project.call_chains import import_of, is_in_package
-from picklefix.analysis.syntax.nodes import Def, is_within, last_name, top_statement
+from picklefix.analysis.syntax.nodes import (
+    Comprehension,
+    Def,
+    Loop,
+    decorator_names,
+    is_within,
+    last_name,
+    top_statement,
+)
 from picklefix.analysis.syntax.scopes import Variable, enclosing_function, module_of, variable_of
 from picklefix.frameworks.schema import Conduct
 from picklefix.model.findings import Fix
@@ -25,14 +34,19 @@ from picklefix.rules.workers.conduct import conduct_of
 from picklefix.rules.workers.launches import STOPGAP, Launch, sets_start_method
 from picklefix.rules.workers.needs import Need, continued_generator, is_set_by, reads_in
 from picklefix.rules.workers.order import may_precede
+from picklefix.rules.workers.reach import ReachedCode
 from picklefix.rules.workers.script import Script, is_guard
 from picklefix.rules.workers.steps import Step, is_code, steps_of, writers_of
-from picklefix.rules.workers.tasks import initializer_code, possible_worker_code
+from picklefix.rules.workers.tasks import initializer_code, packages_used, possible_worker_code
 
 GIVE_A_SEED = f"Give each task a seed or a generator of its own. {STOPGAP}"
 _SETTINGS = Conduct.SETS | Conduct.TUNES
 _ONLY_ONCE = Conduct.WRITES | Conduct.VARIES | Conduct.DRAWS | Conduct.SHARES
 _DOUBTFUL = Conduct.ACTS | Conduct.UNKNOWN
+_SETTER = re.compile(
+    r"(?i)set|use|able|conf|init|regist|patch|install|default|option|allow|load|create|mode|prec"
+)
+_LOOPS = Loop | Comprehension
 _FIND_NAMES = {"builtins.globals", "builtins.eval", "builtins.exec"}
 
 
@@ -131,22 +145,25 @@ class _Planner:
             handed = handover.hand_over(self._check, launch, needs[launch], before, self._is_inside)
             changes += [change for change in handed.changes if change not in changes]
             self._risks += handed.risks
-        self._risks += self._as_a_library()
+        self._risks += self._as_a_library({n.variable for each in needs.values() for n in each})
         names = dict.fromkeys(f"`{need.variable.name}`" for each in needs.values() for need in each)
         description = 'Put what only the parent should run under `if __name__ == "__main__":`'
         description += f", and hand {', '.join(names)} to the workers." if names else "."
         return Fix(description, "; ".join(dict.fromkeys(self._risks)), tuple(changes))
 
-    def _as_a_library(self) -> Iterator[str]:
-        """A file that only assigns may be there to be imported, by code that is not seen."""
-        inside = [step for step in self._steps if step not in self._outside]
-        if all(
-            isinstance(s, ast.Assign | ast.AnnAssign) for step in inside for s in step.statements
-        ):
-            for variable in (variable for step in inside for variable in step.binds):
-                if is_in_package(self._program, self._check.module) or self._is_unrun(variable):
-                    yield f"code that imports this file would no longer find `{variable.name}`"
-                    return
+    def _as_a_library(self, handed: set[Variable]) -> Iterator[str]:
+        """The file may be there to be imported, by code that is not seen."""
+        inside = [
+            s for s in self._steps if s not in self._outside and not is_guard(s.statements[0])
+        ]
+        statements = (each for step in inside for each in step.statements)
+        only_assigns = all(isinstance(each, ast.Assign | ast.AnnAssign) for each in statements)
+        is_module = is_in_package(self._program, self._check.module)
+        for variable in (variable for step in inside for variable in step.binds):
+            is_offered = variable not in handed and self._is_unrun(variable)
+            if only_assigns + is_module + is_offered > 1:
+                yield f"code that imports this file would no longer find `{variable.name}`"
+                return
 
     def _is_unrun(self, variable: Variable) -> bool:
         """Whether a function reads it that the script is not seen to call."""
@@ -184,6 +201,7 @@ class _Planner:
                 outermost = variable_of([*function.chain()][-1].node)
                 if sum(outermost in w.binds and w.is_definition for w in self._steps) > 1:
                     self._require_one_definition(outermost)
+        self._risks += self._warm_caches(code)
         for call in code.calls():
             if module_of(call) is check.module and _FIND_NAMES & {*program.names(call.func)}:
                 self._risks.append(
@@ -193,12 +211,25 @@ class _Planner:
         for need in reads_in(program, code):
             for variable in dict.fromkeys([need.target, need.variable]):
                 writers = self._writers[variable]
-                if self._is_stable(variable) or (is_code(variable) and len(writers) == 1):
+                if (
+                    not writers
+                    or self._is_stable(variable)
+                    or (is_code(variable) and len(writers) == 1)
+                ):
                     for writer in writers:
                         self._keep(writer, f"`{variable.name}`")
                 elif writers[0].index <= last and self._must_hand_over(launch, need, variable):
                     handed.append(need._replace(is_changed_in_place=self._is_changed(variable)))
         return handed
+
+    def _warm_caches(self, code: ReachedCode) -> Iterator[str]:
+        """A forked worker inherits what the parent has put into a function's cache."""
+        for function in code.entered:
+            is_cached = any("cache" in name for name in decorator_names(function.node))
+            if is_cached and function in self._whole.running.entered:
+                nodes = ReachedCode(self._program, functions=[(function, function.node)]).nodes
+                if any(conduct_of(self._program, node) & _ONLY_ONCE for node in nodes):
+                    yield f"a spawned worker would compute its own result of `{function.name}`"
 
     def _is_changed(self, variable: Variable) -> bool:
         return any(variable in step.changes for step in self._writers[variable])
@@ -287,11 +318,20 @@ class _Planner:
             where = self._check.where(node)
             if Conduct.SETS in conduct_of(self._program, node):
                 self._risks.append(f"a spawned worker would not have the setting of {where}")
+            elif not self._may_be_a_setting(node):
+                continue
             elif self._can_repeat_all_but(step, node):
                 self._outside.update(self._with_inputs([step]))
                 self._risks.append(f"each worker would repeat {where}, which may be a setting")
             else:
                 self._risks.append(f"a spawned worker would skip {where}, which may be a setting")
+
+    def _may_be_a_setting(self, call: ast.AST) -> bool:
+        """An unknown call of another library: by its name, or because the workers use that one."""
+        program = self._program
+        used = {package for launch in self._starting for package in packages_used(program, launch)}
+        names = program.names(call.func) if isinstance(call, ast.Call) else []
+        return any(name.partition(".")[0] in used or _SETTER.search(name) for name in names)
 
     def _concerns_workers(self, step: Step, node: ast.AST) -> bool:
         """Not what they run themselves, nor what follows the last start."""
@@ -310,7 +350,7 @@ class _Planner:
         return is_alone and is_free and self._repeatable.issuperset(self._inputs(step))
 
     def _keep_neighbours(self) -> None:
-        """A harmless step below one that stays outside stays too, for the shortest diff.
+        """A quick and harmless step below one that stays outside stays too, for the shortest diff.
 
         Not if it starts a value that the parent goes on to change: to a worker that reads it
         unseen, no value is better than an old one.
@@ -318,7 +358,13 @@ class _Planner:
         for step in self._steps[: self._last]:
             follows = step.index == 0 or self._steps[step.index - 1] in self._outside
             is_harmless = step in self._repeatable and Conduct.READS not in step.conduct
-            if follows and is_harmless and self._outside.issuperset(self._inputs(step)):
+            is_quick = not step.reach.entered and not any(isinstance(n, _LOOPS) for n in step.own)
+            if (
+                follows
+                and is_harmless
+                and is_quick
+                and self._outside.issuperset(self._inputs(step))
+            ):
                 written = (*step.binds, *step.changes)
                 if all(self._is_stable(v) or not _is_read_by_functions(v) for v in written):
                     self._outside.add(step)

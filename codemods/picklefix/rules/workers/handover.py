@@ -89,7 +89,9 @@ def require_transferable(
             f"Make it in the worker, or in an initializer. {STOPGAP}",
         )
     target = need.target
-    is_imported = all(isinstance(binding, ast.alias) for binding in target.bindings)
+    is_imported = target.bindings and all(
+        isinstance(binding, ast.alias) for binding in target.bindings
+    )
     if target.is_global and not is_imported and not is_set_at(program, target, launch.call):
         raise _refusal(f"`{name}` may have no value yet where {launch.label} is made")
     if change := _rebound_too_late(check, launch, need):

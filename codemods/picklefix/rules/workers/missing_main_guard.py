@@ -18,7 +18,7 @@ from picklefix.rules.workers.options import given
 from picklefix.rules.workers.reach import evaluated
 from picklefix.rules.workers.script import Script, is_guard
 
-_ACTION = re.compile(r"(?m)^[ \t]*(?:(?:for|while|with)\b|[\w.]+\()")
+_ACTION = re.compile(r"(?m)^[ \t]*(?:(?:for|while|with)\b|(?!logg(?:ing|er)\.)[\w.]+\()")
 _CALL_OR_LOOP = re.compile(r"\(|\bfor\b")
 _GUARD = re.compile(r"""(?m)^if __name__ == ["']__main__["']:.*\n(?:(?:[ \t].*|\r?)\n)*""")
 _IMPORT = re.compile(r"(?m)^[ \t]*from [\w.]+ import \([^()]*\)")

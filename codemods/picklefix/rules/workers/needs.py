@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from picklefix.analysis.program import Program
+from picklefix.analysis.project.call_chains import leading_to
+from picklefix.analysis.project.symbols import ProjectModule
 from picklefix.analysis.syntax.nodes import (
     Def,
     ancestors,
@@ -14,7 +16,9 @@ from picklefix.analysis.syntax.nodes import (
     call_of,
     is_load,
     is_none,
+    last_name,
     parent,
+    targets_of,
     under_main_guard,
 )
 from picklefix.analysis.syntax.scopes import Variable, enclosing_function, module_of, variable_of
@@ -28,6 +32,7 @@ from picklefix.rules.workers.reach import ReachedCode, is_under_guard
 from picklefix.rules.workers.tasks import initializer_code, worker_code
 
 _BRANCHES = ast.If | ast.IfExp | ast.BoolOp | ast.Try | ast.Match
+_PER_PROCESS = ("weakref.", "threading.local", "contextvars.")
 
 
 class Need(NamedTuple):
@@ -67,6 +72,16 @@ def reads_in(program: Program, code: ReachedCode) -> Iterator[Need]:
             own = variable_of(node) if isinstance(node, ast.Name) else None
             found = defining(program, node) or ([own] if own and own.is_global else [])
             yield from (Need(variable, node) for variable in found if variable.bindings)
+            if not found and isinstance(node, ast.Attribute):
+                yield from (Need(variable, node) for variable in _added(program, node))
+
+
+def _added(program: Program, read: ast.Attribute) -> Iterator[Variable]:
+    """A global that only another file assigns, as in `config.options = ...`."""
+    for owner in program.values(read.value):
+        module = isinstance(owner, ProjectModule) and program.project.source_of(owner.place)
+        if module and program.imports.assigned_elsewhere(module.scope.declare(read.attr)):
+            yield module.scope.declare(read.attr)
 
 
 def _is_updated(node: ast.AST) -> bool:
@@ -113,12 +128,21 @@ def _stale(program: Program, launch: Launch, need: Need) -> Stale | None:
         return None
     if makers and launch.launcher.imports_script:
         return Stale(need._replace(is_changed_in_place=True), makers[0])
-    is_missing = all(_is_skipped(program, binding) for binding in variable.bindings)
+    stores = variable.bindings or need.rebindings(program)
+    is_missing = all(_is_skipped(program, store) for store in stores)
     if not is_missing:
         if _only_writes(program, need) or any(
             c in initializer_code(program, launch) for c in changes
         ):
             return None
+        if any(name.startswith(_PER_PROCESS) for name in program.names(need.use)):
+            return None
+        uses = (node for node in code.nodes if last_name(node) == variable.name)
+        is_borg = any(last_name(t) == "__dict__" for use in uses for t in targets_of(parent(use)))
+        if is_borg or any(c in code for c in changes):
+            # Each process keeps its own, unless the code that starts the workers fills it for them.
+            callers = {enclosing_function(link) for link in leading_to(program, launch.call)}
+            changes = [c for c in changes if enclosing_function(c) in callers]
         # A name that was imported from the module does not see it rebound, under fork either.
         changes = [c for c in changes if need.target is variable or _is_in_place(c)]
     moments = launch.starts or [launch.call]
@@ -140,7 +164,8 @@ def _is_in_place(change: ast.AST) -> bool:
 
 def _is_skipped(program: Program, binding: ast.AST) -> bool:
     if enclosing_function(binding):
-        return runs_after_import(program, binding)
+        tops = (link for link in leading_to(program, binding) if not enclosing_function(link))
+        return runs_after_import(program, binding) or all(map(under_main_guard, tops))
     return under_main_guard(binding)
 
 

@@ -112,7 +112,8 @@ def _sets(program: Program, statement: ast.stmt, variable: Variable, depth: int 
         return any(_sets(program, inner, variable, depth) for inner in statement.body)
     if not isinstance(statement, ast.Expr | ast.Assign | ast.AnnAssign):
         return False
-    if any(statement_of(binding) is statement for binding in variable.bindings):
+    stores = [*variable.bindings, *program.imports.stores_elsewhere(variable)]
+    if any(statement_of(store) is statement for store in stores):
         return True
     values = program.values(statement.value.func) if isinstance(statement.value, ast.Call) else ()
     functions = [f.node for f in functions_of(values) if isinstance(f.node, Def)]

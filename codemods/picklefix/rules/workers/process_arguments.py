@@ -30,6 +30,8 @@ _ADDING = ("append", "add", "insert")
 
 def find(check: Check, units: list[Unit]) -> Iterator[Candidate]:
     for site, launch in launches_in(check, units):
+        if launch.launcher.by_value:
+            continue
         if site is launch.call and launch.launcher.data and launch.has_library_signature:
             yield from _arguments(check, launch)
         if module_of(launch.call) is check.module and launch.launcher.starts == "start":

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from picklefix.analysis.program import Program
 from picklefix.analysis.project.symbols import ProjectModule
 from picklefix.analysis.syntax.modules import Module
-from picklefix.analysis.syntax.nodes import top_statement
-from picklefix.analysis.syntax.scopes import module_of
+from picklefix.analysis.syntax.nodes import Def, call_of, top_statement
+from picklefix.analysis.syntax.scopes import module_of, variable_of
 from picklefix.analysis.values.start_methods import chooses_fork
 from picklefix.rules.workers.launches import Launch, launches_among
 from picklefix.rules.workers.options import is_ruled_out
@@ -27,10 +27,13 @@ class Script:
 
     def __init__(self, program: Program, module: Module, *, guarded: bool) -> None:
         self._program, self._module, self._guarded = program, module, guarded
+        # Definitions stay unparsed, but for classes in a file where a body could make a pool.
+        has_words = program.project.mentioned_in(module, program.known.launcher_words)
+        skipped = Def if has_words else Def | ast.ClassDef
         self._nodes = [
             node
             for statement in module.tree.body
-            if guarded or not is_guard(statement)
+            if not isinstance(statement, skipped) and (guarded or not is_guard(statement))
             for node in evaluated(statement)
         ]
         self.running = ReachedCode(program, self._nodes, keep=self._is_entered)
@@ -70,9 +73,11 @@ class Script:
     def _imported_calls(self) -> list[ast.Call]:
         """For a loader that another module makes as it is imported."""
         program, found = self._program, []
-        for alias in (node for node in self._nodes if isinstance(node, ast.alias)):
+        names = (node for node in self.running.nodes if isinstance(node, ast.Name))
+        variables = dict.fromkeys(variable_of(name) for name in names if not call_of(name))
+        for alias in (b for each in variables for b in each.bindings if isinstance(b, ast.alias)):
             sources = [module_of(b) for b in program.definitions.of(alias).in_full()]
-            values = program.resolver.of_binding(alias) if alias.name != "*" else ()
+            values = program.resolver.of_binding(alias)
             places = (value.place for value in values if isinstance(value, ProjectModule))
             found += [*sources, *filter(None, map(program.project.source_of, places))]
         words = program.known.launcher_words

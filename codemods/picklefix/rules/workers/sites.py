@@ -1,4 +1,4 @@
-"""The places in a file that make workers which run the project's code."""
+"""The places in a file that make workers."""
 
 from __future__ import annotations
 
@@ -15,13 +15,13 @@ from picklefix.rules.workers.launches import Launch, launches_among
 
 
 def _names(check: Check) -> frozenset[str]:
-    """How the file spells the calls whose workers run the project's code."""
+    """How the file spells the calls that make workers."""
 
     def compute() -> frozenset[str]:
         known = check.program.known
         if not check.mentioned(known.launcher_words):
             return frozenset()
-        names = "|".join(check.mentioned(known.task_launchers)) or "$^"
+        names = "|".join(check.mentioned(known.launcher_names)) or "$^"
         found = re.findall(rf"\b({names})\b(?: +as +(\w+))?", check.module.code)
         return frozenset(name for pair in found for name in pair if name)
 

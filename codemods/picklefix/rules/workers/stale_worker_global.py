@@ -27,7 +27,7 @@ from picklefix.rules.workers.tasks import worker_code
 
 def find(check: Check, units: list[Unit]) -> Iterator[Candidate]:
     for site, launch in launches_in(check, units):
-        if worker_code(check.program, launch).entered and launch.counts():
+        if launch.counts() and worker_code(check.program, launch).entered:
             yield from definitions.missing_in(check, site, launch)
             found = stale_reads(check.program, launch)
             if stale := [each for each in found if not _is_in_a_closure(check, each)]:

@@ -132,7 +132,8 @@ class Step:
             is_statement = isinstance(parent(call), ast.Expr)
             if call.func is part and (is_unknown or is_statement or _adds(call)):
                 return not is_immutable(program, node)
-            if part is node and is_unknown and is_statement:
+            # A constructor keeps what it is given, and seldom changes it.
+            if part is node and is_unknown and not last_name(call)[:1].isupper():
                 return not is_immutable(program, node)
         return Mutation(program).among([node]) is not None
 

@@ -12,6 +12,7 @@ from picklefix.analysis.project.symbols import (
     Function,
     Instance,
     Literal,
+    Parameter,
     Partial,
     Unknown,
     Value,
@@ -34,7 +35,7 @@ from picklefix.analysis.values.definitions import Ruling
 from picklefix.frameworks.schema import Effect
 from picklefix.rules.workers.launches import Launch
 from picklefix.rules.workers.options import given
-from picklefix.rules.workers.reach import ReachedCode, arguments_of, called_at
+from picklefix.rules.workers.reach import ReachedCode, arguments_of, called_at, evaluated
 
 _HOLDING = Effect.KEEPS | Effect.COLLECTS | Effect.RETURNS | Effect.MAPS
 _DATASET_METHODS = ("__getitem__", "__getitems__", "__iter__", "__next__")
@@ -142,9 +143,35 @@ def worker_code(program: Program, launch: Launch) -> ReachedCode:
         ]
         if launch.subclass and (run := program.classes.method(launch.subclass, "run")):
             roots.append((run, launch.call))
-        return ReachedCode(program, functions=roots, step=_step)
+        return ReachedCode(program, functions=roots, step=step)
+
+    def step(program: Program, node: ast.AST) -> Iterator[Scope]:
+        """A task also calls what it is sent: `job.run()` for each of `pool.map(task, jobs)`."""
+        yield from _step(program, node)
+        if isinstance(node, ast.Call) and _is_on_a_parameter(program, node):
+            for value in _sent(program, launch, suspected=False):
+                if isinstance(node.func, ast.Name):
+                    yield from run_by(program, value)
+                elif isinstance(value, Instance):
+                    yield from filter(None, [program.classes.method(value.scope, last_name(node))])
 
     return program.once((launch.call, "worker code"), compute)
+
+
+def _is_on_a_parameter(program: Program, call: ast.Call) -> bool:
+    """Of a function that nothing in the project is seen to give a value."""
+    receiver = call.func.value if isinstance(call.func, ast.Attribute) else call.func
+    values = program.definitions.origins(receiver).in_full()
+    return bool(values) and all(isinstance(value, Parameter) for value in values)
+
+
+def _sent(program: Program, launch: Launch, *, suspected: bool) -> list[Value]:
+    carriers = (
+        use.node for use in launch.uses if use.name in launch.launcher.tasks or not use.name
+    )
+    sent = [each for call in carriers if isinstance(call, ast.Call) for each in arguments_of(call)]
+    sent = sent if suspected else [each for each in sent if each not in task_arguments(launch)]
+    return [value for each in sent for value in contents(program, each, suspected=suspected)]
 
 
 def initializer_code(program: Program, launch: Launch) -> ReachedCode:
@@ -164,12 +191,13 @@ def possible_worker_code(program: Program, launch: Launch) -> ReachedCode:
 
 
 def _possible_code(program: Program, launch: Launch) -> ReachedCode:
-    launcher = launch.launcher
-    carriers = [use.node for use in launch.uses if use.name in launcher.tasks or not use.name]
-    sent = [each for call in carriers if isinstance(call, ast.Call) for each in arguments_of(call)]
-    values = [value for each in sent for value in contents(program, each, suspected=True)]
+    values = _sent(program, launch, suspected=True)
     values += [Instance(launch.subclass)] if launch.subclass else []
-    if any(_is_opaque(program, each) for each in task_arguments(launch)):
+    tasks = task_arguments(launch)
+    is_unseen = launch.launcher.tasks and not any(
+        use.name in launch.launcher.tasks for use in launch.uses
+    )
+    if is_unseen or any(_is_opaque(program, each) for each in tasks):
         values += _handed_on(program, module_of(launch.call))
     roots = list(worker_code(program, launch).entered)
     for value in values:
@@ -195,3 +223,17 @@ def _handed_on(program: Program, module: Module) -> Iterator[Value]:
                 yield Function(inner_scope(node))
         elif isinstance(node, ast.ClassDef) and _entries(program, Instance(inner_scope(node))):
             yield Instance(inner_scope(node))
+
+
+def packages_used(program: Program, launch: Launch) -> set[str]:
+    """The libraries that the workers' code names, or that their task or dataset is made with."""
+
+    def compute() -> set[str]:
+        given = task_arguments(launch)
+        sources = (s for each in given for s in program.definitions.sources(each).in_full())
+        nodes = [launch.call, *possible_worker_code(program, launch).nodes]
+        nodes += [node for source in sources for node in evaluated(source)]
+        reads = (n for n in nodes if isinstance(n, ast.Name | ast.Call) and is_load(n))
+        return {name.partition(".")[0] for read in reads for name in program.names(read)}
+
+    return program.once((launch.call, "packages"), compute)
