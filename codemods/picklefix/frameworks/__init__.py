@@ -236,7 +236,7 @@ def _launcher_words(launcher: Launcher) -> list[str]:
     if launcher.when and None not in launcher.when.values:
         return [str(value) for value in launcher.when.values]
     names = launcher.names.split()
-    is_specific = all(name.rpartition(".")[2][0].isupper() for name in names) or not launcher.count
+    is_specific = not any(name.startswith("*") for name in names)
     return (
         [name.rpartition(".")[2] for name in names] if is_specific else launcher.count.split()[:1]
     )

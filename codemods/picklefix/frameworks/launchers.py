@@ -119,6 +119,19 @@ TABLE = Framework(
             reseeds=True,
         ),
         Launcher(
+            "scipy.optimize.differential_evolution scipy.optimize.brute",
+            tasks={"": "func 0"},
+            count="workers",
+            serial=1,
+        ),
+        # These send their environments with cloudpickle, which takes the script's globals along.
+        Launcher(
+            """
+            gymnasium.vector.AsyncVectorEnv stable_baselines3.common.vec_env.SubprocVecEnv
+            """,
+            unless=Given("context start_method", ("fork",)),
+        ),
+        Launcher(
             "lightning.Trainer",
             starts=_LIGHTNING_STAGES,
             tasks=dict.fromkeys(_LIGHTNING_STAGES.split(), "model 0"),

@@ -81,19 +81,16 @@ def require_transferable(
     check: Check, launch: Launch, need: Need, is_skipped: Callable[[ast.AST], bool]
 ) -> None:
     program, name = check.program, need.variable.name
-    if need.imports:
-        return
-    if kind := unpicklable_kind(program, need.use, inherited=True):
+    if not need.imports and (kind := unpicklable_kind(program, need.use, inherited=True)):
         raise NoFix(
             f"`{name}` is {kind}, which cannot go to a worker",
             f"Make it in the worker, or in an initializer. {STOPGAP}",
         )
-    target = need.target
-    is_imported = target.bindings and all(
-        isinstance(binding, ast.alias) for binding in target.bindings
-    )
-    if target.is_global and not is_imported and not is_set_at(program, target, launch.call):
-        raise _refusal(f"`{name}` may have no value yet where {launch.label} is made")
+    if need.target.is_global and not is_set_at(program, need.target, launch.call):
+        # A star import gives a global that has no binding of its own.
+        is_starred = need.target is not need.variable and not need.target.bindings
+        if not (is_starred and is_set_at(program, need.variable, launch.call)):
+            raise _refusal(f"`{name}` may have no value yet where {launch.label} is made")
     if change := _rebound_too_late(check, launch, need):
         raise _refusal(
             f"`{name}` is assigned at {check.where(change)}, after {launch.label} is made"

@@ -86,7 +86,11 @@ def is_set_at(
     """Whether a global certainly has a value whenever the node runs."""
     scope, point = _point(node)
     control, home = control_of(scope), variable.scope
-    if control.is_bound(point, variable) or any(_sets(program, s, variable) for s in _above(node)):
+    if control.is_bound(point, variable):
+        return True
+    if any(isinstance(statement_of(binding), ast.Delete) for binding in variable.bindings):
+        return False
+    if any(_sets(program, statement, variable) for statement in _above(node)):
         return True
     if scope is home or scope in seen:
         return scope in seen
