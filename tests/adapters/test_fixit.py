@@ -74,7 +74,8 @@ def contents(project):
 def test_every_rule_is_there_with_cases_that_pass(tmp_path):
     classes = walk_module(fixit_rules)
     assert classes.keys() == RULES.keys()
-    assert all(rule.VALID and rule.AUTOFIX for rule in classes.values())
+    only_report = [name for name, rule in classes.items() if not (rule.VALID and rule.AUTOFIX)]
+    assert only_report == ["SavedFromMain"]  # its fix makes a file, which Fixit cannot
     project = Project(tmp_path, settings='ignore = ["UnpicklableLambda"]')
     result = fixit(project, "test", "picklefix.fixit_rules")
     cases = sum(len(rule.VALID) + len(rule.INVALID) for rule in classes.values())

@@ -18,7 +18,8 @@ from picklefix.rules.workers.options import given
 from picklefix.rules.workers.reach import evaluated
 from picklefix.rules.workers.script import Script, is_guard
 
-_ACTION = re.compile(r"(?m)^[ \t]*(?:(?:for|while|with)\b|(?!logg(?:ing|er)\.)[\w.]+\()")
+_ACTION = re.compile(r"(?m)^[ \t]*(?:(?:for|while|with)\b|(?:\w+\.)*(\w+)\()")
+_ENTRY_POINT = re.compile(r"main|run|train|fit|start|launch|spawn|eval|test|^cli$|^app$")
 _CALL_OR_LOOP = re.compile(r"\(|\bfor\b")
 _GUARD = re.compile(r"""(?m)^if __name__ == ["']__main__["']:.*\n(?:(?:[ \t].*|\r?)\n)*""")
 _IMPORT = re.compile(r"(?m)^[ \t]*from [\w.]+ import \([^()]*\)")
@@ -33,9 +34,16 @@ def _screen(check: Check) -> list[int]:
     sections = module.outline.sections
     gaps = zip([0, *(s.end for s in sections)], [*(s.start for s in sections), None], strict=True)
     top = _GUARD.sub("", "".join(module.code[start:end] for start, end in gaps))
-    if _ACTION.search(top):
+    if any(_acts(check, found) for found in _ACTION.finditer(top)):
         return [0]
     return [0] if _may_be_a_script(check) and _CALL_OR_LOOP.search(_IMPORT.sub("", top)) else []
+
+
+def _acts(check: Check, line: re.Match[str] | None) -> bool:
+    """A loop, a `with`, or a call of the file's own function or of one named like `main`."""
+    if not line or not line[1]:
+        return bool(line)
+    return bool(_ENTRY_POINT.search(line[1])) or f"def {line[1]}(" in check.module.code
 
 
 def _project_has_workers(check: Check) -> bool:
@@ -50,14 +58,14 @@ def _may_be_a_script(check: Check) -> bool:
 
 
 def _is_worth_following(check: Check) -> bool:
-    """Not a module of a package that only assigns, as in `logger = get_logger(__name__)`."""
+    """Not a module of a package that only sets itself up, as with `logger = get_logger()`."""
     module = check.module
     if module.document.is_notebook or not _project_has_workers(check):
         return False
     if module.path.name == "__main__.py" and is_in_package(check.program, check.module):
         return False  # workers do not import what `python -m package` runs
     return _may_be_a_script(check) or any(
-        _ACTION.match(module.code, module.line_start(module.span(node).start))
+        _acts(check, _ACTION.match(module.code, module.line_start(module.span(node).start)))
         for statement in module.tree.body
         if not hasattr(statement, "unit") and not is_guard(statement)
         for node in evaluated(statement)
