@@ -63,7 +63,7 @@ _ALL = (
         {"causal": "stack((6, 2), TCN(3, kernel_size=2, dilations=(1, 2), activation='tanh'))"},
     ),
     Models(
-        Package("keras-unet-collection==0.1.13", "keras_unet_collection"),
+        Package("keras-unet-collection==0.1.13", "keras_unet_collection", "pillow==11.3.0"),
         "from keras_unet_collection.models import unet_2d",
         {
             "gelu": "unet_2d((4, 4, 1), [2, 2], 2, activation='GELU')",

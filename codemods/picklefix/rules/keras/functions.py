@@ -74,7 +74,7 @@ def _register(check: Check, node: Def, site: Use) -> Fix:
 
 
 def _require_replaceable(check: Check, node: Closure, uses: Sequence[Use]) -> None:
-    if any(use.role == UNCONFIGURED for use in uses):
+    if any(use.role == UNCONFIGURED and use.is_keras_2 for use in uses):
         raise NoFix(
             "a named function would fail in the same way",
             "Give the layer `get_config` and `from_config`, and register the function.",

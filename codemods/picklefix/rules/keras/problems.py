@@ -30,11 +30,13 @@ class Problem(NamedTuple):
 
 
 def problem_of(check: Check, node: Closure, site: Use) -> Problem | None:
-    if site.role == UNCONFIGURED:
+    if site.role == UNCONFIGURED and site.is_keras_2:
         return Problem("its layer has no `get_config` to save it with", "likely")
     if site.saves_bytecode:
         return _of_bytecode(check, node) or _of_safe_mode_2(check)
     problem = _of_def(check, node) if isinstance(node, Def) else _of_lambda(check, node, site)
+    if problem and problem.evidence and site.role == UNCONFIGURED:
+        return problem._replace(evidence=saving(check).evidence(module_of(node)))
     is_unloaded = site.role in (LOSS, METRIC) and saving(check).loads_uncompiled
     if problem and problem.evidence and (is_unloaded or saving(check).saves_only_weights):
         return problem._replace(evidence="possible")

@@ -77,6 +77,8 @@ def offsets(check: Check) -> list[int]:
     found = _sites(check) + text_search.lambdas(check)
     if module.outline is None:
         return found + text_search.matches(check, r"def\b")
+    names = [section.name for section in module.outline.sections if section.keyword != "class"]
+    found += text_search.matches(check, rf"[(,=]\s*(?:{'|'.join(names)})\s*[,)]") if names else []
     if imports_keras(module):
         found += text_search.escaping_functions(check) + text_search.matches(check, _LOSS)
         functions = (section for section in module.outline.sections if section.keyword != "class")

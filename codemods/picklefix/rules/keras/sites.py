@@ -21,6 +21,7 @@ from picklefix.analysis.syntax.arguments import argument
 from picklefix.analysis.syntax.modules import Module
 from picklefix.analysis.syntax.nodes import (
     Closure,
+    Def,
     last_name,
     operands,
     parent,
@@ -177,13 +178,26 @@ def _roles(layer: str, call: ast.Call) -> dict[str, str]:
 
 def _unconfigured(check: Check, call: ast.Call, cls: Class) -> Iterator[_Given]:
     values = [*call.args, *(keyword.value for keyword in call.keywords)]
-    lambdas = [value for value in values if isinstance(value, ast.Lambda)]
-    if not lambdas or not (spelling := layer_spelling(check, cls.scope)):
+    if not (spelling := layer_spelling(check, cls.scope)):
         return
+    functions = [value for value in values if isinstance(value, ast.Lambda) or _names_def(value)]
     classes = check.program.classes
-    is_bare = all(base.endswith(".Layer") for base in classes.lineage(cls.scope).external)
+    is_bare = all(
+        base.endswith((".Layer", ".Model")) for base in classes.lineage(cls.scope).external
+    )
     if is_bare and not classes.method(cls.scope, "get_config"):
-        yield from ((value, UNCONFIGURED, spelling) for value in lambdas)
+        yield from ((value, UNCONFIGURED, spelling) for value in functions)
+
+
+def _names_def(node: ast.expr) -> bool:
+    """A function at the top of the same file."""
+    if not isinstance(node, ast.Name) or not variable_of(node).is_global:
+        return False
+    return any(
+        binding in module_of(node).tree.body
+        for binding in variable_of(node).bindings
+        if isinstance(binding, Def)
+    )
 
 
 def _compiled(check: Check, call: ast.Call) -> Iterator[_Given]:

@@ -7,6 +7,7 @@ import re
 from enum import Enum, auto
 from functools import cached_property
 
+from picklefix.analysis.project.classes import definition_of
 from picklefix.analysis.project.symbols import External, Function, Instance, Value, literals
 from picklefix.analysis.syntax.arguments import argument as argument_of
 from picklefix.analysis.syntax.control import reads_reached
@@ -155,7 +156,8 @@ class ArgumentValues:
                 return bool(keras.spelling_in(name) or keras_classes.base_named(name.strip("()")))
             case Instance(scope):
                 bases = self._program.classes.lineage(scope).external
-                return any(map(keras_classes.base_named, bases))
+                is_own = is_registered(self._check, definition_of(scope))
+                return is_own or any(map(keras_classes.base_named, bases))
             case Function(scope, bound=False) if isinstance(scope.node, Def):
                 return is_registered(self._check, scope.node)
         return False

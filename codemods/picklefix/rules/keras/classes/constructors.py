@@ -122,7 +122,7 @@ class Kept(NamedTuple):
     """`self.attribute` gives back an argument, or one that the constructor treats alike."""
 
     store: ast.Attribute
-    lookup: str = ""  # "activations" for `activations.get(argument)`, and so on
+    lookup: str = ""  # "keras.activations" for `activations.get(argument)`, and so on
 
 
 @dataclass(frozen=True)
@@ -221,8 +221,9 @@ class Argument:
 def _lookup_module(program: Program, call: ast.Call) -> str | None:
     for name in program.names(call.func):
         module, last = ["", *name.split(".")][-2:]
-        if keras.spelling_in(name) and last == "get" and module in keras_classes.LOOKUP_MODULES:
-            return module
+        spelling = keras.spelling_in(name)
+        if spelling and last == "get" and module in keras_classes.LOOKUP_MODULES:
+            return f"{spelling}.{module}"
     return None
 
 

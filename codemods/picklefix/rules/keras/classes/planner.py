@@ -6,7 +6,7 @@ import ast
 import re
 from collections.abc import Iterator
 
-from picklefix.analysis.syntax.nodes import Def, statement_of, walk_body
+from picklefix.analysis.syntax.nodes import Def, is_private, statement_of, walk_body
 from picklefix.analysis.syntax.scopes import module_of, scope_of, variable_of
 from picklefix.frameworks import keras_classes
 from picklefix.model.findings import Fix
@@ -19,6 +19,7 @@ from picklefix.refactor.replacing import has_own_lines, must_come_first
 from picklefix.rules.keras import config_methods
 from picklefix.rules.keras.classes import building, signatures
 from picklefix.rules.keras.classes.argument_values import ArgumentValues, Form
+from picklefix.rules.keras.classes.constructors import Kept
 from picklefix.rules.keras.classes.custom_class import CustomClass
 from picklefix.rules.keras.classes.needs import listed, needs_of
 from picklefix.rules.keras.classes.preconditions import WRITE_IT, risks_of
@@ -122,13 +123,19 @@ class Planner:
         return signatures.replaced(check, returned, f"{{**{source}, {', '.join(items)}}}")
 
     def _entry(self, values: ArgumentValues) -> str:
-        kept = min(values.final, key=lambda each: bool(each.lookup), default=None)
-        # A private name means another attribute in a subclass.
-        kept = None if kept and kept.store.attr.startswith("__") else kept
+        usable = filter(self._is_usable, values.final)
+        kept = min(usable, key=lambda each: bool(each.lookup), default=None)
         value = f"self.{kept.store.attr if kept else self._stored(values)}"
         if kept and kept.lookup:
-            return f"{self._names.member(kept.lookup, 'serialize')}({value})"
+            return f"{self._names.member(kept.lookup.rpartition('.')[2], 'serialize')}({value})"
         return self._converted(values, value, "serialize")
+
+    def _is_usable(self, kept: Kept) -> bool:
+        """A private name means another attribute in a subclass, and what one copy of Keras has
+        looked up, another cannot write."""
+        spellings = {kept.lookup.rpartition(".")[0], self._cls.base.spelling} - {""}
+        majors = {self._check.keras_version(spelling).major for spelling in spellings}
+        return not is_private(kept.store.attr) and (len(spellings) == 1 or majors == {3})
 
     def _converted(self, values: ArgumentValues, value: str, verb: str) -> str:
         if values.form is Form.PLAIN:
