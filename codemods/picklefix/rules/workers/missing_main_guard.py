@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 from picklefix.analysis.lazy.units import Unit
@@ -17,9 +17,11 @@ from picklefix.rules.workers.launches import sets_start_method
 from picklefix.rules.workers.options import given
 from picklefix.rules.workers.reach import evaluated
 from picklefix.rules.workers.script import Script, is_guard
+from picklefix.rules.workers.sites import launcher_names
 
 _ACTION = re.compile(r"(?m)^[ \t]*(?:(?:for|while|with)\b|(?:\w+\.)*(\w+)\()")
 _ENTRY_POINT = re.compile(r"main|run|train|fit|start|launch|spawn|eval|test|^cli$|^app$")
+_CALLED = re.compile(r"\b(\w+)[ \t]*\(")
 _CALL_OR_LOOP = re.compile(r"\(|\bfor\b")
 _GUARD = re.compile(r"""(?m)^if __name__ == ["']__main__["']:.*\n(?:(?:[ \t].*|\r?)\n)*""")
 _IMPORT = re.compile(r"(?m)^[ \t]*from [\w.]+ import \([^()]*\)")
@@ -36,7 +38,10 @@ def _screen(check: Check) -> list[int]:
     top = _GUARD.sub("", "".join(module.code[start:end] for start, end in gaps))
     if any(_acts(check, found) for found in _ACTION.finditer(top)):
         return [0]
-    return [0] if _may_be_a_script(check) and _CALL_OR_LOOP.search(_IMPORT.sub("", top)) else []
+    top = _IMPORT.sub("", top)
+    if is_in_package(check.program, module):
+        return [0] if _may_launch(check, _CALLED.findall(top)) else []
+    return [0] if _CALL_OR_LOOP.search(top) else []
 
 
 def _acts(check: Check, line: re.Match[str] | None) -> bool:
@@ -51,10 +56,10 @@ def _project_has_workers(check: Check) -> bool:
     return check.program.once("has workers", lambda: any(map(project.paths_mentioning, words)))
 
 
-def _may_be_a_script(check: Check) -> bool:
-    return not is_in_package(check.program, check.module) or bool(
-        check.mentioned(check.program.known.launcher_words)
-    )
+def _may_launch(check: Check, called: Iterable[str]) -> bool:
+    """Whether a call makes workers, or is of an own function in a file that does."""
+    names = launcher_names(check)
+    return bool(names) and any(n in names or f"def {n}(" in check.module.code for n in called)
 
 
 def _is_worth_following(check: Check) -> bool:
@@ -64,7 +69,9 @@ def _is_worth_following(check: Check) -> bool:
         return False
     if module.path.name == "__main__.py" and is_in_package(check.program, check.module):
         return False  # workers do not import what `python -m package` runs
-    return _may_be_a_script(check) or any(
+    if not is_in_package(check.program, module):
+        return True
+    return _may_launch(check, map(last_name, module.top_level.nodes(ast.Call))) or any(
         _acts(check, _ACTION.match(module.code, module.line_start(module.span(node).start)))
         for statement in module.tree.body
         if not hasattr(statement, "unit") and not is_guard(statement)

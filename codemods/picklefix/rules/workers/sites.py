@@ -14,7 +14,7 @@ from picklefix.rules import text_search
 from picklefix.rules.workers.launches import Launch, launches_among
 
 
-def _names(check: Check) -> frozenset[str]:
+def launcher_names(check: Check) -> frozenset[str]:
     """How the file spells the calls that make workers."""
 
     def compute() -> frozenset[str]:
@@ -29,13 +29,13 @@ def _names(check: Check) -> frozenset[str]:
 
 
 def screen(check: Check) -> list[int]:
-    names = "|".join(_names(check))
+    names = "|".join(launcher_names(check))
     return text_search.matches(check, rf"\b(?:{names})\s*[(),]") if names else []
 
 
 def launches_in(check: Check, units: list[Unit]) -> Iterator[tuple[ast.AST, Launch]]:
     """Each with the place for its finding: the call, or the class of `Process` that it makes."""
-    program, names = check.program, _names(check)
+    program, names = check.program, launcher_names(check)
     for unit in units if names else ():
         calls = (call for call in unit.nodes(ast.Call) if last_name(call) in names)
         yield from ((launch.call, launch) for launch in launches_among(program, calls))
