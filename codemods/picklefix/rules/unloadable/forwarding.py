@@ -117,6 +117,8 @@ class _Lookup:
 
     def _evaluate(self, node: ast.AST) -> None:
         match node:
+            case ast.BoolOp():
+                self._holds(node)
             case ast.IfExp():
                 self._evaluate(node.body if self._holds(node.test) else node.orelse)
             case ast.Subscript(value=namespace, ctx=ast.Load()) if _is_own_namespace(namespace):
