@@ -36,6 +36,7 @@ from picklefix.analysis.values.kinds import (
 from picklefix.frameworks.schema import Remade
 from picklefix.refactor.context import Check
 from picklefix.rules.attributes import screen
+from picklefix.rules.attributes.module_arguments import may_be_given_a_module
 
 WRAPPER = "a wrapper around a function"
 ITERATOR = "a running iterator"
@@ -72,7 +73,7 @@ def culprits_in(check: Check, unit: Unit) -> Iterator[Culprit]:
         for value in _alternatives(statement.value) if statement.value else ():
             if isinstance(value, ast.GeneratorExp):
                 yield Culprit(value, GENERATOR)
-            elif is_stored(statement) and (kind := _imported_kind(check, value)):
+            elif is_stored(statement) and (kind := _imported_kind(check, statement, value)):
                 yield Culprit(value, kind)
 
 
@@ -82,16 +83,15 @@ def is_stored(statement: ast.AST) -> bool:
 
 def _made_by(check: Check, call: ast.Call) -> Culprit | None:
     program, is_kept = check.program, is_stored(parent(call))
-    is_kept |= last_name(call) == "load" and screen.has_npz(check)
     is_chained = isinstance(parent(call), ast.Attribute)
     if not is_chained and is_view(program, call):
         return Culprit(call, VIEW)
     maker = argument(call, "default_factory") or call
-    if not is_kept and last_name(maker) not in screen.rare_makers(program):
+    if not screen.may_make_a_handle(check, last_name(maker), is_stored=is_kept):
         return None
     remade = remade_by(program, call)
     form = remade.form if remade else ""
-    if is_kept and (kind := _kind_by_arguments(program, call, form)):
+    if (is_kept or form == "npz") and (kind := _kind_by_arguments(program, call, form)):
         return Culprit(call, kind, remade)
     if (is_chained and form not in ("hdf5", "lmdb")) or not (kind := created_kind(program, call)):
         return None
@@ -209,12 +209,15 @@ def transactions_of(program: Program, environment: ast.expr) -> list[ast.expr]:
     return [call for name, call in calls if name in ("begin", "open_db")]
 
 
-def _imported_kind(check: Check, value: ast.expr) -> str:
+def _imported_kind(check: Check, statement: ast.stmt, value: ast.expr) -> str:
     """For a module or stream that is imported under this name, or that a caller passes."""
     program = check.program
     sources = [value]
-    if isinstance(value, ast.Name) and value.id in screen.module_parameters(check):
-        sources = program.definitions.sources(value).seen
+    target = targets_of(statement)[-1]
+    if isinstance(value, ast.Name) and isinstance(target, ast.Attribute):
+        dot = check.module.span(target).end - len(target.attr) - 1
+        if may_be_given_a_module(check, dot, value.id):
+            sources = program.definitions.sources(value).seen
     for source in sources:
         if isinstance(source, ast.Call):
             if last_name(source) == "import_module" and is_module(program, source):

@@ -50,8 +50,8 @@ def is_opened_on_demand(check: Check, store: Event) -> bool:
     return is_closed_again(check, store) or any(_tests_for(use, store.attribute) for use in uses)
 
 
-def is_for_a_while(store: Event) -> bool:
-    name = scope_of(store.node).name
+def is_for_a_while(store: ast.AST) -> bool:
+    name = scope_of(store).name
     return (name in _PASSING and name != "__getitem__") or "worker_init" in name
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from picklefix.analysis.program import Program
 from picklefix.refactor.context import Check
+from picklefix.rules.attributes.module_arguments import may_be_given_a_module
 from picklefix.rules.text_search import DOTTED, calls_of, imported_names, line_before
 
 _VIEWS = ("keys", "values", "items")
@@ -23,6 +24,7 @@ _NAME = r"\w++" if sys.version_info >= (3, 11) else r"(?=(\w+))\1"
 _STORE = re.compile(
     rf"\.{_NAME}(?=[ =:]) *(?::[^=\n]*)?=(?!=)[\s\\]*(?=(?P<value>(?P<first>\w*)[^\n#]*))"
 )
+_BARE = re.compile(r"[a-z_]\w*(?:\s*$| or | if )")
 _ANNOTATED = re.compile(r"\s*(?!(?:else|try|finally|except)\b)\w+: (\w+)[\w.]*")
 _UNCALLED = re.compile(r"(?<![\w.])(\w+)\b(?:[\w.]*(?![\w.(\[])|[\w.]*import_module)")
 _BRACKET = re.compile(r"""[][(){}]|\bfor\b|"[^"\n]*"|'[^'\n]*'|#.*""")
@@ -42,10 +44,6 @@ _COMMON = """
     md5 sha1 sha256 sha512 blake2b script trace Handler Manager
 """
 _COMMON_WORDS = frozenset(_COMMON.split())
-_KEPT_PARAMETER = re.compile(r"self\.(\w+) *(?::[^=\n]*)?= *(\w+)(?= *(?:\r?\n|#|or |if ))")
-_USED_LIKE_A_MODULE = re.compile(r"self\.(\w+)(?=(?:\.\w+)+\(|\r?\n)")
-_CLASS_ABOVE = re.compile(r"class (\w+)")
-_PLAIN_IMPORT = re.compile(rb"(?m)^[ \t]*(?:from \S+ )?import \(?([\w., ]+)")
 _ASSIGNS = re.compile(r"\.\w+ *(?::[^=\n]*)?= *\(?$")
 
 
@@ -55,7 +53,6 @@ def offsets(check: Check) -> list[int]:
         *_handles(check),
         *_modules(check),
         *_generators(check),
-        *(at for each in module_parameters(check).values() for at in each),
     ]
 
 
@@ -84,6 +81,19 @@ def _stored_makers(program: Program) -> frozenset[str]:
     known = program.known
     words = _COMMON_WORDS | ITERATORS | known.wrappers.last_words | known.remade.last_words
     return program.once("stored makers", lambda: words | program.project.heir_names(_COMMON_WORDS))
+
+
+def may_make_a_handle(check: Check, name: str, *, is_stored: bool) -> bool:
+    program = check.program
+    if name in rare_makers(program) or (name == "load" and has_npz(check)):
+        return True
+    is_known = name in _stored_makers(program) or name in program.project.generator_names
+    is_known = is_known or check.mentions("lru_cache")  # `sized = lru_cache(8)` has any name
+    return is_stored and (is_known or name in check.once("aliases", lambda: _aliases(check)))
+
+
+def _aliases(check: Check) -> set[str]:
+    return set(re.findall(r" as +(\w+)", check.module.code))
 
 
 def has_npz(check: Check) -> bool:
@@ -135,54 +145,13 @@ def _modules(check: Check) -> Iterator[int]:
         elif store["first"] in names and _UNCALLED.match(value):
             read = [store["first"]]
         else:
-            continue
-        if not names.isdisjoint(read):
+            read = []
+        if _BARE.match(value) and may_be_given_a_module(check, store.start(), store["first"]):
+            yield store.start()
+        elif not names.isdisjoint(read):
             annotation = _ANNOTATED.fullmatch(line_before(check, store.start()))
             if not annotation or annotation[1] not in names:
                 yield store.start()
-
-
-def module_parameters(check: Check) -> dict[str, list[int]]:
-    """The names that may bring a module to `self.x = name`, each with the offsets of that.
-
-    The class must use the attribute as it would a module, and a file that names the class must
-    pass some module on. That spares asking for the callers of every constructor.
-    """
-
-    def compute() -> dict[str, list[int]]:
-        found: dict[str, list[int]] = {}
-        code, project = check.module.code, check.program.project
-        used = set(_USED_LIKE_A_MODULE.findall(code))
-        for store in _KEPT_PARAMETER.finditer(code) if used else ():
-            if store[1] in used and (cls := _CLASS_ABOVE.match(code, _class_start(code, store))):
-                paths = project.paths_mentioning(cls[1])
-                if any(_passes_a_module(check.program, path) for path in paths):
-                    found.setdefault(store[2], []).append(store.start())
-        return found
-
-    return check.once("module parameters", compute)
-
-
-def _class_start(code: str, store: re.Match[str]) -> int:
-    return code.rfind("\nclass ", 0, store.start()) + 1
-
-
-def _passes_a_module(program: Program, path: str) -> bool:
-    def compute() -> bool:
-        raw, known = program.project.contents[path], program.known
-        parts = {name.rpartition(".")[2] for name in known.modules | known.streams}
-        names = set()
-        for found in _PLAIN_IMPORT.finditer(raw):
-            for words in filter(None, map(str.split, found[1].decode().split(","))):
-                is_module = words[0] in parts or program.project.paths_named(words[0])
-                if is_module or not found[0].lstrip().startswith(b"from"):
-                    names.add(words[-1].partition(".")[0])
-        rest = rf"(?:\.(?:{'|'.join(sorted(parts))}))*(?= *[,)\r\n])"
-        uses = (u for name in names for u in re.finditer(f"{name}{rest}".encode(), raw))
-        before = (raw[max(use.start() - 40, 0) : use.start()].rstrip() for use in uses)
-        return any(text.endswith((b"(", b",", b"=", b" else", b" or")) for text in before)
-
-    return program.once((path, "passes a module"), compute)
 
 
 def _generators(check: Check) -> Iterator[int]:

@@ -10,6 +10,7 @@ from picklefix.analysis.flow.model import Event, Sink
 from picklefix.analysis.flow.search import PROVEN
 from picklefix.analysis.lazy.units import Unit
 from picklefix.analysis.limits import gathered
+from picklefix.analysis.syntax.nodes import last_name, parent, targets_of
 from picklefix.analysis.syntax.scopes import scope_of
 from picklefix.analysis.values.kinds import GENERATOR, MODULE, STREAM, VIEW
 from picklefix.frameworks.schema import Effect
@@ -26,6 +27,7 @@ from picklefix.rules.attributes.culprits import (
     WRAPPER,
     Culprit,
     culprits_in,
+    is_stored,
 )
 from picklefix.rules.attributes.dict_views import is_used_as_something_else, plan_list
 from picklefix.rules.attributes.environments import is_part_of_an_environment, plan_environment
@@ -47,6 +49,11 @@ def find(check: Check, units: list[Unit]) -> Iterator[Candidate]:
 
 def _candidate(check: Check, culprit: Culprit) -> Candidate | None:
     node, kind = culprit.node, culprit.kind
+    plan = partial(check.plan_once, node, partial(_plan, check, culprit))
+    if kind != VIEW and is_stored(parent(node)) and lifetimes.is_for_a_while(node):
+        return Candidate(
+            node, _message(last_name(targets_of(parent(node))[0]), kind), lambda: None, plan
+        )
     # Only a store counts: a framework's constructor would use an iterable up instead.
     stores = culprit.events(check.program, Sink.STORED)
     is_pickled = kind == VIEW and any(culprit.events(check.program, sink) for sink in PICKLING)
@@ -55,7 +62,6 @@ def _candidate(check: Check, culprit: Culprit) -> Candidate | None:
         return None
     kept = [store for store in stores if not lifetimes.is_cleared_again(check, store)]
     lasting = [s for s in kept if kind == VIEW or not lifetimes.is_opened_on_demand(check, s)]
-    plan = partial(check.plan_once, node, partial(_plan, check, culprit))
 
     def verdict() -> Verdict | None:
         # A function that stores a module in several branches has one problem.
@@ -74,12 +80,13 @@ def _candidate(check: Check, culprit: Culprit) -> Candidate | None:
 
     named = [store.attribute for store in lasting or stores if store.attribute]
     is_whole = Sink.STORED in check.program.flow.uses(culprit.starts[0], PROVEN).seen or is_pickled
-    subject = f"`{named[0]}`" if named else "This value"
-    since = " from Python 3.14 on" if kind == ITERTOOL else ""
-    message = (
-        f"{subject} is {'' if is_whole else 'part of '}{kind}, which cannot be pickled{since}."
-    )
+    message = _message(named[0] if named else "", kind if is_whole else f"part of {kind}")
     return Candidate(node, message, verdict, plan)
+
+
+def _message(name: str, kind: str) -> str:
+    since = " from Python 3.14 on" if kind == ITERTOOL else ""
+    return f"{f'`{name}`' if name else 'This value'} is {kind}, which cannot be pickled{since}."
 
 
 def _is_dealt_with(check: Check, culprit: Culprit) -> bool:
@@ -98,7 +105,7 @@ def _judge_on_demand(
     check: Check, culprit: Culprit, stores: list[Event], plan: partial[Fix]
 ) -> Verdict | None:
     """A new object lacks the handle, and pickles. One look at a sample is enough to end that."""
-    stores = [store for store in stores if not lifetimes.is_for_a_while(store)]
+    stores = [store for store in stores if not lifetimes.is_for_a_while(store.node)]
     if not stores or culprit.kind in _NOT_OPENED:
         return None
     harmless = _harmless_sinks(check, culprit)
