@@ -118,6 +118,7 @@ class MoveClass:
     # To keep it local to a new function: the first lines of that, and the class's new header.
     factory: tuple[str, ...] = ()
     header: tuple[str, ...] = ()
+    is_waived: bool = False  # a type checker is to ignore that header
     epilogue: tuple[str, ...] = ()  # statements that follow it there
 
 
@@ -128,6 +129,7 @@ class ReplaceHeader:
     span: Span  # from `class` to the colon
     name: str
     arguments: tuple[str, ...]
+    is_waived: bool = False  # a type checker is to ignore them
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from picklefix.transforms.guard import guarded
 from picklefix.transforms.hoist import hoisted
 from picklefix.transforms.imports import add_imports
 from picklefix.transforms.layout import Layout
-from picklefix.transforms.move_class import moved
+from picklefix.transforms.move_class import moved, replace_header
 
 
 @dataclass
@@ -157,11 +157,8 @@ def _prepare(layout: Layout, change: Change, fix: _Prepared, spaced: set[int]) -
             fix.definitions.append((before, hoisted(layout, change)))
         case plans.MoveClass():
             fix.definitions.append((change.before, moved(layout, change)))
-        case plans.ReplaceHeader(span, name, arguments):
-            header = layout.bracketed(
-                f"class {name}(", arguments, "):", layout.indent_at(span.start)
-            )
-            fix.edits.append(layout.edit(*span, header))
+        case plans.ReplaceHeader():
+            fix.edits.append(replace_header(layout, change))
         case plans.AddMethod():
             fix.edits += methods.add_method(layout, change)
             fix.claims.append(methods.class_keyword(change))

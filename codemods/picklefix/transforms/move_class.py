@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import libcst as cst
 
-from picklefix.model.plans import MoveClass, Respelling
+from picklefix.model.plans import Edit, MoveClass, ReplaceHeader, Respelling
 from picklefix.transforms import wrapping
 from picklefix.transforms.layout import Layout
 from picklefix.transforms.respell import MoveDocstrings, Respell
@@ -30,6 +32,26 @@ def moved(layout: Layout, plan: MoveClass) -> str:
     return "".join(f"{line}\n" for line in plan.preamble) + "\n" * layout.gap + code
 
 
+def replace_header(layout: Layout, plan: ReplaceHeader) -> Edit:
+    start, end = plan.span
+    header = _header(layout, plan.name, plan.arguments, layout.indent_at(start), plan.is_waived)
+    ends_its_line = not layout.code(end, layout.line_end(end)).strip()
+    return layout.edit(start, end, _waived(header) if plan.is_waived and ends_its_line else header)
+
+
+def _header(layout: Layout, name: str, items: Sequence[str], indent: str, is_waived: bool) -> str:
+    """A waiver must stay with its item, which a formatter might otherwise move to another line."""
+    is_long = not layout.fits(f"{indent}class {name}({', '.join(items)}):")
+    return layout.bracketed(f"class {name}(", items, "):", indent, exploded=is_waived and is_long)
+
+
+def _waived(header: str) -> str:
+    """mypy objects to a function as a metaclass, and at the first line to its keywords."""
+    first, *rest = header.split("\n")
+    waiver = "  # type: ignore"
+    return "\n".join([first + waiver, *(line + waiver * ("metaclass=" in line) for line in rest)])
+
+
 def _class(layout: Layout, plan: MoveClass) -> str:
     node = cst.ensure_type(parse_block(layout, layout.block(plan.span)), cst.ClassDef)
     body = visited(node.body, Respell(plan.respelling))
@@ -47,14 +69,17 @@ def _class(layout: Layout, plan: MoveClass) -> str:
 
 def _in_a_factory(layout: Layout, plan: MoveClass, node: cst.ClassDef) -> str:
     indent, (signature, *imports) = layout.indent, plan.factory
-    header = layout.bracketed(f"class {node.name.value}(", plan.header, "):", indent)
+    header = _header(layout, node.name.value, plan.header, indent, plan.is_waived)
     parsed = cst.parse_statement(header.replace(f"\n{indent}", "\n") + " pass")
     new = cst.ensure_type(parsed, cst.ClassDef)
     node = new.with_changes(
         body=node.body, decorators=node.decorators, leading_lines=node.leading_lines
     )
     opening = [wrapping.broken(layout, signature), *(indent + line for line in imports)]
-    lines = [*opening, *([""] if imports else []), print_indented(layout, node, indent)]
+    code = print_indented(layout, node, indent)
+    if plan.is_waived:
+        code = code.replace(f"{header}\n", f"{_waived(header)}\n", 1)
+    lines = [*opening, *([""] if imports else []), code]
     return "\n".join(
         [*lines, *(indent + line for line in (*plan.epilogue, f"return {node.name.value}\n"))]
     )

@@ -40,6 +40,7 @@ from picklefix.analysis.values.final_names import is_final
 from picklefix.model.findings import Fix
 from picklefix.model.plans import Change, MoveClass, ReplaceHeader, ReplaceStatement, Span
 from picklefix.refactor import placement, replacing
+from picklefix.refactor.annotating.signatures import any_type, must_be_typed
 from picklefix.refactor.context import Check
 from picklefix.refactor.hazards import hazard
 from picklefix.refactor.imports import import_line
@@ -215,7 +216,9 @@ def _in_place(check: Check, node: ast.ClassDef, function: Scope, metaclass: str)
     start, end = check.module.headline(node)
     last = check.module.span(node.bases[-1]).end if node.bases else end
     colon = check.module.text.index(":", last)
-    return ReplaceHeader(Span(start, colon + 1), node.name, (*bases, *keywords))
+    return ReplaceHeader(
+        Span(start, colon + 1), node.name, (*bases, *keywords), must_be_typed(check, function.node)
+    )
 
 
 def _in_a_factory(
@@ -242,15 +245,26 @@ def _in_a_factory(
     at_the_site = set(re.findall(r"\w+", " ".join(passed.values())))
     for alias in (alias for alias in aliases if variable_of(alias).name not in at_the_site):
         leftovers.drop_if_unused(alias)
+    before, function = placement.placement(check, node), scope_of(node)
+    signature, target = f"({', '.join(passed)})", node.name
+    is_typed = isinstance(function.node, Def) and must_be_typed(check, function.node)
+    if is_typed:
+        # A checker takes a variable for a class only if its type is `Any`.
+        anything, imports = any_type(check, node, before)
+        signature = f"({', '.join(f'{name}: {anything}' for name in passed)}) -> {anything}"
+        is_alone = variable_of(node).bindings == [node] and node.name not in function.declared
+        target += f": {anything}" if is_alone else ""
+        leftovers.changes += imports
     move = MoveClass(
         span,
         factory,
-        placement.placement(check, node),
-        factory=(f"def {factory}({', '.join(passed)}):", *map(import_line, aliases)),
+        before,
+        factory=(f"def {factory}{signature}:", *map(import_line, aliases)),
         epilogue=tuple(map(check.module.source, labels)),
         header=(*bases, *_keywords(metaclass, factory, list(passed))),
+        is_waived=is_typed,
     )
-    call = f"{node.name} = {factory}({', '.join(passed.values())})"
+    call = f"{target} = {factory}({', '.join(passed.values())})"
     leftovers.changes += [ReplaceStatement(check.module.span(label)) for label in labels]
     return [*leftovers.changes, move, ReplaceStatement(span, (call,), with_comments=True)]
 
