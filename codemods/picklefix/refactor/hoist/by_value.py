@@ -32,10 +32,15 @@ def by_value_risks(check: Check, starts: Sequence[State]) -> list[str]:
     flow = check.program.flow
     # The search for the value itself has to finish. One that is cut off among its holders has
     # reached the project's own classes, which are saved by name.
-    flow.uses(starts[0]).in_full()
+    uses = flow.uses(starts[0]).in_full()
+    # Guesses would follow the instances of such a class wherever a name matches. They are made
+    # only if there is none, or if the value itself may meet such a pickler or unknown code.
+    is_kept = any(_is_saved_by_name(check, cls) for cls in flow.holding_classes(starts).seen)
+    is_near = any(sink in uses for sink in (*BY_VALUE, Sink.FINGERPRINTED, Sink.UNKNOWN_CODE))
+    may_guess = (is_near or not is_kept) and check.program.may_have(_EFFECTS)
 
     def find(sinks: Sequence[Sink], accepts: Callable[[Route], bool]) -> Route | None:
-        trusted = SUSPECTED if check.program.may_have(_EFFECTS) else PROVEN
+        trusted = SUSPECTED if may_guess else PROVEN
         return flow.find_where(starts, [*sinks, Sink.UNKNOWN_CODE], accepts, trusted).seen
 
     if route := find([Sink.FINGERPRINTED, *BY_VALUE], lambda r: _is_hashed(check, r.event)):
