@@ -38,10 +38,9 @@ def _screen(check: Check) -> list[int]:
     top = _GUARD.sub("", "".join(module.code[start:end] for start, end in gaps))
     if any(_acts(check, found) for found in _ACTION.finditer(top)):
         return [0]
-    top = _IMPORT.sub("", top)
     if is_in_package(check.program, module):
-        return [0] if _may_launch(check, _CALLED.findall(top)) else []
-    return [0] if _CALL_OR_LOOP.search(top) else []
+        return [0] if launcher_names(check) and _may_launch(check, _CALLED.findall(top)) else []
+    return [0] if _CALL_OR_LOOP.search(_IMPORT.sub("", top)) else []
 
 
 def _acts(check: Check, line: re.Match[str] | None) -> bool:
