@@ -200,10 +200,7 @@ TABLE = Framework(
         "a TorchScript object": "torch.jit.trace torch.jit.script torch.jit.load",
     },
     wrappers="torch.compile",
-    modes="""
-        torch.no_grad torch.enable_grad torch.inference_mode torch.autocast torch.amp.autocast
-        torch.cuda.amp.autocast
-    """,
+    modes="torch.no_grad torch.enable_grad torch.inference_mode",  # autocast has state
     iterated="torch.utils.data.DataLoader",
     modules="torch.nn torch.nn.functional torch.nn.init torch.fft torch.linalg torch.distributed",
     immutable="torch.device",

@@ -17,10 +17,10 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from picklefix.analysis.flow.model import Sink
-from picklefix.analysis.project.classes import RECIPE, definition_of, has_recipe
-from picklefix.analysis.project.symbols import Class, External, Value, Values
+from picklefix.analysis.project.classes import RECIPE
+from picklefix.analysis.project.symbols import Class, External, Values
 from picklefix.analysis.syntax.captures import Capture, captures_of
-from picklefix.analysis.syntax.control import foreign_bindings
+from picklefix.analysis.syntax.control import foreign_bindings, is_bound_at
 from picklefix.analysis.syntax.nodes import (
     Def,
     all_parameters,
@@ -48,6 +48,7 @@ from picklefix.refactor.methods.planner import NewCode
 from picklefix.refactor.move_class import class_uses
 from picklefix.refactor.move_class.class_bodies import is_generic, is_watched, writes_to
 from picklefix.refactor.move_class.kept_captures import require_picklable
+from picklefix.refactor.move_class.metaclasses import metaclass_conflicts
 from picklefix.refactor.move_class.prerequisites import Prerequisites
 from picklefix.refactor.move_class.repeatable_bodies import is_repeatable
 from picklefix.refactor.naming.free_names import free_name
@@ -100,12 +101,17 @@ def plan_remaking(check: Check, node: ast.ClassDef) -> Fix | None:
     if not all(_can_extend(check, values) for values in bases):
         return None
     captures = [c for c in captures_of(node) if c.variable is not variable_of(node)]
-    risks = [*_loading_risks(check, node), *_conflicts(check, node)]
-    for capture in (capture for capture in captures if not _is_imported(capture)):
+    risks = [*_loading_risks(check, node), *metaclass_conflicts(check, node)]
+    for capture in captures:
+        is_read_later = any(scope_of(use).kind == "function" for use in capture.uses)
+        if (_is_imported(capture) or not is_read_later) and not is_bound_at(node, capture.variable):
+            return None  # a conditional import, or a name in an annotation that is not evaluated
+        if _is_imported(capture):
+            continue
         if is_private(capture.uses[0].id) or foreign_bindings(capture.variable):
             return None
         require_picklable(check, capture)
-        if any(scope_of(use).kind == "function" for use in capture.uses):
+        if is_read_later:
             risks += require_settled(check, node, capture)
     code = NewCode(check, node)
     metaclass = code.add_template("_remade", _METACLASS)
@@ -275,43 +281,3 @@ def _loading_risks(check: Check, node: ast.ClassDef) -> Iterator[str]:
         break
     if route := hazard(check, class_uses.instances_of(check, node), [Sink.SCRIPTED]):
         yield f"an instance is {route.event.note} at {check.where(route.event.node)}"
-
-
-def _conflicts(check: Check, node: ast.ClassDef) -> Iterator[str]:
-    """Python refuses a class whose bases have metaclasses that do not extend each other."""
-    for use in class_uses.class_expressions(check, node):
-        heir = parent(use)
-        if not isinstance(heir, ast.ClassDef) or use not in heir.bases:
-            continue
-        others = (check.program.values(base) for base in heir.bases if base is not use)
-        if _has_metaclass(heir) or any(
-            _may_have_metaclass(check, v) for each in others for v in each
-        ):
-            yield f"its new metaclass may conflict with that of the class at {check.where(heir)}"
-
-
-def _has_metaclass(node: ast.ClassDef) -> bool:
-    return bool(node.keywords) and not has_recipe(node)
-
-
-def _may_have_metaclass(check: Check, base: Value) -> bool:
-    program = check.program
-    if isinstance(base, External):
-        return not base.name.startswith(("builtins.", "torch.nn.", "sklearn.base."))
-    if isinstance(base, Class):
-        owners = map(definition_of, program.classes.lineage(base.scope).classes)
-        if base.scope.is_local or any(node.keywords for node in owners):
-            return True
-        parents = (
-            b for c in program.classes.lineage(base.scope).classes for b in definition_of(c).bases
-        )
-        return any(
-            _may_have_metaclass(check, v)
-            for b in parents
-            for v in program.values(b)
-            if not isinstance(v, Class)
-        )
-    uses = program.project.uses_name
-    return uses("metaclass", r"%s *= *(?!_remade)") or any(
-        map(uses, ("ABC", "ABCMeta", "Protocol", "IterableDataset"))
-    )

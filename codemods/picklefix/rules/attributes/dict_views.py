@@ -29,6 +29,7 @@ _NAMESPACES = ("__dict__", "vars", "globals", "locals")
 _VIEW_MEMBERS = ("isdisjoint", "mapping")
 # What treats every iterable alike.
 _ITERATING_PACKAGES = ("itertools.", "collections.", "math.", "multiprocessing.", "tqdm.")
+_MAPPING_CALLS = ("dict", "update", "Counter", "OrderedDict", "defaultdict", "ChainMap", "__init__")
 _ITERATING_CALLS = """
     all any bool dict enumerate filter frozenset iter len list map max min reversed set sorted sum
     tuple zip join extend update fromkeys setattr __init__
@@ -76,6 +77,9 @@ def plan_list(check: Check, view: ast.Call) -> Fix:
         risks.append(f"the search at {check.where(search)} would compare every item")
     # A view finds a key by its hash. A list would compare it with each, which a tensor refuses.
     maker = "dict.fromkeys" if search and last_name(view) == "keys" else "list"
+    for call in filter(None, map(receiving_call, uses if maker != "list" else ())):
+        if last_name(call) in _MAPPING_CALLS:
+            risks.append(f"`{last_name(call)}` at {check.where(call)} would take it for a mapping")
     change = Wrap(check.module.span(view), maker)
     return Fix(f"Use `{maker}(...)` of it.", "; ".join(dict.fromkeys(risks)), (change,))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator
 
 from picklefix.analysis.flow.model import Sink
@@ -75,6 +76,7 @@ def plan_reopening(check: Check, culprit: Culprit, call: ast.Call, remade: Remad
         wish, template = _handle_class(check, call, remade)
     if is_mocked(check.program, last_name(call)):
         risks.append(f"a test replaces `{last_name(call)}`, and the new class would not follow")
+    risks += _exact_type_tests(check, template, last_name(call))
     path = remade.path
     if cls := _own_class(check, call):
         path = _require_stateless(check, cls) or path
@@ -85,6 +87,17 @@ def plan_reopening(check: Check, culprit: Culprit, call: ast.Call, remade: Remad
     else:
         code.replace(call.func, f"{name}.load" if remade.form == "npz" else name)
     return Fix(f"Use `{name}`, which is made again on loading.", "; ".join(risks), code.changes)
+
+
+def _exact_type_tests(check: Check, template: str, maker: str) -> Iterator[str]:
+    """`type(item) is h5py.Group` does not hold for a subclass."""
+    project, names = check.program.project, re.findall(r"\.(\w+)>?\):", template)
+    for name in dict.fromkeys([*names, *([maker] if maker[0].isupper() else [])]):
+        paths = project.paths_matching(name, r"(?:\btype\(|__class__)[^\n]*%s")
+        is_hdf5 = "h5py" in template
+        modules = project.modules(p for p in paths if not is_hdf5 or project.matches(p, "h5py"))
+        if any(not module.contains("item._reopen") for module in modules):
+            yield f"the project tests for the exact type `{name}`, and this would be a subclass"
 
 
 def _handle_class(check: Check, call: ast.Call, remade: Remade) -> tuple[str, str]:
@@ -111,6 +124,9 @@ def _file_class(check: Check, call: ast.Call, remade: Remade) -> tuple[str, str]
     is_plain = not has_others and all(keyword.arg in _TEXT_OPTIONS for keyword in call.keywords)
     if not is_spelled or not is_plain or check.module.scope.declare("open").bindings:
         raise NoFix("it is opened with options that the new class would not take", REOPEN_BY_HAND)
+    for use in check.program.flow.expressions_reached(start_at(call)).in_full():
+        if scope_of(use) is scope_of(call) and last_name(parent(use)) == "close":
+            raise NoFix(f"it is closed at {check.where(use)}", "Open it in a `with` block instead.")
     if text_constant(mode) == "rb":
         return "_PicklableReader", handle_classes.BINARY_FILE
     return "_PicklableTextReader", handle_classes.TEXT_FILE

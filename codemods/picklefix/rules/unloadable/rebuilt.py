@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from picklefix.analysis.program import Program
+from picklefix.analysis.project.class_summary import Field
 from picklefix.analysis.project.symbols import Function, Parameter
 from picklefix.analysis.syntax.arguments import can_take
 from picklefix.analysis.syntax.nodes import (
@@ -16,7 +17,7 @@ from picklefix.analysis.syntax.nodes import (
     positional_parameters,
     walk_body,
 )
-from picklefix.analysis.syntax.scopes import Scope, variable_of
+from picklefix.analysis.syntax.scopes import Scope, scope_of, variable_of
 from picklefix.analysis.values.kinds import unpicklable_kind
 from picklefix.model.findings import Fix
 from picklefix.refactor.context import Check, NoFix
@@ -142,6 +143,8 @@ def _plan_value(cls: Scope, base: str, check: Check) -> Fix:
 
 
 def _container_problem(program: Program, cls: Scope, base: str) -> str:
+    if program.classes.stores(cls, "__dict__"):
+        return ""  # its items are its attributes, and only `__init__` makes them so
     filler, count = _CONTAINERS[base]
     constructor = program.classes.method(cls, "__init__")
     node = constructor.node if constructor else None
@@ -152,8 +155,11 @@ def _container_problem(program: Program, cls: Scope, base: str) -> str:
         and not can_take(node, count + 1)
     ):
         return f"pickle calls it with {'one argument' if count else 'no arguments'}"
-    if count and (fields := program.classes.summary(cls).fields):
-        return f"pickle leaves out its `{fields[0].name}`"
+    for field in _attributes(program, cls) if count else ():
+        values = (v for value in field.values for v in program.values(value))
+        is_changed = any(scope_of(store) is not constructor for store in field.stores)
+        if is_changed or any(isinstance(value, Parameter) for value in values):
+            return f"pickle leaves out its `{field.name}`"
     method = program.classes.method(cls, filler)
     members = unguarded_members(method) if method else ()
     for read in (read for member in members for read in state_reads(program, cls, member)):
@@ -164,7 +170,13 @@ def _container_problem(program: Program, cls: Scope, base: str) -> str:
     return ""
 
 
+def _attributes(program: Program, cls: Scope) -> list[Field]:
+    return [f for f in program.classes.summary(cls).fields if f.name != "default_factory"]
+
+
 def _plan_container(cls: Scope, base: str, check: Check) -> Fix:
+    if _CONTAINERS[base][1]:  # its attributes are not saved today
+        _require_picklable(check, [s for f in _attributes(check.program, cls) for s in f.stores])
     _require_builtins(cls, "list", "dict", "tuple")
     name = base.rpartition(".")[2]
     code = NewCode(check, cls.node)
@@ -200,6 +212,11 @@ def _array_stores(program: Program, cls: Scope) -> Iterator[ast.Attribute]:
 
 
 def _plan_array(cls: Scope, stores: list[ast.Attribute], check: Check) -> Fix:
+    _require_picklable(check, stores)
+    return add_hooks(check, NewCode(check, cls.node), cls, _ARRAY_HOOKS)
+
+
+def _require_picklable(check: Check, stores: list[ast.Attribute]) -> None:
     program = check.program
     for store in stores:
         value = assigned_value(store)
@@ -211,4 +228,3 @@ def _plan_array(cls: Scope, stores: list[ast.Attribute], check: Check) -> Fix:
                 f"`{store.attr}` cannot be pickled, so saving it too would fail",
                 "Write `__reduce__` and `__setstate__` to save the other attributes.",
             )
-    return add_hooks(check, NewCode(check, cls.node), cls, _ARRAY_HOOKS)
