@@ -43,7 +43,7 @@ BAD = {
     "conflict.py": f"{'<' * 7} ours\n{MODEL}{'=' * 7}\n{'>' * 7} theirs\n",
     "undecodable.py": MODEL.encode() + b"name = '\xff'\n",
     "unknown_cookie.py": "# coding: klingon\n" + MODEL,
-    "nul.py": MODEL + "\0",
+    "nul_byte.py": MODEL + "\0",
     "torn.ipynb": notebook(MODEL)[:-40],
     "call_chain.py": MODEL + "x = Net" + "()" * 20_000 + "\n",
 }
