@@ -6,10 +6,16 @@ import ast
 import re
 from typing import TYPE_CHECKING
 
-from picklefix.analysis.project.callees import reachable
 from picklefix.analysis.project.symbols import Instance, external_names
-from picklefix.analysis.syntax.nodes import Closure, is_load, positional_parameters
-from picklefix.analysis.syntax.scopes import inner_scope, is_linked
+from picklefix.analysis.syntax.nodes import (
+    Closure,
+    Def,
+    is_load,
+    parent,
+    positional_parameters,
+    root_of,
+)
+from picklefix.analysis.syntax.scopes import inner_scope, is_linked, module_of, variable_of
 from picklefix.analysis.values.containers import entries
 from picklefix.analysis.values.definitions import Ruling
 from picklefix.frameworks import keras, tensorflow
@@ -75,11 +81,21 @@ def looks_like_a_loss(program: Program, function: Closure) -> bool:
 
 
 def computes_with_keras(program: Program, function: Closure) -> bool:
-    if not program.project.imports_any(frozenset(keras.PACKAGES)):
+    """Itself, or through the functions of its file."""
+    module, functions = module_of(function), list[ast.AST]([function])
+    if not program.project.mentioned_in(module, frozenset(keras.PACKAGES)):
         return False
-    nodes = (
-        n for each in reachable(program, inner_scope(function)).seen for n in ast.walk(each.node)
-    )
-    calls = (node for node in nodes if isinstance(node, ast.Call) and is_linked(node))
-    callees = (name for call in calls for name in program.names(call.func))
-    return any(name.partition(".")[0] in keras.PACKAGES for name in callees)
+    for caller in functions:
+        calls = (n for n in ast.walk(caller) if isinstance(n, ast.Call) and is_linked(n))
+        roots = (root for call in calls if isinstance(root := root_of(call.func), ast.Name))
+        for binding in (binding for root in roots for binding in variable_of(root).bindings):
+            if isinstance(binding, Def) and binding not in functions:
+                functions.append(inner_scope(binding).node)
+            elif isinstance(binding, ast.alias) and _is_of_keras(binding):
+                return True
+    return False
+
+
+def _is_of_keras(alias: ast.alias) -> bool:
+    source = getattr(parent(alias), "module", None) or alias.name
+    return source.partition(".")[0] in keras.PACKAGES

@@ -65,7 +65,8 @@ def _may_be_a_keras_loss(check: Check, node: Closure) -> bool:
         return False
     # Plain arithmetic on these two may be meant for Keras too, unless the file is for another.
     names = tuple(parameter.arg for parameter in positional_parameters(node))
-    is_for_others = check.mentions("sklearn", "torch", "xgboost", "lightgbm")
+    others = ("sklearn", "torch", "xgboost", "lightgbm")
+    is_for_others = any(program.project.matches(str(check.module.path), word) for word in others)
     is_named_so = names == keras.LOSS_PARAMETERS and not is_for_others
     return is_named_so or looks_like_a_loss(program, node)
 

@@ -206,7 +206,9 @@ class Saving:
         project = self._project
         if str(module.path.parent / "__init__.py") not in project.contents:
             return False
-        return self._is_packaged or not self._has_scripts
+        return self._is_packaged or not self._has_scripts(
+            project.dotted_name(module).partition(".")[0]
+        )
 
     @cached_property
     def _is_packaged(self) -> bool:
@@ -214,17 +216,13 @@ class Saving:
         declares = re.compile(rb"setup\(|\[(?:project|metadata|tool\.poetry)\]")
         return any(path.is_file() and declares.search(path.read_bytes()) for path in files)
 
-    @cached_property
-    def _has_scripts(self) -> bool:
+    def _has_scripts(self, package: str) -> bool:
+        """Outside any package, that import this one: then it is the inside of an application."""
         project = self._project
-        loose = (
-            path
-            for path in map(Path, project.contents)
-            if str(path.parent / "__init__.py") not in project.contents
-        )
+        paths = map(Path, project.paths_matching(package, r"(?:from|import) +(?:\w+\.)*%s"))
+        loose = (p for p in paths if str(p.parent / "__init__.py") not in project.contents)
         return any(
-            not _BESIDE_A_LIBRARY.search(path.relative_to(project.root).as_posix())
-            for path in loose
+            not _BESIDE_A_LIBRARY.search(p.relative_to(project.root).as_posix()) for p in loose
         )
 
     def is_told(self, name: str) -> bool:

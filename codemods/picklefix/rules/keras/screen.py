@@ -8,6 +8,7 @@ from picklefix.analysis.syntax.modules import Module
 from picklefix.frameworks import keras
 from picklefix.refactor.context import Check
 from picklefix.rules import text_search
+from picklefix.rules.keras.saving import saving
 from picklefix.rules.text_search import imports_keras
 
 _NAMES = ("keras", "tf_keras")
@@ -74,6 +75,9 @@ def offsets(check: Check) -> list[int]:
     module = check.module
     if not uses_keras(check):
         return []
+    if saving(check).saves_only_weights:  # then only a site of Keras itself has a finding
+        found = _sites(check)
+        return [at for at in found if not (module.outline and _is_in_model_class(check, at))]
     found = _sites(check) + text_search.lambdas(check)
     if module.outline is None:
         return found + text_search.matches(check, r"def\b")

@@ -41,6 +41,7 @@ from picklefix.analysis.values.keras_objects import looks_like_a_loss
 from picklefix.frameworks import keras
 from picklefix.refactor.context import Check
 from picklefix.rules.keras.kinds import layer_spelling
+from picklefix.rules.keras.saving import saving
 
 # The roles. Any other is the keyword of a layer, such as "activation".
 LAMBDA = "Lambda"
@@ -178,7 +179,7 @@ def _roles(layer: str, call: ast.Call) -> dict[str, str]:
 
 def _unconfigured(check: Check, call: ast.Call, cls: Class) -> Iterator[_Given]:
     values = [*call.args, *(keyword.value for keyword in call.keywords)]
-    if not (spelling := layer_spelling(check, cls.scope)):
+    if saving(check).saves_only_weights or not (spelling := layer_spelling(check, cls.scope)):
         return
     functions = [value for value in values if isinstance(value, ast.Lambda) or _names_def(value)]
     classes = check.program.classes

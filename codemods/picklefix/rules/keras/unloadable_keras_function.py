@@ -78,7 +78,9 @@ def _function(value: Value) -> Closure | None:
 def _sites_abroad(check: Check, function: Closure) -> list[Site]:
     """Where other files give it to Keras, if its own file is the place to fix that."""
     module = module_of(function)
-    if not imports_keras(module) or is_rebuilt_on_load(check, function):
+    if saving(check).saves_only_weights or not imports_keras(module):
+        return []
+    if is_rebuilt_on_load(check, function):
         return []
     if isinstance(function, Def):
         is_top_level = function in module.tree.body

@@ -59,8 +59,10 @@ def rival_of(check: Check, node: ast.ClassDef) -> tuple[str, Definition] | None:
 
 def _may_meet(check: Check, one: Module, other: Module) -> bool:
     """A script shares its process only with what it imports."""
-    pairs = ((one, other), (other, one))
-    return all(not is_script(check.program, a) or a.contains(b.path.stem) for a, b in pairs)
+    pairs, matches = ((one, other), (other, one)), check.program.project.matches
+    return all(
+        not is_script(check.program, a) or matches(str(a.path), b.path.stem) for a, b in pairs
+    )
 
 
 def plan_own_key(check: Check, node: ast.ClassDef, rival: Definition) -> Fix:
