@@ -12,7 +12,7 @@ from picklefix.analysis.flow.search import start_at
 from picklefix.analysis.project.symbols import External, is_uncertain
 from picklefix.analysis.syntax.captures import globals_of
 from picklefix.analysis.syntax.nodes import Def, is_within, last_name, statement_of, walk_body
-from picklefix.analysis.syntax.scopes import module_of, scope_of
+from picklefix.analysis.syntax.scopes import scope_of
 from picklefix.analysis.values.reflection import listings_of, source_readers
 from picklefix.model.findings import Fix
 from picklefix.model.plans import Change, Hoist, Import, MoveClass
@@ -87,7 +87,7 @@ def _listing_risks(check: Check, added: list[Change]) -> Iterator[str]:
     is_public = any(not name.startswith("_") for name in names)
     adds_a_class = not all(isinstance(change, Hoist) and change.slots is None for change in added)
     for listing in listings_of(check.program, check.module, passed_on=is_public):
-        code = module_of(listing).source(statement_of(listing))
+        code = ast.unparse(statement_of(listing))
         is_skipped = not is_public and _SKIPS_PRIVATE_NAMES.search(code)
         if not is_skipped and (adds_a_class or not _TAKES_CLASSES_ALONE.search(code)):
             yield f"the code at {check.where(listing)} lists this module, and would see a new name"

@@ -136,7 +136,8 @@ def _may_be_missing(check: Check, node: ast.Attribute) -> bool:
     """As `math.fma` is before Python 3.13: the code around may be what keeps it from being read."""
     if check.module.contains(f'"{node.attr}"', f"'{node.attr}'"):
         return True
-    code = check.module.source(top_statement(node)).lower()
+    functions = [scope for scope in scope_of(node).chain() if scope.kind == "function"]
+    code = ast.unparse(functions[-1].node if functions else top_statement(node)).lower()
     is_tried = any(hasattr(above, "handlers") for above in ancestors(node))
     return is_tried or any(sign in code for sign in ("version", "platform", "hasattr", "available"))
 

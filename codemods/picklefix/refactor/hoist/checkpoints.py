@@ -91,7 +91,7 @@ def _open_fallback(program: Program) -> ast.AST | None:
 def _state_methods(check: Check, cls: Scope) -> list[str]:
     owners = check.program.classes.lineage(cls).classes
     methods = (m for owner in owners for m in methods_of(owner) if _STATE_METHOD.fullmatch(m.name))
-    return [method.module.source(method.node) for method in methods]
+    return [ast.unparse(method.node) for method in methods]
 
 
 def _has_attributes_as_state(check: Check, cls: Scope) -> bool:
@@ -159,7 +159,7 @@ def _is_restored(check: Check, cls: Scope, attribute: str) -> bool:
     owners = check.program.classes.lineage(cls).classes
     methods = (m for owner in owners for m in methods_of(owner) if _RESTORES.search(m.name))
     writes = rf"self\.{attribute} *=[^=]|__dict__(\.update| *=[^=]|\[)|setattr\(self|vars\(self"
-    sources = (m.module.source(m.node) for m in methods if m.receiver and not m.is_class_method)
+    sources = (ast.unparse(m.node) for m in methods if m.receiver and not m.is_class_method)
     return any(re.search(writes, source) for source in sources)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator
+from functools import partial
 
 from picklefix.analysis.flow.model import (
     ENTRY,
@@ -20,7 +20,7 @@ from picklefix.analysis.flow.search import PROVEN, Uses, start_at
 from picklefix.analysis.program import Program
 from picklefix.analysis.syntax.arguments import argument
 from picklefix.analysis.syntax.nodes import Closure, dotted, last_name, statement_of
-from picklefix.analysis.syntax.scopes import Scope, module_of
+from picklefix.analysis.syntax.scopes import Scope
 from picklefix.analysis.values.reflection import Reflection, on_instances
 from picklefix.refactor.context import Check
 
@@ -31,12 +31,14 @@ _FUNCTION_TESTS = ("isfunction", "isroutine", "ismethod")
 
 
 def uses_of(check: Check, node: Closure) -> Uses:
-    uses = dict(check.program.flow.uses(start_at(node)).in_full())
+    program = check.program
+    uses = dict(program.flow.uses(start_at(node)).in_full())
     for sink in uses.keys() & _TELL_FORMS_APART:
         uses[sink] = [event for event in uses[sink] if not _is_hidden_cache(check, event.node)]
     owners = dict.fromkeys(event.owner for event in uses.get(Sink.STORED, ()) if event.owner)
-    for event in (event for owner in owners for event in _by_walks(check.program, owner)):
-        uses[event.sink] = [*uses.get(event.sink, ()), event]
+    for owner in owners:
+        for event in program.once((owner, "walked"), partial(_by_walks, program, owner)):
+            uses[event.sink] = [*uses.get(event.sink, ()), event]
     return uses
 
 
@@ -50,18 +52,24 @@ def _is_hidden_cache(check: Check, call: ast.AST) -> bool:
     return Sink.STORED in uses and uses.keys().isdisjoint({Sink.ESCAPES, *_TELL_FORMS_APART})
 
 
-def _by_walks(program: Program, owner: Scope) -> Iterator[Event]:
-    for kind, path in _PATHS.items():
-        for walk in filter(_may_give_it, on_instances(program, owner, kind)):
-            yield from _noticed(program, walk.node, path)
-            yield from _by_predicate(walk.node)
-    for kind in ("vars", "__dict__", "dir"):  # `for name in dir(model): getattr(model, name)`
-        for walk in filter(_may_give_it, on_instances(program, owner, kind)):
-            for call in ast.walk(statement_of(walk.node)):
-                match call:
-                    case ast.Call(ast.Name("getattr"), [subject, ast.Name(), *_]):
-                        if dotted(subject) == dotted(walk.subject):
-                            yield from _noticed(program, call, ())
+def _by_walks(program: Program, owner: Scope) -> list[Event]:
+    walks = (walk for kind in (*_PATHS, "dir") for walk in on_instances(program, owner, kind))
+    found = (program.once(walk, partial(_events_of, program, walk)) for walk in walks)
+    return list({event.sink: event for events in found for event in events}.values())
+
+
+def _events_of(program: Program, walk: Reflection) -> list[Event]:
+    if not _may_give_it(walk):
+        return []
+    events = _by_predicate(walk.node)
+    if walk.kind in _PATHS:
+        events += _noticed(program, walk.node, _PATHS[walk.kind])
+    for call in ast.walk(statement_of(walk.node)):  # `for name in dir(model): getattr(model, name)`
+        match call:
+            case ast.Call(ast.Name("getattr"), [subject, ast.Name(), *_]):
+                if dotted(subject) == dotted(walk.subject):
+                    events += _noticed(program, call, ())
+    return events
 
 
 def _may_give_it(walk: Reflection) -> bool:
@@ -74,7 +82,7 @@ def _may_give_it(walk: Reflection) -> bool:
 def _noticed(program: Program, node: ast.expr, path: AccessPath) -> list[Event]:
     """What the walk is seen to do. Its values may go anywhere, so few searches would finish."""
     walked = program.flow.uses(State(Point.EXPRESSION, node, path), PROVEN)
-    code = module_of(node).source(statement_of(node))
+    code = ast.unparse(statement_of(node))
     uses = walked.in_full() if _MAY_TELL.search(code) else walked.seen
     return [event for sink in _TELL_FORMS_APART for event in uses.get(sink, ())]
 
