@@ -173,7 +173,7 @@ class _Culprit:
             return "certain", route
         if not escape:
             return "possible", self.find(_KEEPING).seen
-        uses = program.flow.uses(self.starts[0]).seen
+        uses = program.flow.uses(self.starts[0], PROVEN).seen
         kept = self.find([Sink.ESCAPES], where=_is_on_an_instance).seen
         is_definition = any(sink in uses for sink in _NOT_DATA) or (
             isinstance(self.node, Closure) and is_decorator_part(self.node)
@@ -248,7 +248,8 @@ def judge_function(check: Check, node: Closure) -> Verdict | None:
         start = start_at(node)
         trusted = PROVEN - {Trust.DECORATED} if takes_wrapped_name(node) else PROVEN
         verdict = judge(check, node, [start], trusted=trusted)
-        is_for_keras = verdict and Sink.CONFIGURES_KERAS in check.program.flow.uses(start).seen
+        has_keras = verdict and check.program.may_have(Effect.CONFIGURES_KERAS)
+        is_for_keras = has_keras and Sink.CONFIGURES_KERAS in check.program.flow.uses(start).seen
         # Such a closure is handed out for a model, and Keras could not save a `partial`.
         is_handed_out = verdict and verdict.evidence != "certain" and not verdict.holder
         if is_for_keras or (is_handed_out and computes_with_keras(check.program, node)):

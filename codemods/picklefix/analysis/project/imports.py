@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from picklefix.analysis import limits
 from picklefix.analysis.lazy.units import Unit
 from picklefix.analysis.limits import exceeds
+from picklefix.analysis.project.computed_globals import computed_stores
 from picklefix.analysis.project.symbols import ProjectModule
 from picklefix.analysis.syntax.control import foreign_bindings, reads_reached
 from picklefix.analysis.syntax.modules import Module
@@ -168,12 +169,14 @@ class Imports:
         return bool(foreign_bindings(variable)) or self.assigned_elsewhere(variable)
 
     def assigned_elsewhere(self, variable: Variable) -> bool:
-        """Whether some file sets `module.name`."""
+        """Whether some file sets `module.name`, or may under a computed name."""
         return any(self.stores_elsewhere(variable))
 
     def stores_elsewhere(self, variable: Variable) -> Iterator[ast.AST]:
         module = variable.scope.module
         wanted = ProjectModule(self._project.place_of(module))
+        if any(isinstance(binding, ast.Name) for binding in variable.bindings):  # data, not code
+            yield from computed_stores(self._program, module)
         for other in self._possible_importers(module, variable.name):
             for access in other.attributes_named(variable.name):
                 owner = accessed_object(access)

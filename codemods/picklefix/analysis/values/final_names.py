@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from picklefix.analysis.program import Program
 
 _CHANGING = ("sys.", "os.environ", "tempfile.tempdir")
-_WRITING_GLOBALS = ("globals()", "exec(", "sys.modules[__name__]")
 
 
 def is_final(program: Program, variable: Variable) -> bool:
@@ -23,11 +22,7 @@ def is_final(program: Program, variable: Variable) -> bool:
     module = variable.scope.module
     if len(program.imports.bindings(module, variable.name)) > 1:
         return False
-    if not variable.bindings or isinstance(variable.bindings[0], ast.alias | ast.stmt):
-        return not (variable.bindings and program.imports.assigned_elsewhere(variable))
-    return not module.contains(*_WRITING_GLOBALS) and not program.imports.assigned_elsewhere(
-        variable
-    )
+    return not (variable.bindings and program.imports.assigned_elsewhere(variable))
 
 
 def is_final_import(program: Program, alias: ast.alias) -> bool:

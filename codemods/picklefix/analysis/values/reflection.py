@@ -5,13 +5,20 @@ from __future__ import annotations
 import ast
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import filterfalse
 from typing import TYPE_CHECKING, NamedTuple
 
 from picklefix.analysis.limits import gathered
 from picklefix.analysis.project.rare_calls import callees_with, references_to
-from picklefix.analysis.project.symbols import Class, Function, Instance, ProjectModule, Value
+from picklefix.analysis.project.symbols import (
+    Class,
+    Function,
+    Instance,
+    ProjectModule,
+    Value,
+    instance_classes,
+)
 from picklefix.analysis.syntax.modules import Module
 from picklefix.analysis.syntax.nodes import (
     assigned_value,
@@ -63,17 +70,25 @@ def _takes_one(found: Reflection) -> bool:
     return isinstance(above, ast.Subscript | ast.Compare) or last_name(above) in _BY_KEY
 
 
-def on_instances(program: Program, cls: Scope, word: str) -> list[Reflection]:
-    """The uses of `vars`, `__dict__` or the like whose subject may be of the family."""
+def on_instances(
+    program: Program, cls: Scope, word: str, matters: Callable[[ast.expr], bool] = bool
+) -> list[Reflection]:
+    """The uses of `vars`, `__dict__` or the like whose subject may be of the family.
+
+    One whose subject may be anything counts only if it `matters`.
+    """
 
     def subjects() -> Iterator[tuple[Reflection, list[Scope] | None]]:
         for found in reflections(program, word):
-            yield found, classes_behind(program, found.subject, callers=1)
+            classes = classes_behind(program, found.subject, callers=1)
+            if classes is None and not matters(found.node):
+                classes = instance_classes(program.definitions.origins(found.subject, 1).seen)
+            yield found, classes
 
     related = program.classes.related
     return [
         found
-        for found, classes in program.once((word, "subjects"), lambda: list(subjects()))
+        for found, classes in program.once((word, matters), lambda: list(subjects()))
         if classes is None or any(related(each, cls) for each in classes)
     ]
 

@@ -6,6 +6,7 @@ import ast
 
 from picklefix.analysis.limits import gathered
 from picklefix.analysis.project.class_summary import CONSTRUCTORS
+from picklefix.analysis.project.computed_globals import is_written_to
 from picklefix.analysis.syntax.captures import Capture, loops_around
 from picklefix.analysis.syntax.nodes import (
     Closure,
@@ -14,7 +15,6 @@ from picklefix.analysis.syntax.nodes import (
     is_load,
     is_private,
     is_within,
-    last_name,
     parent,
     statement_of,
 )
@@ -82,12 +82,7 @@ def _only_names_assign(check: Check, cls: Scope) -> bool:
     if any(hook in relative.variables for relative in family for hook in _ATTRIBUTE_HOOKS):
         return False
     return not any(
-        found.kind == "setattr" or _is_written_to(found.node)
+        found.kind == "setattr" or is_written_to(found.node)
         for word in ("setattr", "vars", "__dict__")
         for found in on_instances(program, cls, word)
     )
-
-
-def _is_written_to(mapping: ast.expr) -> bool:
-    above = parent(mapping)
-    return not is_load(above) or last_name(above) in ("update", "setdefault", "pop", "clear")

@@ -34,6 +34,7 @@ from picklefix.refactor.hoist.function import (
 from picklefix.refactor.hoist.groups import group_of, share_captures
 from picklefix.refactor.hoist.in_place import plan_in_place
 from picklefix.refactor.hoist.moved import WRITE_A_CLASS, MovedFunction
+from picklefix.refactor.hoist.reloading import reloading_risks
 from picklefix.refactor.hoist.sharing import choose_binding
 from picklefix.refactor.hoist.sites import can_keep_name, is_reachable, site_changes
 from picklefix.refactor.hoist.tasks import require_unshared_task
@@ -66,7 +67,7 @@ def _plan(check: Check, group: Sequence[Closure]) -> Fix:
             choose_binding(moved, may_bind_attributes=not existing)
         moved.risks += hazards.value_risks(check, moved.node, moved.values)
         moved.risks += by_value_risks(check, [start_at(moved.node)])
-        moved.risks += checkpoint_risks(moved)
+        moved.risks += [*checkpoint_risks(moved), *reloading_risks(moved)]
         decorators.require_applied_by_hand(moved)
         waits += _wait_for_captured_definitions(moved)
         patches, patch_risks = hazards.wait_for_patches(check, moved.node)

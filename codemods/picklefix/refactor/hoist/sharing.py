@@ -30,7 +30,7 @@ class {name}({base}):{waiver}
         return self
 
     def __repr__(self) -> str:
-        return f"<closure {{self.func.__name__}}>"
+        return f"<closure {{self.func.__name__}} at {{id(self):#x}}>"
 '''
 
 

@@ -53,7 +53,8 @@ def _is_hidden_cache(check: Check, call: ast.AST) -> bool:
 
 
 def _by_walks(program: Program, owner: Scope) -> list[Event]:
-    walks = (walk for kind in (*_PATHS, "dir") for walk in on_instances(program, owner, kind))
+    kinds = (*_PATHS, "dir")
+    walks = (walk for kind in kinds for walk in on_instances(program, owner, kind, _may_tell))
     found = (program.once(walk, partial(_events_of, program, walk)) for walk in walks)
     return list({event.sink: event for events in found for event in events}.values())
 
@@ -82,9 +83,12 @@ def _may_give_it(walk: Reflection) -> bool:
 def _noticed(program: Program, node: ast.expr, path: AccessPath) -> list[Event]:
     """What the walk is seen to do. Its values may go anywhere, so few searches would finish."""
     walked = program.flow.uses(State(Point.EXPRESSION, node, path), PROVEN)
-    code = ast.unparse(statement_of(node))
-    uses = walked.in_full() if _MAY_TELL.search(code) else walked.seen
+    uses = walked.in_full() if _may_tell(node) else walked.seen
     return [event for sink in _TELL_FORMS_APART for event in uses.get(sink, ())]
+
+
+def _may_tell(walk: ast.expr) -> bool:
+    return bool(_MAY_TELL.search(ast.unparse(statement_of(walk))))
 
 
 def _predicate(walk: ast.expr) -> ast.expr | None:

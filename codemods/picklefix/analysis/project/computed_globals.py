@@ -1,0 +1,65 @@
+"""Code that assigns a module's globals under computed names, as many configuration loaders do."""
+
+from __future__ import annotations
+
+import ast
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from picklefix.analysis.project.rare_calls import references_to
+from picklefix.analysis.project.symbols import ProjectModule
+from picklefix.analysis.syntax.modules import Module
+from picklefix.analysis.syntax.nodes import call_of, is_load, last_name, parent, text_constant
+from picklefix.analysis.syntax.scopes import enclosing_function, module_of, variable_of
+
+if TYPE_CHECKING:
+    from picklefix.analysis.program import Program
+
+
+def computed_stores(program: Program, module: Module) -> list[ast.AST]:
+    """As `globals().update(options)`, or `setattr(config, name, value)` in any file."""
+    by_place = program.once("computed stores", lambda: _by_setattr(program))
+    own = program.once((module, "computed stores"), lambda: list(_by_globals(module)))
+    return [*own, *by_place.get(program.project.place_of(module), ())]
+
+
+def is_written_to(mapping: ast.AST) -> bool:
+    above = parent(mapping)
+    return not is_load(above) or last_name(above) in ("update", "setdefault", "pop", "clear")
+
+
+def _by_globals(module: Module) -> Iterator[ast.AST]:
+    for word in ("globals", "exec"):
+        reads = module.scope.declare(word).reads if module.contains(word) else ()
+        for call in filter(None, map(call_of, reads)):
+            above = parent(call)
+            if word == "exec":
+                yield from [call] if len(call.args) == 1 and not enclosing_function(call) else ()
+            elif isinstance(above, ast.Subscript | ast.Attribute):
+                yield from [call] if is_written_to(call) else ()
+            elif last_name(above) == "exec":
+                yield call
+
+
+def _by_setattr(program: Program) -> dict[str, list[ast.AST]]:
+    found: dict[str, list[ast.AST]] = defaultdict(list)
+    calls = map(call_of, references_to(program, "setattr", r"%s\s*\((?!\s*(?:self|cls)\b)"))
+    for call in (call for call in calls if call and len(call.args) == 3):
+        owner, name, _ = call.args
+        if text_constant(name) is None:
+            places = [
+                v.place for v in program.resolver.values(owner) if isinstance(v, ProjectModule)
+            ]
+            if _is_own_module(owner):
+                places.append(program.project.place_of(module_of(call)))
+            for place in places:
+                found[place].append(call)
+    return found
+
+
+def _is_own_module(node: ast.expr) -> bool:
+    """`sys.modules[__name__]`, or a variable that is given that."""
+    bindings = variable_of(node).bindings if isinstance(node, ast.Name) else []
+    values = [node, *(getattr(parent(binding), "value", None) for binding in bindings)]
+    return any(isinstance(v, ast.Subscript) and last_name(v.slice) == "__name__" for v in values)
