@@ -14,7 +14,7 @@ _NAMED_LIKE_ONE = re.compile(
     r"|\w+_module$|(?:out|stream)$"
 )
 _CALLED_INTO = re.compile(r"self\.(\w+)\.[\w.]+\(")
-_CLASS = re.compile(r"class (\w+)")
+_CLASS = re.compile(r"class +(\w+)")
 _ATTRIBUTE = re.compile(r"\.(\w+)")
 _ARGUMENTS = rb"\(((?:[^()]|\([^()]*\))*)\)"
 _BARE_NAME = re.compile(rb"(?:^|[,=])\s*([A-Za-z_][\w.]*)\s*(?=,|$)")

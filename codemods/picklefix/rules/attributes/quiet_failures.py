@@ -43,7 +43,9 @@ def require_loud(check: Check, culprit: Culprit) -> None:
         )
     is_lock = culprit.kind == "a lock"
     own = {store.attribute for store in culprit.events(program, Sink.STORED)}
-    holders = program.flow.holding_classes(starts).seen
+    # A lock says that something is shared, so the search for where it goes has to finish.
+    holding = program.flow.holding_classes(starts)
+    holders = holding.in_full() if is_lock else holding.seen
     for functions, what in _work_on_copies(check, culprit, holders, is_lock=is_lock):
         change = _lost_change(check, functions, holders, own)
         if change := change or (_guarded_output(functions, own) if is_lock else None):

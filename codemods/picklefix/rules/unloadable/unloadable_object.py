@@ -26,7 +26,7 @@ from picklefix.rules.unloadable import exceptions, forwarding, rebuilt
 from picklefix.rules.unloadable.faults import Fault, builtin_base
 
 _HEADER = re.compile(r"class +(\w+) *\(")
-_OWN_METHODS = re.compile(r"def (?:__(?:init|new|setitem|array_finalize)__|extend)\b")
+_OWN_METHODS = re.compile(r"def\s+(?:__(?:init|new|setitem|array_finalize)__|extend)\b")
 _BASES = frozenset(
     name.removesuffix("()").rpartition(".")[2]
     for name in (*rebuilt.BASES, *exceptions.BASES, "Tuple", "Dict", "List", "DefaultDict")
