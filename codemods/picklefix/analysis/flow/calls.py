@@ -87,13 +87,16 @@ def passed(program: Program, node: ast.expr, value: State) -> Moves:
 def from_by_name(program: Program, value: State) -> Moves:
     """Into every method of that name; with a class, into those that override its own."""
     call, slot, name, owner = value.subject
-    if owner:
+    named = program.references.methods_named(name)
+    if owner and named.cut_offs:
         family = program.references.family(owner).in_full()
-        heirs = (cls for cls in family[1:] if owner in program.classes.lineage(cls).members)
-        methods = [method for heir in heirs for method in methods_of(heir, name)]
+        methods = [method for relative in family for method in methods_of(relative, name)]
     else:
-        methods = program.references.methods_named(name).in_full()
+        methods = named.in_full()
     for method in methods:
+        cls = method.owner_class
+        if owner and (not cls or cls is owner or owner not in program.classes.lineage(cls).members):
+            continue
         argument = _Argument(program, call, slot, value)
         yield from argument.enter_function(method, int(bool(method.receiver)))
 

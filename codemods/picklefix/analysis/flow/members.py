@@ -75,6 +75,8 @@ def on_the_value(access: ast.expr, name: str) -> Event:
         return Event(Sink.ATTRIBUTE_SET, access, attribute=name)
     if name in _NAMES:
         return Event(Sink.NAME_READ, access, attribute=name)
+    if name == "__class__" and is_only_shown(access):
+        return Event(Sink.ATTRIBUTE_READ, access, attribute=name)
     if name == "__get__":
         return Event(Sink.BOUND, access)
     is_special = name.startswith("__") and name not in _HARMLESS_DUNDERS

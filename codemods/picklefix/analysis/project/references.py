@@ -167,7 +167,10 @@ class References:
         if not self._is_common(name, _ANY_ACCESS):
             return self._project.modules(paths)
         # On `self`, only the family can mean this attribute.
-        near = {str(relative.module.path) for relative in self.family(cls).in_full()}
+        family = self.family(cls)
+        if family.cut_offs and not exceeds(paths, limits.FUNCTION_USERS):
+            return self._project.modules(paths)
+        near = {str(relative.module.path) for relative in family.in_full()}
         if self._is_common(name, _OUTSIDE_ACCESS):
             reached(limits.ATTRIBUTE_USERS)
             near.update(str(module_of(read).path) for read in self.name_reads(cls.node).seen)

@@ -5,13 +5,13 @@ from __future__ import annotations
 import ast
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 
 from picklefix.analysis.flow.model import Event, Sink
 from picklefix.analysis.flow.search import start_at
+from picklefix.analysis.limits import gathered
 from picklefix.analysis.syntax.captures import Capture, runs_once
 from picklefix.analysis.syntax.control import foreign_bindings
-from picklefix.analysis.syntax.nodes import Closure, defaults_of, mangle
+from picklefix.analysis.syntax.nodes import Closure, defaults_of, is_load, mangle
 from picklefix.analysis.syntax.scopes import method_received_by, scope_of
 from picklefix.refactor import placement, respelling
 from picklefix.refactor.context import Check, NoFix
@@ -91,13 +91,20 @@ class MovedFunction:
             return False
         return hazard(self.check, [start_at(self.node)], [Sink.COMPARED, Sink.HASHED]) is not None
 
-    @cached_property
+    @property
     def scripted(self) -> Event | None:
-        """TorchScript compiles a function that it is given, or the attributes of a module."""
-        if not self.first(Sink.STORED):
+        """TorchScript compiles a function that it is given, or a module's own attribute."""
+        stores = (event.node for event in self.events(Sink.STORED))
+        if all(isinstance(store, ast.Attribute) and is_load(store) for store in stores):
             return self.first(Sink.SCRIPTED)
         route = hazard(self.check, [start_at(self.node)], [Sink.SCRIPTED])
         return route.event if route else None
+
+    @property
+    def may_be_scripted(self) -> bool:
+        """For a form that is only nicer than another: a doubt just rules it out."""
+        found = gathered(lambda: self.scripted)
+        return bool(found.seen or found.cut_offs)
 
     def events(self, *sinks: Sink) -> list[Event]:
         return [event for sink in sinks for event in self.uses.get(sink, ())]

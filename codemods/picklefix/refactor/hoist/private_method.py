@@ -51,7 +51,7 @@ def host_of(moved: MovedFunction) -> Scope | None:
         return None
     if len(moved.group) > 1 or moved.bound.recursive or moved.first(*_NOTICES_A_METHOD):
         return None
-    if moved.scripted:
+    if moved.may_be_scripted:
         return None
     method = this.variable.scope
     cls = method.owner_class

@@ -57,11 +57,18 @@ def choose_binding(moved: MovedFunction, *, may_bind_attributes: bool) -> None:
             f" Copies, as {copy}, go on using the original `{shared[0]}`, as they do today. If "
             "that is a bug, `--unsafe-fixes` gives each its own."
         )
-    if (moved.is_compared or moved.first(Sink.ATTRIBUTE_SET)) and possible_copy(check, node):
+    if _has_identity(moved) and possible_copy(check, node):
         moved.is_shared = True  # `twin.f is model.f`
     # The `repr` of a plain one shows all that it holds, and an outer one merges with it.
     if (shared and moved.first(Sink.FORMATTED)) or (moved.values and _is_looked_into(moved)):
         moved.is_shared = True
+
+
+def _has_identity(moved: MovedFunction) -> bool:
+    """A container that is copied with it finds its copy, so only a direct test can tell."""
+    tests = (getattr(event.node, "ops", [ast.Eq()]) for event in moved.events(Sink.COMPARED))
+    is_tested = any(not isinstance(operators[0], ast.In | ast.NotIn) for operators in tests)
+    return is_tested or bool(moved.first(Sink.ATTRIBUTE_SET))
 
 
 def _bind_attributes(moved: MovedFunction) -> None:
