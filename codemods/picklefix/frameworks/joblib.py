@@ -37,7 +37,6 @@ TABLE = Framework(
         Variant("joblib.Memory", Given("location cachedir 0", (None,)), "joblib.NoMemory"),
     ),
     calls=(
-        Call("joblib.load", Effect.LOADS),
         Call("joblib.dump", Effect.PICKLES | Effect.FINISHES, on="value 0"),
         Call("joblib.hash", Effect.PICKLES | Effect.FINISHES, on="obj 0"),
         Call("joblib.delayed joblib.delayed()", Effect.KEEPS),

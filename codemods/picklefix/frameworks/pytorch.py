@@ -172,7 +172,6 @@ TABLE = Framework(
         Call("torch.jit.script torch.jit.script_if_tracing", Effect.SCRIPTS, on="obj fn 0"),
         Call("torch.jit.trace torch.fx.symbolic_trace", Effect.INSPECTS, on="func root 0"),
         Call("torch.fx.symbolic_trace torch.onnx.export torch.export.export", Effect.READS),
-        Call("torch.load", Effect.LOADS),
         Call("torch.load", Effect.LOADS_WEIGHTS, on="f 0", unless=Given("weights_only", (False,))),
         Call("torch.compile", Effect.KEEPS, on="model 0"),
         Call(

@@ -57,7 +57,6 @@ class Effect(Flag):
     FORMATS = auto()  # prints it
     BINDS = auto()  # makes a bound method of it
     SAVES_ATTRIBUTES = auto()  # puts the `__dict__` of anything but a function in its own state
-    LOADS = auto()  # unpickles it
     LOADS_WEIGHTS = auto()  # loads tensors and plain data, and refuses a function
     APPLIES = auto()  # its items are given to the call's function, or to its `key`
     GROUPS = auto()  # keeps the options in a list of parameter groups, as part of its state

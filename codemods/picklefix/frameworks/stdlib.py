@@ -29,7 +29,6 @@ TABLE = Framework(
     },
     calls=(
         Call("pickle.dump pickle.dumps pickle.Pickler().dump", _PICKLES, on="obj 0"),
-        Call("pickle.load pickle.loads", Effect.LOADS),
         Call("shelve.open().__setitem__ shelve.open().update shelve.open().setdefault", _PICKLES),
         Call("copy.deepcopy", Effect.COPIES | Effect.RETURNS, on="0"),
         Call("dataclasses.asdict dataclasses.astuple", Effect.COPIES),

@@ -11,7 +11,8 @@ from collections.abc import Iterator
 from picklefix.analysis.flow.model import Sink
 from picklefix.analysis.flow.search import start_at
 from picklefix.analysis.project.callees import reachable
-from picklefix.analysis.project.rare_calls import callees_with
+from picklefix.analysis.project.rare_calls import references_to
+from picklefix.analysis.syntax.modules import Module
 from picklefix.analysis.syntax.nodes import (
     assigned_value,
     call_of,
@@ -30,7 +31,6 @@ from picklefix.analysis.syntax.scopes import (
 )
 from picklefix.analysis.values.module_state import changes_to, state_used_by
 from picklefix.analysis.values.mutation import Mutation
-from picklefix.frameworks.schema import Effect
 from picklefix.refactor.context import Check
 from picklefix.refactor.hoist.copies import shared_values
 from picklefix.refactor.hoist.moved import MovedFunction
@@ -98,7 +98,7 @@ def _reloaded_beside(moved: MovedFunction, value: ast.expr) -> ast.AST | None:
     if not Mutation(check.program).among(r for r in reads if is_within(r, moved.node)):
         return None
     position, outside = check.module.position, scope_of(moved.node)
-    loads = callees_with(check.program, Effect.LOADS, check.module)
+    loads = _loads(check, check.module)
     for load in (load for load in loads if scope_of(load) is outside):
         if position(moved.node) < position(load) < max(map(position, reads)):
             return load
@@ -147,5 +147,12 @@ def _is_drawn(check: Check, variable: Variable) -> bool:
 
 
 def _is_loaded_elsewhere(check: Check, save: ast.AST) -> bool:
-    loads = filter(call_of, callees_with(check.program, Effect.LOADS))
-    return any(module_of(load) is not module_of(save) for load in loads)
+    return any(module_of(load) is not module_of(save) for load in _loads(check))
+
+
+def _loads(check: Check, within: Module | None = None) -> Iterator[ast.expr]:
+    program, loaders = check.program, check.program.known.loaders
+    for word in sorted(loaders.last_words):
+        for callee in references_to(program, word, within=within):
+            if call_of(callee) and any(map(loaders.get, program.names(callee))):
+                yield callee
