@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from picklefix.analysis.syntax.arguments import argument
 from picklefix.analysis.syntax.nodes import call_of, is_load, parent, receiving_call
-from picklefix.analysis.syntax.scopes import inner_scope, variable_of
+from picklefix.analysis.syntax.scopes import inner_scope, module_of, variable_of
 from picklefix.analysis.values.containers import entries
 from picklefix.analysis.values.mutation import Mutation
 from picklefix.frameworks import keras_classes
@@ -114,6 +114,8 @@ def _of_argument(cls: CustomClass, needs: Needs, values: ArgumentValues) -> Iter
         if change := Mutation(check.program, deep=False).among(_uses_in_making(cls, values)):
             reason = f"`{name}` is changed at {check.where(change)}, and would be so again on load"
             raise NoFix(reason, "Change a copy of it, then run picklefix again.")
+        if change := Mutation(check.program).among(_later_uses_by_callers(values)):
+            yield f"a loaded model would see the change to `{name}` at {check.where(change)}"
         if values.must_stay_a_tuple and values.may_be_a_list:
             yield f"a list that is given as `{name}` would come back as a tuple"
 
@@ -125,6 +127,15 @@ def _uses_in_making(cls: CustomClass, values: ArgumentValues) -> list[ast.expr]:
     own = [] if is_rebound and needs_of(cls).is_automatic else values.argument.reads
     is_copied = needs_of(cls).is_automatic and any(map(receiving_call, values.argument.reads))
     return [*own, *(use for use in values.uses if use in making and not is_copied)]
+
+
+def _later_uses_by_callers(values: ArgumentValues) -> Iterator[ast.Name]:
+    """A config holds the caller's own list, and is written long after the constructor read it."""
+    for given in values.passed:
+        if isinstance(given, ast.Name):
+            position = module_of(given).position
+            later = (read for read in variable_of(given).reads if position(read) > position(given))
+            yield from filter(is_load, later)
 
 
 def _require_passed_on(cls: CustomClass, needs: Needs, values: ArgumentValues) -> None:

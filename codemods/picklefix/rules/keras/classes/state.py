@@ -18,6 +18,7 @@ from picklefix.analysis.syntax.nodes import (
     accessed_object,
     ancestors,
     assigned_value,
+    call_of,
     is_load,
     is_none,
     last_name,
@@ -158,12 +159,13 @@ def _later_changes(cls: CustomClass, *, is_written: bool) -> Iterator[tuple[str,
             if not is_note and (is_setting or cls.has_weights):
                 yield name, store, True
         values = filter(None, map(assigned_value, stores))
-        if cls.has_weights and not any(is_stateful(program, value) for value in values):
+        is_data = not any(is_stateful(program, value) for value in values)
+        if cls.has_weights and is_data:
             uses = [use for use in cls.loads_in(later) if use.attr == name]
             uses = [use for use in uses if is_setting or scope_of(use) not in computing]
             if change := Mutation(program, deep=False).among(uses):
                 yield name, change, True
-        yield from _stores_from_outside(cls, name)
+        yield from _changes_from_outside(cls, name, is_data=is_data)
 
 
 def _is_from_parameter(store: ast.Attribute) -> bool:
@@ -176,13 +178,20 @@ def _accumulates(store: ast.Attribute) -> bool:
     return not value or any(getattr(part, "attr", "") == store.attr for part in ast.walk(value))
 
 
-def _stores_from_outside(cls: CustomClass, name: str) -> Iterator[tuple[str, ast.AST, bool]]:
+def _changes_from_outside(
+    cls: CustomClass, name: str, *, is_data: bool
+) -> Iterator[tuple[str, ast.AST, bool]]:
+    """`layer.name = ...`; for data also `layer.name.update(...)` and the like."""
     program = cls.check.program
-    store = rf"""(?<!\bself)\.{name} *[-+*/]?=(?!=)|setattr\(.*["']{name}["'],"""
-    for module in dict.fromkeys(m for m, _ in program.project.search(name, re.compile(store))):
+    use = rf"""(?<!\bself)\.{name}\b|setattr\(.*["']{name}["'],"""
+    for module in dict.fromkeys(m for m, _ in program.project.search(name, re.compile(use))):
         calls = (c for unit in module.units_mentioning("setattr") for c in unit.nodes(ast.Call))
-        setters = [c for c in calls if last_name(c) == "setattr" and repr(name) in ast.unparse(c)]
-        for access in [*(a for a in module.attributes_named(name) if not is_load(a)), *setters]:
+        changes = [c for c in calls if last_name(c) == "setattr" and repr(name) in ast.unparse(c)]
+        others = (a for a in module.attributes_named(name) if not call_of(a))
+        changed = (
+            a for a in others if not is_load(a) or (is_data and Mutation(program).among([a]))
+        )
+        for access in [*changed, *changes]:
             owner = accessed_object(access)
             if method_received_by(owner) or isinstance(parent(access), ast.Delete):
                 continue
