@@ -117,7 +117,7 @@ def _returns_its_receiver(program: Program, method: ast.expr, name: str) -> bool
 
 
 def _is_method_handed_on(program: Program, access: Access, name: str) -> bool:
-    if not isinstance(parent(access), ast.Call | ast.keyword | ast.Assign):
+    if not isinstance(parent(access), ast.Call | ast.keyword | ast.Assign | ast.Tuple | ast.List):
         return False
     # Asking the class first spares working out every attribute that is only data.
     owners = (

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from picklefix.analysis.flow.model import Point, Sink, State
+from picklefix.analysis.flow.search import start_at
 from picklefix.analysis.project.classes import definition_of, has_recipe
 from picklefix.analysis.project.symbols import Class, External, ProjectModule
 from picklefix.analysis.syntax.nodes import (
@@ -31,7 +32,7 @@ from picklefix.analysis.syntax.scopes import (
 from picklefix.analysis.values.mutation import Mutation
 from picklefix.refactor import placement
 from picklefix.refactor.context import Check, NoFix
-from picklefix.refactor.move_class.class_uses import class_expressions
+from picklefix.refactor.move_class.class_uses import class_expressions, instances_of
 from picklefix.refactor.move_class.prerequisites import PASS_TO_INIT, Prerequisites
 from picklefix.refactor.placement import MOVE_IT
 
@@ -67,6 +68,9 @@ def writes_to(check: Check, node: ast.AST) -> Iterator[ast.AST]:
     yield from filter(_is_written_to, class_expressions(check, node))
     if isinstance(node, ast.ClassDef):
         yield from _writes_through_instances(check, inner_scope(node))
+        flow = check.program.flow
+        for taken in flow.events(instances_of(check, node)[1:], Sink.TYPE_READ).seen:
+            yield from filter(_is_written_to, flow.expressions_reached(start_at(taken.node)).seen)
 
 
 def _writes_through_instances(check: Check, cls: Scope) -> Iterator[ast.AST]:

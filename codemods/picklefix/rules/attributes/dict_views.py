@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from picklefix.analysis.flow.aliases import Aliases
 from picklefix.analysis.flow.model import Sink
 from picklefix.analysis.flow.search import PROVEN, start_at
-from picklefix.analysis.project.symbols import is_uncertain
+from picklefix.analysis.project.symbols import instance_classes, is_uncertain
 from picklefix.analysis.syntax.captures import loops_around
 from picklefix.analysis.syntax.nodes import (
     in_f_string,
@@ -20,6 +20,7 @@ from picklefix.analysis.syntax.nodes import (
 from picklefix.analysis.syntax.scopes import module_of, scope_of, variable_of
 from picklefix.analysis.values.kinds import is_proved_dict
 from picklefix.analysis.values.mutation import Mutation
+from picklefix.analysis.values.reflection import on_instances
 from picklefix.model.findings import Fix
 from picklefix.model.plans import Wrap
 from picklefix.refactor.context import Check, NoFix
@@ -71,6 +72,8 @@ def plan_list(check: Check, view: ast.Call) -> Fix:
         risks.append(
             f"`{last_name(view)}()` may be that of a table or a tensor, and no view at all"
         )
+    if comparison := _comparison(check, view):
+        risks.append(f"what holds it is compared at {check.where(comparison)}")
     uses = check.program.flow.expressions_reached(start_at(view)).in_full()
     search = next(filter(_is_searched, uses), None) if last_name(view) != "values" else None
     if search and last_name(view) == "items":
@@ -153,13 +156,44 @@ def _change_risks(check: Check, mapping: ast.expr) -> Iterator[str]:
         raise NoFix("it follows a namespace, which changes with every assignment", _BY_HAND)
     later = _after_the_view(check, aliases)
     change = Mutation(program, deep=False).among(later) or _filling(aliases, later)
-    if change := change or _change_of_containers(check, aliases):
+    change = change or _change_of_containers(check, aliases)
+    if change := change or _indirect_change(check, aliases, later):
         raise NoFix(
             f"the dict changes at {check.where(change)}, and a list would not follow it", _BY_HAND
         )
     for use in later:
         if any(event.sink is Sink.UNKNOWN_CODE for event in program.flow.events_at(use)):
             yield f"the call at {check.where(use)} may change the dict"
+
+
+def _indirect_change(check: Check, aliases: Aliases, uses: list[ast.expr]) -> ast.AST | None:
+    """Through `table.update` as a callback, or through `getattr(owner, name)` or `vars(owner)`."""
+    program = check.program
+    for member in map(parent, uses):
+        if isinstance(member, ast.Attribute) and member.attr in program.known.mutating_methods:
+            return member
+    attributes = (node for node in aliases.route if isinstance(node, ast.Attribute))
+    owners = (cls for node in attributes for cls in instance_classes(program.values(node.value)))
+    for cls in dict.fromkeys(owners):
+        computed = (found.node for found in on_instances(program, cls, "getattr"))
+        own = (on_instances(program, cls, word, lambda _: False) for word in ("vars", "__dict__"))
+        walks = (found.node for each in own for found in each)
+        items = (item for walk in walks if isinstance(item := parent(walk), ast.Subscript))
+        if change := Mutation(program, deep=False).among([*computed, *items]):
+            return change
+    return None
+
+
+def _comparison(check: Check, view: ast.Call) -> ast.AST | None:
+    """Of a dataclass or container with the view in it. Views of keys are equal in any order."""
+    program, start = check.program, start_at(view)
+    uses = program.flow.uses(start).in_full()
+    owners = filter(None, (store.owner for store in uses.get(Sink.STORED, ())))
+    events = list(uses.get(Sink.COMPARED, ()))
+    if any(program.classes.is_record(c) or program.classes.method(c, "__eq__") for c in owners):
+        events += program.flow.events([start], Sink.COMPARED).in_full()
+    tests = (event.node for event in events if isinstance(event.node, ast.Compare))
+    return next((t for t in tests if isinstance(t.ops[0], ast.Eq | ast.NotEq)), None)
 
 
 def _filling(aliases: Aliases, uses: list[ast.expr]) -> ast.AST | None:

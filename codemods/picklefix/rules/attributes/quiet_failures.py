@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from itertools import chain
 
 from picklefix.analysis.flow.model import Sink
 from picklefix.analysis.flow.search import PROVEN, Route
 from picklefix.analysis.project.callees import reachable, run_by
+from picklefix.analysis.project.symbols import Function, Value
 from picklefix.analysis.syntax.fallbacks import fallback_of
 from picklefix.analysis.syntax.nodes import (
     Closure,
@@ -16,10 +18,12 @@ from picklefix.analysis.syntax.nodes import (
     is_load,
     last_name,
     parent,
+    statement_of,
     walk_body,
 )
 from picklefix.analysis.syntax.scopes import Scope, enclosing_function, receiver_reads, variable_of
 from picklefix.analysis.values.mutation import Mutation
+from picklefix.analysis.values.reflection import on_instances
 from picklefix.frameworks.schema import Effect
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.hoist.checkpoints import fallback_from
@@ -55,6 +59,18 @@ def require_loud(check: Check, culprit: Culprit) -> None:
             )
 
 
+def type_filter_risk(check: Check, culprit: Culprit) -> str:
+    """Code that sorts an object's attributes by type would find another type among them."""
+    stores = culprit.events(check.program, Sink.STORED)
+    for cls in dict.fromkeys(store.owner for store in stores if store.owner):
+        for word in ("vars", "__dict__", "getmembers", "dir"):
+            for walk in on_instances(check.program, cls, word, matters=lambda _: False):
+                names = {last_name(node) for node in ast.walk(statement_of(walk.node))}
+                if not names.isdisjoint({"isinstance", "type", "callable", "__class__"}):
+                    return f"the code at {check.where(walk.node)} goes by the attributes' types"
+    return ""
+
+
 def _has_fallback(route: Route) -> bool:
     return isinstance(route.event.node, ast.Call) and fallback_of(route.event.node) is not None
 
@@ -71,7 +87,20 @@ def _work_on_copies(
         call = route.event.node
         if (is_lock or Effect.INHERITS not in route.event.effect) and isinstance(call, ast.Call):
             given = [*call.args[:1], *(keyword.value for keyword in call.keywords)]
-            values = (v for each in given for v in program.definitions.origins(each, 1).seen)
+            values: Iterator[Value] = (
+                v for each in given for v in program.definitions.origins(each, 1).seen
+            )
+            handed = (e.node for e in route.edges if isinstance(e.node, ast.Attribute))
+            values = chain(
+                values,
+                (
+                    v
+                    for node in handed
+                    if is_load(node)
+                    for v in program.values(node)
+                    if isinstance(v, Function)
+                ),
+            )
             entries.extend(function for value in values for function in run_by(program, value))
         return False
 

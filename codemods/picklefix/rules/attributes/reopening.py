@@ -164,7 +164,11 @@ def _require_stateless(check: Check, cls: Scope) -> str:
 def replacement_risks(check: Check, culprit: Culprit) -> Iterator[str]:
     """A worker opens the same file at the same moment. A checkpoint is loaded who knows when."""
     flow, starts = check.program.flow, culprit.starts
-    if any(is_dataset(check, cls) for cls in flow.holding_classes(starts).seen):
+    calls = (
+        e.node for e in flow.events(starts, Sink.PICKLED).in_full() if isinstance(e.node, ast.Call)
+    )
+    is_written = any(last_name(call) != "dumps" for call in calls)
+    if not is_written and any(is_dataset(check, c) for c in flow.holding_classes(starts).seen):
         return
     is_sent = flow.find(starts, [Sink.SENT], PROVEN).seen
     if not is_sent or hazard(check, starts, [Sink.PICKLED]) or hazard(check, starts, BY_VALUE):

@@ -34,6 +34,7 @@ from picklefix.refactor.methods.planner import NewCode
 from picklefix.rules.attributes.state_hooks import add_state_hooks
 
 _BY_HAND = "Store the module's name and import it where it is used, for instance in a property."
+_SEEDING = ("seed", "manual_seed", "setstate", "set_state")
 _SAVING = """
 # A module cannot be pickled, so its name is saved in its place.
 module = state.get("{name}")
@@ -71,6 +72,7 @@ def _state_risk(check: Check, value: ast.expr) -> str:
             changes += [change for variable in data for change in changes_to(program, variable)]
     uses = program.flow.uses(start_at(value), PROVEN).in_full()
     changes += [event.node for event in uses.get(Sink.ATTRIBUTE_SET, ())]
+    changes += [e.node for e in uses.get(Sink.ATTRIBUTE_READ, ()) if e.attribute in _SEEDING]
     return (
         f"what is done to the module at {check.where(changes[0])} is not saved" if changes else ""
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 from picklefix.analysis.flow.model import Event, Sink
@@ -33,7 +34,7 @@ from picklefix.rules.attributes.dict_views import is_used_as_something_else, pla
 from picklefix.rules.attributes.environments import is_part_of_an_environment, plan_environment
 from picklefix.rules.attributes.first_use import plan_leaving_out
 from picklefix.rules.attributes.locks import plan_lock
-from picklefix.rules.attributes.quiet_failures import require_loud
+from picklefix.rules.attributes.quiet_failures import require_loud, type_filter_risk
 from picklefix.rules.attributes.reopening import is_read_only, plan_reopening
 from picklefix.rules.attributes.stored_modules import plan_module
 from picklefix.rules.evidence import judge, verdict_of
@@ -150,7 +151,8 @@ def _goes_to_a_process(check: Check, culprit: Culprit) -> bool:
 def _plan(check: Check, culprit: Culprit) -> Fix:
     fix = _cure(check, culprit)
     require_loud(check, culprit)
-    return fix
+    is_replaced = culprit.kind != MODULE
+    return replace(fix, risk=fix.risk or type_filter_risk(check, culprit)) if is_replaced else fix
 
 
 def _cure(check: Check, culprit: Culprit) -> Fix:

@@ -42,9 +42,9 @@ _CONTAINERS = {
     "collections.defaultdict": ("__setitem__", 1),
     "collections.Counter": ("__setitem__", 1),
 }
-_ARRAY = "numpy.ndarray"
+ARRAY = "numpy.ndarray"
 _ARRAY_PROPERTIES = ("shape", "dtype", "strides", "flat")
-BASES = (*_VALUES, *_NAMED_TUPLES, *_CONTAINERS, _ARRAY)
+BASES = (*_VALUES, *_NAMED_TUPLES, *_CONTAINERS, ARRAY)
 
 _VALUE_HOOKS = """
 def __reduce__(self) -> tuple[{Any}, ...]:
@@ -82,7 +82,7 @@ def fault_of(program: Program, cls: Scope) -> Fault | None:
         "__deepcopy__",
     }:
         return None
-    if base == _ARRAY and (stores := list(_array_stores(program, cls))):
+    if base == ARRAY and (stores := list(_array_stores(program, cls))):
         problem, plan = f"without its `{stores[0].attr}`", partial(_plan_array, cls, stores)
         return Fault(cls, f"`{cls.name}` saves, but loads {problem}.", plan)
     if base in _CONTAINERS:
@@ -98,7 +98,7 @@ def fault_of(program: Program, cls: Scope) -> Fault | None:
 
 def _value_problem(program: Program, cls: Scope, base: str) -> str:
     maker = program.classes.method(cls, "__new__")
-    if base == _ARRAY or not maker or not isinstance(maker.node, Def) or maker.node.decorator_list:
+    if base == ARRAY or not maker or not isinstance(maker.node, Def) or maker.node.decorator_list:
         return ""
     calls = (node for node in walk_body(maker.node) if isinstance(node, ast.Call))
     given = [call.args[1:] for call in calls if last_name(call.func) == "__new__"]

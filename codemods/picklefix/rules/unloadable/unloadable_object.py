@@ -7,12 +7,12 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from picklefix.analysis.flow.model import Event, Sink
+from picklefix.analysis.flow.model import HELD, Event, Point, Sink, State
 from picklefix.analysis.flow.search import Route, start_at
 from picklefix.analysis.lazy.units import Unit
 from picklefix.analysis.program import Program
 from picklefix.analysis.project.classes import definition_of
-from picklefix.analysis.syntax.nodes import Closure
+from picklefix.analysis.syntax.nodes import Closure, call_of, parent
 from picklefix.analysis.syntax.scopes import Scope, inner_scope
 from picklefix.model.findings import Fix
 from picklefix.refactor import patched_methods
@@ -96,7 +96,7 @@ def _judge(check: Check, cls: Scope) -> Verdict | None:
     if is_made_findable(check, node):
         return None
     # The class itself is saved by name, and loads.
-    verdict = judge(check, node, instances_of(check, node)[1:])
+    verdict = judge(check, node, [*instances_of(check, node)[1:], *_slices(program, cls)])
     if program.known.chosen or (verdict and verdict.evidence != "possible"):
         return verdict
     if builtin_base(program, cls) in exceptions.BASES:
@@ -106,6 +106,16 @@ def _judge(check: Check, cls: Scope) -> Verdict | None:
     elif public := signs.saved_class(program, Route((), Event(Sink.ESCAPES, node, owner=cls))):
         return Verdict("likely", [(node, f"users may save the public class `{public.name}`")], cls)
     return verdict or Verdict("possible", holder=cls)
+
+
+def _slices(program: Program, cls: Scope) -> Iterator[State]:
+    """A slice of an array is of the array's class."""
+    is_array = builtin_base(program, cls) == rebuilt.ARRAY
+    reads = program.references.name_reads(cls.node).seen if is_array else []
+    for made in filter(None, map(call_of, reads)):
+        for part in map(parent, program.flow.expressions_reached(start_at(made)).seen):
+            if isinstance(part, ast.Subscript) and isinstance(part.slice, ast.Slice):
+                yield State(Point.EXPRESSION, part, HELD)
 
 
 def _judge_patch(check: Check, call: ast.Call) -> Verdict | None:
