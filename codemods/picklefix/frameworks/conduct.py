@@ -82,6 +82,8 @@ _SETS = """
     sys.setrecursionlimit sys.set_int_max_str_digits decimal.setcontext decimal.getcontext()
     locale.setlocale socket.setdefaulttimeout csv.field_size_limit copyreg.pickle numpy.seterr
     numpy.set_printoptions pandas.set_option jax.config.update torch.set_* torch.autograd.set_*
+    numpy.errstate decimal.localcontext pandas.option_context sklearn.set_config
+    sklearn.config_context
 """
 # Workers inherit the environment and `sys.path`, so these change nothing for them either.
 _TUNES = """

@@ -4,6 +4,13 @@ from picklefix.frameworks.schema import Call, Effect, Framework, Given, Remade
 
 TABLE = Framework(
     packages="numpy",
+    reading_methods="""
+        sum mean std var min max argmin argmax argsort all any prod cumsum cumprod dot round clip
+        astype tolist item flatten nonzero repeat take trace conj tobytes toarray searchsorted
+        query pdf logpdf cdf ppf
+    """,
+    view_makers="reshape ravel view squeeze transpose swapaxes asarray array_split nditer",
+    mapped_memory="memmap open_memmap frombuffer as_array",
     mutating_methods="fill resize",
     mutating_functions="copyto at fill_diagonal",
     drawing_methods="""

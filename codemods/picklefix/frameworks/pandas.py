@@ -4,6 +4,12 @@ from picklefix.frameworks.schema import Call, Effect, Framework
 
 TABLE = Framework(
     packages="pandas",
+    reading_methods="""
+        groupby agg aggregate apply map assign merge drop dropna fillna rename sort_values
+        reset_index set_index head tail describe median quantile corr unique nunique value_counts
+        notna rolling shift diff where pivot_table idxmax idxmin iterrows itertuples contains
+        drop_duplicates sort_index
+    """,
     calls=(
         Call("pandas.* *.applymap *.assign *.groupby *.pipe *.sort_index *.sort_values"),
         Call("pandas.to_pickle", Effect.PICKLES | Effect.FINISHES, on="obj 0"),

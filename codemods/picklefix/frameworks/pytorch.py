@@ -56,6 +56,11 @@ TABLE = Framework(
     call_methods="forward",
     part_methods="modules named_modules children",
     wrapped_attributes="module",
+    reading_methods="size dim numel clone abs sqrt exp log pow norm softmax float double long",
+    view_makers="""
+        detach numpy from_numpy as_tensor unsqueeze permute state_dict parameters named_parameters
+    """,
+    mapped_memory="from_file",
     mutating_methods="step backward zero_grad load_state_dict add_module register_module",
     sampled_classes="Dataset",
     sampler_classes="Sampler",

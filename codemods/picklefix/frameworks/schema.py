@@ -186,6 +186,9 @@ class Framework:
     part_methods: str = ""  # method names that give the parts of their receiver
     wrapped_attributes: str = ""  # attribute names under which a wrapper keeps what it wraps
     mutating_methods: str = ""  # method names that change their receiver
+    reading_methods: str = ""  # method names that leave their receiver as it is
+    view_makers: str = ""  # names of calls whose result shares parts with what they are given
+    mapped_memory: str = ""  # names of calls whose result stands on memory that is not its own
     drawing_methods: str = ""  # method names that draw from a random generator
     mutating_functions: str = ""  # function names that change their first argument
     implicit_callers: str = ""  # names of decorators that call a function for its users

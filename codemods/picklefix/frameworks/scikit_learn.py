@@ -52,6 +52,10 @@ TABLE = Framework(
     fluent_methods="fit partial_fit set_params set_output",
     reassigning_classes="sklearn.*",
     result_methods="fit_transform fit_predict transform predict predict_proba score",
+    reading_methods="""
+        predict transform inverse_transform score score_samples decision_function kneighbors
+        get_params get_feature_names_out tokenize
+    """,
     mutating_methods="fit partial_fit fit_transform",
     plain_state="""
         sklearn.base.ClassifierMixin sklearn.base.RegressorMixin sklearn.base.TransformerMixin

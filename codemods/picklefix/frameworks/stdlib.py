@@ -152,6 +152,16 @@ TABLE = Framework(
         Remade("zipfile.ZipFile", "archive", "file", Given("mode 1", (None, "r"))),
     ),
     wrappers="functools.lru_cache functools.cache",
+    reading_methods="""
+        keys copy count index split rsplit splitlines strip lstrip rstrip join format lower upper
+        title capitalize casefold replace encode decode startswith endswith partition rpartition
+        zfill center ljust rjust find rfind translate removeprefix removesuffix union intersection
+        difference most_common match fullmatch search findall finditer sub subn group groups exists
+        open read_text read_bytes with_suffix with_name joinpath relative_to resolve glob stat
+        strftime total_seconds hexdigest exception critical _replace _asdict
+    """,
+    view_makers="get values items list tuple dict sorted reversed vars getattr",
+    mapped_memory="mmap memoryview from_buffer",
     mutating_methods="""
         append appendleft extend extendleft insert add update setdefault pop popleft popitem remove
         discard clear sort reverse rotate subtract difference_update intersection_update move_to_end

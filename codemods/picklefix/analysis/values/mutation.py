@@ -33,6 +33,13 @@ def _may_change_in_place(read: ast.Name) -> bool:
     return is_load(read) or all(later is read for later in reads_reached(read))
 
 
+def works_in_place(call: ast.Call) -> bool:
+    """As `frame.fillna(0, inplace=True)` and `solve(a, b, overwrite_a=True)` may."""
+    names = ("inplace", "in_place", "overwrite_")
+    flags = (keyword.value for keyword in call.keywords if (keyword.arg or "").startswith(names))
+    return any(getattr(flag, "value", True) is not False for flag in flags)
+
+
 class Mutation:
     """One search. It visits each expression once, so ask a new one each question."""
 
@@ -104,7 +111,7 @@ class Mutation:
             name.endswith("_") and not name.startswith("_")
         ):
             return call
-        if self._is_listed(method.value, self._program.known.stateful):
+        if works_in_place(call) or self._is_listed(method.value, self._program.known.stateful):
             return call
         if name in self._program.known.drawing_methods and is_uncertain(callees):
             return call

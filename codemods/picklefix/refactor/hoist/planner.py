@@ -37,7 +37,7 @@ from picklefix.refactor.hoist.moved import WRITE_A_CLASS, MovedFunction
 from picklefix.refactor.hoist.reloading import reloading_risks
 from picklefix.refactor.hoist.sharing import choose_binding
 from picklefix.refactor.hoist.sites import can_keep_name, is_reachable, site_changes
-from picklefix.refactor.hoist.tasks import require_unshared_task
+from picklefix.refactor.hoist.tasks import require_unshared_task, task_risks
 from picklefix.refactor.move_class.planner import plan_move
 from picklefix.refactor.saved_files import hoist_warning
 
@@ -68,6 +68,7 @@ def _plan(check: Check, group: Sequence[Closure]) -> Fix:
         moved.risks += hazards.value_risks(check, moved.node, moved.values)
         moved.risks += by_value_risks(check, [start_at(moved.node)])
         moved.risks += [*checkpoint_risks(moved), *reloading_risks(moved)]
+        moved.risks += task_risks(check, moved.node)
         decorators.require_applied_by_hand(moved)
         waits += _wait_for_captured_definitions(moved)
         patches, patch_risks = hazards.wait_for_patches(check, moved.node)

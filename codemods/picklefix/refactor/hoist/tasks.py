@@ -3,32 +3,50 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from picklefix.analysis.flow.model import Sink
 from picklefix.analysis.flow.search import PROVEN, start_at
 from picklefix.analysis.project.callees import reachable
-from picklefix.analysis.syntax.captures import Capture, outer_variables
+from picklefix.analysis.syntax.captures import Capture, captures_of, outer_variables
+from picklefix.analysis.syntax.control import reaching_bindings, reads_reached
 from picklefix.analysis.syntax.nodes import (
     Closure,
+    Comprehension,
     Def,
+    Loop,
+    all_parameters,
+    ancestors,
+    assigned_value,
+    call_of,
     defaults_of,
     is_load,
+    is_within,
     last_name,
+    method_call_on,
+    parent,
     positional_parameters,
+    receiving_call,
+    whole_given,
 )
 from picklefix.analysis.syntax.scopes import (
     Scope,
     Variable,
+    enclosing_function,
     inner_scope,
     module_of,
     scope_of,
     variable_of,
 )
+from picklefix.analysis.values.kinds import is_immutable, is_module
 from picklefix.analysis.values.module_state import state_used_by
 from picklefix.analysis.values.mutation import Mutation
+from picklefix.analysis.values.possible_changes import holds_a_generator, possible_changes
 from picklefix.frameworks.schema import Effect
 from picklefix.refactor.context import Check, NoFix
+
+_COPYING = ("deepcopy", "clone", "range")
+_LOOPS = Loop | Comprehension
 
 
 def require_unshared_task(check: Check, node: Closure) -> None:
@@ -53,6 +71,98 @@ def require_unshared_task(check: Check, node: Closure) -> None:
                 "which would change a copy and lose the result",
                 "Return the result from the task, and collect it in the parent.",
             )
+
+
+def task_risks(check: Check, node: Closure) -> Iterator[str]:
+    """The changes that cannot be ruled out. A process or a loader has copies under fork too."""
+    program = check.program
+    if not program.may_have(Effect.RUNS):
+        return
+    search = program.flow.find([start_at(node)], [Sink.RUN], PROVEN)
+    runs = program.flow.uses(start_at(node)).in_full().get(Sink.RUN, ()) if search.seen else ()
+    calls = [run.node for run in runs if Effect.INHERITS not in run.effect]
+    unused = inner_scope(node).returns if any(map(_is_dropped, calls)) else []
+    for name, reads in _copied(check, node, calls) if calls else ():
+        if change := next(possible_changes(program, reads, unused=unused), None):
+            yield f"{check.where(change)} may change `{name}`, of which a worker has only a copy"
+            return
+
+
+def _is_dropped(result: ast.AST) -> bool:
+    """Also by a statement such as `list(tqdm(pool.imap(...)))`."""
+    while (call := receiving_call(result)) and last_name(call) in ("list", "tuple", "tqdm"):
+        result = call
+    return isinstance(parent(result), ast.Expr)
+
+
+def _copied(
+    check: Check, node: Closure, calls: list[ast.AST]
+) -> Iterator[tuple[str, Sequence[ast.AST]]]:
+    """What the task shares with its parent or with other tasks, and where it reads that."""
+    program = check.program
+    functions = reachable(program, inner_scope(node)).in_full()
+    helpers = (f.node for f in functions if isinstance(f.node, Closure) and f.free)
+    inherited = [c for f in helpers for c in captures_of(f) if c.variable.scope not in functions]
+    for capture in [*outer_variables(node), *inherited]:
+        if not _is_code(capture.variable):
+            yield capture.name, capture.uses
+    is_item_kept = any(_outlives(check, call, call, {node}) for call in calls)
+    for parameter in all_parameters(node):
+        default = defaults_of(node).get(parameter)
+        if isinstance(default, ast.Name | ast.Attribute | ast.Subscript) or is_item_kept:
+            yield parameter.arg, reads_reached(parameter)
+    for variable, use in (each for f in functions for each in state_used_by(program, f)):
+        is_own = all(_is_inside(read, functions) for read in _reads(check, variable))
+        if is_load(use) and (not is_own or holds_a_generator(program, use)):
+            yield variable.name, [use]
+
+
+def _outlives(check: Check, given: ast.AST, call: ast.AST, seen: set[ast.AST]) -> bool:
+    """Whether other code may see, after the call, an object that the expression gives to it."""
+    if given in seen or last_name(given) in _COPYING:
+        return False
+    seen.add(given)
+    if not isinstance(given, ast.Name):
+        parts = list(ast.iter_child_nodes(given))
+        if given is call and isinstance(given, ast.Call):
+            parts.remove(given.func)  # the pool
+        return any(_outlives(check, part, call, seen) for part in parts)
+    bindings = reaching_bindings(given) if is_load(given) else []
+    bindings = [b for b in bindings if not isinstance(b, Def | ast.ClassDef)]
+    if not bindings or call_of(given) or is_immutable(check.program, given):
+        return False
+    if is_module(check.program, given):
+        return False
+    is_bound = last_name(receiving_call(given) or given) in ("partial", "repeat")
+    if is_bound or any(_is_one_generator(check, binding) for binding in bindings):
+        return True  # all tasks share it
+    position, loops = (
+        module_of(call).position,
+        [a for a in ancestors(call) if isinstance(a, _LOOPS)],
+    )
+    for binding in bindings:
+        source = assigned_value(binding) or whole_given(binding)
+        if isinstance(source, ast.Lambda):
+            continue
+        if not source or enclosing_function(binding) is not enclosing_function(call):
+            return True
+        if is_within(given, call) and not all(is_within(binding, loop) for loop in loops):
+            return True
+        for read in (read for read in reads_reached(binding) if not is_within(read, call)):
+            is_elsewhere = enclosing_function(read) is not enclosing_function(call)
+            if is_elsewhere or position(read) > position(call):
+                return True
+            added = method_call_on(read)
+            if added and any(_outlives(check, each, call, seen) for each in added[1].args):
+                return True
+        if _outlives(check, source, call, seen):
+            return True
+    return False
+
+
+def _is_one_generator(check: Check, binding: ast.AST) -> bool:
+    value = assigned_value(binding)
+    return isinstance(value, ast.Call) and holds_a_generator(check.program, value)
 
 
 def changes_outside(check: Check, node: Closure) -> list[tuple[str, ast.AST | None]]:
@@ -102,5 +212,8 @@ def _change_of(check: Check, capture: Capture) -> ast.AST | None:
     for use in capture.uses:
         if not is_load(use):
             return use
-    is_code = all(isinstance(b, ast.alias | Def | ast.ClassDef) for b in capture.variable.bindings)
-    return None if is_code else Mutation(check.program).among(capture.uses)
+    return None if _is_code(capture.variable) else Mutation(check.program).among(capture.uses)
+
+
+def _is_code(variable: Variable) -> bool:
+    return all(isinstance(b, ast.alias | Def | ast.ClassDef) for b in variable.bindings)

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from picklefix.analysis.flow.model import HELD, INSTANCES, Point, Sink, State
 from picklefix.analysis.flow.search import PROVEN, start_at
 from picklefix.analysis.project.classes import has_recipe
-from picklefix.analysis.syntax.captures import runs_once
+from picklefix.analysis.syntax.captures import captures_of, runs_once
 from picklefix.analysis.syntax.nodes import (
     Def,
     ancestors,
@@ -29,6 +29,7 @@ from picklefix.analysis.syntax.scopes import (
     scope_of,
 )
 from picklefix.analysis.values.mutation import Mutation
+from picklefix.analysis.values.possible_changes import possible_changes
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.hazards import hazard
 from picklefix.refactor.hoist.tasks import changes_outside
@@ -108,13 +109,7 @@ def require_importable(check: Check, starts: Sequence[State]) -> None:
 
 def require_unshared_task(check: Check, cls: Scope, starts: Sequence[State]) -> None:
     """In a worker, a task changes a copy: a loud error would become a silently wrong result."""
-    route = hazard(check, starts, [Sink.RUN], trusted=PROVEN)
-    if not route or last_name(route.event.node) == "Process":
-        return
-    entries = {"__call__", *(last_name(edge.node) for edge in route.edges if edge.node)}
-    for method in methods_of(cls):
-        if method.name not in entries:
-            continue
+    for method in _run_as_tasks(check, cls, starts):
         assert isinstance(method.node, Def)
         others = (change for _, change in changes_outside(check, method.node) if change)
         if change := Mutation(check.program).made_by(method) or next(others, None):
@@ -122,6 +117,24 @@ def require_unshared_task(check: Check, cls: Scope, starts: Sequence[State]) -> 
                 f"it runs in a worker process, where {check.where(change)} would change a copy",
                 "Return the results from the task, and collect them in the parent.",
             )
+
+
+def task_risks(check: Check, cls: Scope, starts: Sequence[State]) -> list[str]:
+    """The changes to an instance, or to what its methods capture, that cannot be ruled out."""
+    methods = _run_as_tasks(check, cls, starts)
+    reads: list[ast.AST] = [read for method in methods for read in receiver_reads(method)]
+    assert isinstance(cls.node, ast.ClassDef)
+    reads += [use for each in captures_of(cls.node) for use in each.uses] if methods else []
+    change = next(possible_changes(check.program, reads), None)
+    return [f"{check.where(change)} may change what a worker has only a copy of"] if change else []
+
+
+def _run_as_tasks(check: Check, cls: Scope, starts: Sequence[State]) -> list[Scope]:
+    route = hazard(check, starts, [Sink.RUN], trusted=PROVEN)
+    if not route or last_name(route.event.node) == "Process":
+        return []
+    entries = {"__call__", *(last_name(edge.node) for edge in route.edges if edge.node)}
+    return [method for method in methods_of(cls) if method.name in entries]
 
 
 def sharing_risks(check: Check, node: ast.ClassDef | ast.Call) -> Iterator[str]:

@@ -62,7 +62,7 @@ def _best_plan(check: Check, node: ast.ClassDef) -> Fix:
 def _remade(check: Check, move: _ClassMove) -> Fix | None:
     is_stuck = move.is_name_reused() or move.globals_that_workers_lack()
     fix = None if is_stuck else plan_remaking(check, move.node)
-    risks = [fix.risk, *move.saving_risks()] if fix else []
+    risks = [fix.risk, *move.saving_risks(), *move.task_risks()] if fix else []
     return fix and replace(fix, risk="; ".join(filter(None, risks)))
 
 
@@ -94,7 +94,7 @@ class _ClassMove:
         for capture in self.globals_that_workers_lack():
             self._provide_global(capture)
         self.needs.risks += class_uses.sharing_risks(check, node)
-        self.needs.risks += self.saving_risks()
+        self.needs.risks += self.saving_risks() + self.task_risks()
         warning, unloadable = hoist_warning(check, self.instances)
         self.needs.risks += unloadable
         name = self._name()
@@ -113,6 +113,9 @@ class _ClassMove:
             raise NoFix(f"`{node.name}` would mean something else at module level", MOVE_IT)
         if self.variable.is_global and self.variable.bindings != [node]:
             raise NoFix(f"`{node.name}` has another meaning in this module", MOVE_IT)
+
+    def task_risks(self) -> list[str]:
+        return class_uses.task_risks(self.check, inner_scope(self.node), self.instances)
 
     def saving_risks(self) -> list[str]:
         """What goes by the failure to pickle it today."""

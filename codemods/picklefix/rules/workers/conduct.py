@@ -30,6 +30,7 @@ from picklefix.analysis.syntax.scopes import module_of
 from picklefix.analysis.values.module_state import defining
 from picklefix.frameworks.schema import Conduct
 
+ONLY_ONCE = Conduct.WRITES | Conduct.VARIES | Conduct.DRAWS | Conduct.SHARES
 _ORDERING_CALLS = {"list", "tuple", "enumerate", "zip", "iter", "join", "array", "map", "fromkeys"}
 _ORDERLESS_CALLS = {"sorted", "set", "frozenset", "len", "min", "max", "any", "all"}
 _SET_MAKERS = ("builtins.set()", "builtins.frozenset()")

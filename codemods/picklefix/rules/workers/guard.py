@@ -7,7 +7,6 @@ inside and is handed over.
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Iterator
 from itertools import groupby
 
@@ -16,7 +15,6 @@ from picklefix.analysis.syntax.nodes import (
     Comprehension,
     Def,
     Loop,
-    decorator_names,
     is_within,
     last_name,
     top_statement,
@@ -30,22 +28,19 @@ from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.hazards import sent_route
 from picklefix.refactor.replacing import must_come_first, whole_span
 from picklefix.rules.workers import handover
-from picklefix.rules.workers.conduct import conduct_of
+from picklefix.rules.workers.conduct import ONLY_ONCE, conduct_of
 from picklefix.rules.workers.launches import STOPGAP, Launch, sets_start_method
+from picklefix.rules.workers.loaders import possible_loader
 from picklefix.rules.workers.needs import Need, continued_generator, is_set_by, reads_in
 from picklefix.rules.workers.order import may_precede
-from picklefix.rules.workers.reach import ReachedCode
+from picklefix.rules.workers.parent_state import ParentState, may_be_a_setting
 from picklefix.rules.workers.script import Script, is_guard
 from picklefix.rules.workers.steps import Step, is_code, steps_of, writers_of
-from picklefix.rules.workers.tasks import initializer_code, packages_used, possible_worker_code
+from picklefix.rules.workers.tasks import initializer_code, possible_worker_code
 
 GIVE_A_SEED = f"Give each task a seed or a generator of its own. {STOPGAP}"
 _SETTINGS = Conduct.SETS | Conduct.TUNES
-_ONLY_ONCE = Conduct.WRITES | Conduct.VARIES | Conduct.DRAWS | Conduct.SHARES
 _DOUBTFUL = Conduct.ACTS | Conduct.UNKNOWN
-_SETTER = re.compile(
-    r"(?i)set|use|able|conf|init|regist|patch|install|default|option|allow|load|create|mode|prec"
-)
 _LOOPS = Loop | Comprehension
 _FIND_NAMES = {"builtins.globals", "builtins.eval", "builtins.exec"}
 
@@ -66,7 +61,7 @@ def plan_guard_of(check: Check, calls: list[ast.Call], whole: Script) -> Fix:
             "Move the call of `set_start_method` under the guard.",
         )
     blocks = tuple(IndentBlock(_span(check, [step])) for step in steps)
-    return Fix('Put it under `if __name__ == "__main__":`.', "", blocks)
+    return Fix('Put it under `if __name__ == "__main__":`.', "".join(_loader_risks(check)), blocks)
 
 
 def _require_a_script(check: Check) -> None:
@@ -77,6 +72,11 @@ def _require_a_script(check: Check) -> None:
             f"{user} imports this file, and would lose what goes under a guard",
             f"Move that code into a function, and call it under the main script's guard. {STOPGAP}",
         )
+
+
+def _loader_risks(check: Check) -> Iterator[str]:
+    if loader := possible_loader(check.program, check.module):
+        yield f"{check.where(loader)} may run this file, and would lose what goes under a guard"
 
 
 def _span(check: Check, steps: list[Step]) -> Span:
@@ -116,7 +116,7 @@ class _Planner:
         if step in self._starts or step in self._handing or is_guard(step.statements[0]):
             return True
         calls = step.reach.calls()
-        return bool(step.conduct & _ONLY_ONCE) or any(
+        return bool(step.conduct & ONLY_ONCE) or any(
             sets_start_method(self._program, call) for call in calls
         )
 
@@ -145,11 +145,22 @@ class _Planner:
             handed = handover.hand_over(self._check, launch, needs[launch], before, self._is_inside)
             changes += [change for change in handed.changes if change not in changes]
             self._risks += handed.risks
+        self._risks += self._left_in_the_parent(needs)
+        self._risks += _loader_risks(self._check)
         self._risks += self._as_a_library({n.variable for each in needs.values() for n in each})
         names = dict.fromkeys(f"`{need.variable.name}`" for each in needs.values() for need in each)
         description = 'Put what only the parent should run under `if __name__ == "__main__":`'
         description += f", and hand {', '.join(names)} to the workers." if names else "."
         return Fix(description, "; ".join(dict.fromkeys(self._risks)), tuple(changes))
+
+    def _left_in_the_parent(self, needs: dict[Launch, list[Need]]) -> Iterator[str]:
+        inside = [step for step in self._steps if step not in self._outside]
+        skipped = [node for step in inside for node in step.reach.nodes]
+        guarded = [n for step in inside if is_guard(step.statements[0]) for n in step.reach.nodes]
+        for launch, handed in needs.items():
+            state = ParentState(self._check, launch, skipped)
+            yield from state.risks({need.variable for need in handed})
+            yield from ParentState(self._check, launch, guarded).settings()
 
     def _as_a_library(self, handed: set[Variable]) -> Iterator[str]:
         """The file may be there to be imported, by code that is not seen."""
@@ -201,7 +212,6 @@ class _Planner:
                 outermost = variable_of([*function.chain()][-1].node)
                 if sum(outermost in w.binds and w.is_definition for w in self._steps) > 1:
                     self._require_one_definition(outermost)
-        self._risks += self._warm_caches(code)
         for call in code.calls():
             if module_of(call) is check.module and _FIND_NAMES & {*program.names(call.func)}:
                 self._risks.append(
@@ -221,15 +231,6 @@ class _Planner:
                 elif writers[0].index <= last and self._must_hand_over(launch, need, variable):
                     handed.append(need._replace(is_changed_in_place=self._is_changed(variable)))
         return handed
-
-    def _warm_caches(self, code: ReachedCode) -> Iterator[str]:
-        """A forked worker inherits what the parent has put into a function's cache."""
-        for function in code.entered:
-            is_cached = any("cache" in name for name in decorator_names(function.node))
-            if is_cached and function in self._whole.running.entered:
-                nodes = ReachedCode(self._program, functions=[(function, function.node)]).nodes
-                if any(conduct_of(self._program, node) & _ONLY_ONCE for node in nodes):
-                    yield f"a spawned worker would compute its own result of `{function.name}`"
 
     def _is_changed(self, variable: Variable) -> bool:
         return any(variable in step.changes for step in self._writers[variable])
@@ -318,20 +319,13 @@ class _Planner:
             where = self._check.where(node)
             if Conduct.SETS in conduct_of(self._program, node):
                 self._risks.append(f"a spawned worker would not have the setting of {where}")
-            elif not self._may_be_a_setting(node):
+            elif not any(may_be_a_setting(self._program, each, node) for each in self._starting):
                 continue
             elif self._can_repeat_all_but(step, node):
                 self._outside.update(self._with_inputs([step]))
                 self._risks.append(f"each worker would repeat {where}, which may be a setting")
             else:
                 self._risks.append(f"a spawned worker would skip {where}, which may be a setting")
-
-    def _may_be_a_setting(self, call: ast.AST) -> bool:
-        """An unknown call of another library: by its name, or because the workers use that one."""
-        program = self._program
-        used = {package for launch in self._starting for package in packages_used(program, launch)}
-        names = program.names(call.func) if isinstance(call, ast.Call) else []
-        return any(name.partition(".")[0] in used or _SETTER.search(name) for name in names)
 
     def _concerns_workers(self, step: Step, node: ast.AST) -> bool:
         """Not what they run themselves, nor what follows the last start."""

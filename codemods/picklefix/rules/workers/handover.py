@@ -30,6 +30,7 @@ from picklefix.refactor import replacing
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.imports import import_line, imported_name
 from picklefix.refactor.naming.free_names import free_name
+from picklefix.rules.workers.copies import copy_risks
 from picklefix.rules.workers.launches import STOPGAP, Launch, named_method, sets_start_method
 from picklefix.rules.workers.needs import Need, shared_makers
 from picklefix.rules.workers.options import may_hide
@@ -63,7 +64,8 @@ def hand_over(
     writer = _Writer(check, launch, before)
     for need in needs:
         writer.add(need)
-    return Handover(writer.finished(), list(_risks(check, launch)))
+    doubts = (risk for need in needs for risk in copy_risks(check, need))
+    return Handover(writer.finished(), [*_risks(check, launch), *dict.fromkeys(doubts)])
 
 
 def require_room(check: Check, launch: Launch, need: Need) -> None:

@@ -20,6 +20,7 @@ from picklefix.rules.workers.guard import GIVE_A_SEED
 from picklefix.rules.workers.handover import hand_over
 from picklefix.rules.workers.launches import Launch
 from picklefix.rules.workers.needs import Stale, continued_generator, stale_reads
+from picklefix.rules.workers.parent_state import ParentState, after_import
 from picklefix.rules.workers.script import Script
 from picklefix.rules.workers.sites import launches_in, screen
 from picklefix.rules.workers.tasks import worker_code
@@ -92,11 +93,18 @@ def _plan(check: Check, launch: Launch, stale: list[Stale]) -> Fix:
             f"spawned workers would compute with the parent's {_listed(silent)}, as forked ones "
             "do, and no longer with their own",
         )
+    skipped = after_import(check.program, launch)
+    whole = Script(check.program, check.module, guarded=True).running
+    for code in (skipped, whole):
+        if draw := continued_generator(check.program, launch, code):
+            risks.append(f"spawned workers would draw other numbers at {check.where(draw)}")
+    state = ParentState(check, launch, skipped.nodes)
+    risks += [*state.settings(), *state.risks({each.need.variable for each in stale})]
     # A task that is hoisted may get the values as arguments, and then needs no more.
     entered = (f for f in worker_code(check.program, launch).entered if f.module is check.module)
     changes += [Wait(check.module.span(function.node)) for function in entered]
     description = f"Hand {_listed(stale)} to each worker as it starts."
-    return Fix(description, "; ".join(risks), tuple(changes))
+    return Fix(description, "; ".join(dict.fromkeys(risks)), tuple(changes))
 
 
 def _of_generators(check: Check, site: ast.AST, launch: Launch) -> Iterator[Candidate]:
