@@ -52,7 +52,8 @@ def _patch_spawn(module: Any) -> None:
         return data
 
     module.get_preparation_data = disguise(get_preparation_data, prepare)
-    module._main = watched(module._main, _release_parent)
+    is_windows = sys.platform == "win32"
+    module._main = _draining(module._main) if is_windows else watched(module._main, _release_parent)
     for name in ("_fixup_main_from_name", "_fixup_main_from_path"):
         setattr(module, name, watched(getattr(module, name), _script_failed))
 
@@ -64,7 +65,7 @@ def _script_failed(error: BaseException, script: str) -> None:
 
 def _release_parent(error: BaseException, pipe: int, same_pipe: int) -> None:
     """Read what the parent still has to send, or it would hang in `start()` on a full pipe."""
-    if sys.platform != "win32" and not isinstance(error, KeyboardInterrupt):
+    if not isinstance(error, KeyboardInterrupt):
         import select
 
         try:
@@ -72,6 +73,24 @@ def _release_parent(error: BaseException, pipe: int, same_pipe: int) -> None:
                 pass
         except (OSError, ValueError):
             return
+
+
+def _draining(main: Function) -> Any:
+    """The same on Windows, where a worker gets one descriptor and the parent closes its end."""
+
+    def wrapper(pipe: int, parent: int) -> Any:
+        same_pipe = os.dup(pipe)
+        try:
+            return main(pipe, parent)
+        except BaseException as error:
+            hide_frame(error)
+            while not isinstance(error, KeyboardInterrupt) and os.read(same_pipe, 1 << 20):
+                pass
+            raise
+        finally:
+            os.close(same_pipe)
+
+    return disguise(wrapper, main)
 
 
 def _delivering(original: Function) -> Any:
