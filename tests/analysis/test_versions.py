@@ -141,3 +141,11 @@ def test_signs_in_the_source(tmp_path, code, words):
     write_files(tmp_path, {"model.py": SIGNS.format(code)})
     (finding,) = engine.run([tmp_path]).findings
     assert finding.message.startswith(words)
+
+
+def test_a_sign_elsewhere_in_the_package_is_a_hint(tmp_path):
+    files = {"__init__.py": "", "model.py": SIGNS.format("pass")}
+    files["old.py"] = "import keras\nkeras.optimizers.Adam(lr=1)\n"
+    write_files(tmp_path / "nets", files)
+    (finding,) = engine.run([tmp_path]).findings
+    assert finding.message.startswith("On Keras 2 (old.py is written for it; set keras-version")

@@ -31,6 +31,10 @@ if TYPE_CHECKING:
 
 _ASKS_THE_VERSION = re.compile(r"(?i)version|keras|legacy|tf_?[12]|hasattr")
 _TENSORFLOW_FUNCTION = re.compile(r"tensorflow\.(?:(?:math|nn|linalg|image|signal)\.)?[a-z]\w*")
+_KERAS_OPS = re.compile(r"keras\.ops\b|from +keras +import .*\bops\b")
+_MAY_SHOW_KERAS_2 = re.compile(
+    r"Input *\(|\blr *=|add_weight|_generator|backend|legacy|experimental"
+)
 _TAKES_ANYTHING = ("is_tensor", "print", "function")
 
 
@@ -39,7 +43,7 @@ def keras_version(
 ) -> KerasVersion:
     """What the project declares; else what this file shows, or the files that import it.
 
-    One package can hold models for both versions, so no other file counts.
+    One package can hold models for both versions, so its other files only give a hint.
     """
     declared = versions.keras(spelling)
     if not declared.is_assumed:
@@ -47,10 +51,31 @@ def keras_version(
     signs = _signs(program, module) or program.once(
         (module, "signs of importers"), partial(_signs_of_importers, program, module)
     )
+    if not signs and not declared.reason and (other := _keras_2_neighbour(program, module)):
+        return KerasVersion(2, f"{other.path.name} is written for it", is_hinted=True)
     if len(signs) != 1:
         return declared
     ((major, sign),) = signs.items()
     return KerasVersion(major, f"the code uses {sign}")
+
+
+def _keras_2_neighbour(program: Program, module: Module) -> Module | None:
+    """A file of the same package with a sign of Keras 2, if none seems to use Keras 3."""
+    project, folder = program.project, module.path.parent
+    if str(folder / "__init__.py") not in project.contents:
+        return None
+    while str(folder.parent / "__init__.py") in project.contents and folder != folder.parent:
+        folder = folder.parent
+
+    def compute() -> Module | None:
+        inside = set(project.paths_under(str(folder)))
+        others = project.modules(p for p in project.paths_mentioning("keras") if p in inside)
+        if any(other.search(_KERAS_OPS) for other in others):
+            return None
+        likely = (other for other in others if other.search(_MAY_SHOW_KERAS_2))
+        return next((other for other in likely if 2 in _signs(program, other)), None)
+
+    return program.once((folder, "keras 2 neighbour"), compute)
 
 
 def _signs_of_importers(program: Program, module: Module) -> dict[int, str]:

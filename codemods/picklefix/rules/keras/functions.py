@@ -28,6 +28,8 @@ from picklefix.rules.keras.registration import loader_advice, names_at, registra
 from picklefix.rules.keras.sites import LOSS, METRIC, UNCONFIGURED, Site, Use
 from picklefix.rules.keras.tensors import may_be_symbolic
 
+_STILL_CODE = " On Keras 2, a `.keras` file with any `Lambda` loads only with `safe_mode=False`."
+
 
 def plan_function(check: Check, node: Closure, uses: Sequence[Use]) -> Fix:
     """The first of `uses` is one where the function fails."""
@@ -98,7 +100,7 @@ def _bind_defaults(check: Check, node: Closure, free: FreeValues) -> Fix:
     renames = free.renames
     defaults = tuple((name, spelled) for spelled, name in renames.items())
     change = BindDefaults(check.module.span(node), defaults, False, tuple(renames.items()))
-    description = f"Bind {_listed(renames)} as default arguments."
+    description = f"Bind {_listed(renames)} as default arguments.{_STILL_CODE}"
     return Fix(description, "; ".join(free.risks), (change,))
 
 
@@ -136,6 +138,7 @@ def _hoist(
     )
     types = annotations_for(check, node, dict.fromkeys([*free.data, inputs.parameter]), before)
     hoist, imports = annotated(hoist, types), [*imports, *types.imports]
+    may_stay_code = site.saves_like_a_lambda and (site.is_keras_2 or site.version.is_assumed)
     if by_factory:
         uses = [factories.forwarding(check, node, name, free)]
         uses += [rewiring.with_arguments(check, s, name, given) for s, given in by_factory.items()]
@@ -144,7 +147,7 @@ def _hoist(
     else:
         uses = rewiring.renamed(check, node, name)
     return Fix(
-        _description(check, hoist, arguments, free),
+        _description(check, hoist, arguments, free) + _STILL_CODE * may_stay_code,
         "; ".join([*free.risks, *_log_risks(check, sites)]),
         (*helpers, hoist, *imports, *uses, *inputs.changes),
     )
