@@ -19,14 +19,41 @@ from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
-from picklefix.analysis.flow.model import HELD, INSTANCES, CallString, Edge, Point, State, frame_of
+from picklefix.analysis.flow.model import (
+    HELD,
+    INSTANCES,
+    RESULT,
+    CallString,
+    Edge,
+    Point,
+    State,
+    Trust,
+    frame_of,
+)
 from picklefix.analysis.project.annotations import alternatives
 from picklefix.analysis.project.symbols import Class, External, Function, Instance, Value, Values
 from picklefix.analysis.syntax.arguments import argument_for, has_unpacking
-from picklefix.analysis.syntax.conditions import is_ruled_out
+from picklefix.analysis.syntax.conditions import earlier_statements, is_ruled_out, outcome
 from picklefix.analysis.syntax.control import reaching_bindings
-from picklefix.analysis.syntax.nodes import Def, assigned_value, defaults_of, function_of, is_none
-from picklefix.analysis.syntax.scopes import Scope, is_linked, module_of, scope_of, variable_of
+from picklefix.analysis.syntax.nodes import (
+    Closure,
+    Def,
+    assigned_value,
+    decorator_names,
+    defaults_of,
+    function_of,
+    is_none,
+    parent,
+    positional_parameters,
+)
+from picklefix.analysis.syntax.scopes import (
+    Scope,
+    inner_scope,
+    is_linked,
+    module_of,
+    scope_of,
+    variable_of,
+)
 
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
@@ -35,10 +62,86 @@ _ON_THE_STACK = (Point.EXPRESSION, Point.TARGET, Point.BINDING, Point.DEFINITION
 _INSTANCE_POINTS = (Point.SOME_INSTANCE, Point.EVERY_INSTANCE)
 # A class can be an instance of these without inheriting from them.
 _STRUCTURAL = ("collections.abc.", "typing.", "numbers.", "os.PathLike", "builtins.object")
+_ACCESSORS = ("property", "getter", "setter", "deleter")
+_LOWER_CASE_CLASSES = ("collections.defaultdict",)
+# What a test of its one argument gives for a lambda or def.
+_OF_A_FUNCTION = {
+    "builtins.callable": True,
+    "inspect.isfunction": True,
+    "inspect.isroutine": True,
+    "inspect.ismethod": False,
+    "inspect.isclass": False,
+}
 
 
 def infeasible_edge(program: Program, culprit: ast.AST, edges: Sequence[Edge]) -> Edge | None:
-    return _in_a_closed_branch(program, culprit, edges) or _to_another_caller(program, edges)
+    return (
+        _in_a_closed_branch(program, culprit, edges)
+        or _to_another_caller(program, edges)
+        or _to_a_call_with_the_argument(program, culprit, edges)
+        or _through_a_class(culprit, edges)
+    )
+
+
+def _through_a_class(culprit: ast.AST, edges: Sequence[Edge]) -> Edge | None:
+    """An instance does not hold its class, and reading a property does not give its functions."""
+    is_accessor = not decorator_names(culprit).isdisjoint(_ACCESSORS)
+    for edge in edges:
+        point, subject, path, _ = edge.state
+        if point is Point.INSERTED and getattr(subject, "attr", "") == "__class__":
+            return edge
+        if point is Point.FIELD and is_accessor and not path:
+            return edge
+    return None
+
+
+def _to_a_call_with_the_argument(
+    program: Program, culprit: ast.AST, edges: Sequence[Edge]
+) -> Edge | None:
+    """What a decorator returns under `if fn is None:` does not reach a call that gives `fn`."""
+    reads = variable_of(culprit).reads if isinstance(culprit, Def) else [culprit]
+    if len(reads) != 1 or not isinstance(parent(reads[0]), ast.Return):
+        return None
+    scope = scope_of(reads[0])
+    for before, edge in pairwise(edges):
+        if before.state.path != (RESULT,) or not edge.state.is_bare:
+            continue
+        callee, after = before.state.subject, edge.state.subject
+        call = after if isinstance(after, ast.Call) else None
+        match program.values(callee) if call or edge.trust is Trust.DECORATED else ():
+            case [Function() as function] if function.scope is scope:
+                decide = partial(_by_presence, program, culprit, function, call)
+                return edge if is_ruled_out(reads[0], decide) else None
+        break
+    return None
+
+
+def _by_presence(
+    program: Program, culprit: ast.AST, callee: Function, call: ast.Call | None, test: ast.expr
+) -> bool | None:
+    """Decides a test of a parameter that is given a function. With no call, `@` gives it."""
+    match test:
+        case ast.Compare(ast.Name() as tested, [ast.Is() | ast.IsNot() as operator], [other]):
+            result = isinstance(operator, ast.IsNot) if is_none(other) else None
+        case ast.Call(ast.Name("callable"), [ast.Name() as tested]) | (ast.Name() as tested):
+            result = True
+        case _:
+            return None
+    function, shift = callee.scope.node, int(callee.bound)
+    bindings = reaching_bindings(tested)
+    if len(bindings) != 1 or not isinstance(function, Def):
+        return None
+    if not isinstance(parameter := bindings[0], ast.arg) or function_of(parameter) is not function:
+        return None
+    if not call:
+        return result if [parameter] == positional_parameters(function)[shift:][:1] else None
+    given = argument_for(call, parameter, function, shift)
+    # The returned decorator calls back with what it decorates.
+    own = positional_parameters(culprit)[:1] if isinstance(culprit, Closure) else []
+    if isinstance(given, ast.Name) and own and reaching_bindings(given) == own:
+        return result
+    values = program.values(given) if given else ()
+    return result if values and all(isinstance(v, Function | Class) for v in values) else None
 
 
 def _to_another_caller(program: Program, edges: Sequence[Edge]) -> Edge | None:
@@ -77,7 +180,7 @@ def _in_a_closed_branch(program: Program, culprit: ast.AST, edges: Sequence[Edge
         if state.point is Point.EXPRESSION and isinstance(state.subject, ast.Name):
             binding = before.subject if before.point is Point.BINDING else None
             facts = _Facts(program, culprit, state, binding, holder)
-            if is_ruled_out(state.subject, facts.decide):
+            if is_ruled_out(state.subject, facts.decide) or facts.is_replaced(state.subject):
                 return edge
         before = state
     return None
@@ -87,6 +190,8 @@ def _holder_after(program: Program, before: State, edge: Edge, holder: Values) -
     point, subject, path, _ = edge.state
     if point in _INSTANCE_POINTS or not edge.state.is_holder:
         return ()
+    if point is Point.DEFINITION and path == HELD and _is_plain_function(subject):
+        return (Function(inner_scope(subject)),)
     if point in (Point.DEFINITION, Point.INSERTED):
         return () if path == HELD else holder
     if point is not Point.EXPRESSION or path != HELD or before.point is Point.RETURN:
@@ -95,11 +200,19 @@ def _holder_after(program: Program, before: State, edge: Edge, holder: Values) -
         return () if isinstance(subject, ast.Attribute) and before.path == HELD else holder
     callees = program.values(subject.func)
     is_made = all(isinstance(callee, Class) or _is_external_class(callee) for callee in callees)
-    return program.values(subject) if is_made else ()
+    if is_made:
+        return program.values(subject)
+    is_returned = before.subject is subject.func and before.path == (RESULT, *HELD)
+    return holder if is_returned else ()
+
+
+def _is_plain_function(node: ast.AST) -> bool:
+    return isinstance(node, Closure) and not decorator_names(node)
 
 
 def _is_external_class(value: Value) -> bool:
-    return isinstance(value, External) and value.name.rpartition(".")[2][:1].isupper()
+    name = value.name if isinstance(value, External) else ""
+    return name.rpartition(".")[2][:1].isupper() or name in _LOWER_CASE_CLASSES
 
 
 class _Facts:
@@ -126,8 +239,36 @@ class _Facts:
                 return (given.value == other) is isinstance(operator, ast.Eq) if given else None
             case ast.Call(ast.Name("isinstance"), [tested, types]) if self._has_the_value(tested):
                 return self._is_instance(types)
+            case ast.Call(function, [tested]) if self._is_function and self._has_the_value(tested):
+                names = self._program.names(function)
+                return _OF_A_FUNCTION.get(names[0]) if len(names) == 1 else None
         given = self._given(test, self._state.context)
         return bool(given.value) if given else None
+
+    def is_replaced(self, read: ast.Name) -> bool:
+        """Whether a branch that the value must take rebinds it: `if callable(x): x = x()`."""
+        variable = variable_of(read)
+        if len(variable.bindings) < 2 or variable.is_global or not self._binding:
+            return False
+        for branch in earlier_statements(read):
+            if not isinstance(branch, ast.If) or not self._is_bound_before(branch):
+                continue
+            if (taken := outcome(branch.test, self.decide)) is not None:
+                block = branch.body if taken else branch.orelse
+                if any(parent(b) in block and assigned_value(b) for b in variable.bindings):
+                    return True
+        return False
+
+    @property
+    def _is_function(self) -> bool:
+        if self._state.is_bare:
+            return _is_plain_function(self._culprit)
+        is_known = self._state.path == HELD and bool(self._holder)
+        return is_known and all(isinstance(value, Function) for value in self._holder)
+
+    def _is_bound_before(self, node: ast.AST) -> bool:
+        position = module_of(node).position
+        return self._binding is not None and position(self._binding) < position(node)
 
     def _decide_by_arguments(self, test: ast.expr) -> bool | None:
         names = (node for node in ast.walk(test) if isinstance(node, ast.Name))
@@ -139,8 +280,7 @@ class _Facts:
             return False
         # In a loop, a binding after the test reaches it too, but with the value of the last turn.
         is_in_clause = scope_of(binding).kind == "comprehension"
-        position = module_of(node).position
-        return is_in_clause or position(binding) < position(node)
+        return is_in_clause or self._is_bound_before(node)
 
     def _is_same(self, left: ast.expr, right: ast.expr) -> bool | None:
         if self._has_the_value(left):

@@ -41,6 +41,14 @@ def conditions_of(node: ast.AST) -> Iterator[tuple[ast.expr, bool]]:
         node = above
 
 
+def earlier_statements(node: ast.AST) -> Iterator[ast.stmt]:
+    """Those of the node's function that have run to their end whenever it is reached."""
+    while not isinstance(node, ast.Module | Closure | ast.ClassDef):
+        if isinstance(node, ast.stmt):
+            yield from block_of(node)[: index_in_block(node)]
+        node = parent(node)
+
+
 def _passed(statement: ast.stmt) -> Iterator[tuple[ast.expr, bool]]:
     """What is known of the code that goes on after the statement."""
     if isinstance(statement, ast.Assert):
