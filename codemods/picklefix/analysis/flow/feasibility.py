@@ -33,7 +33,12 @@ from picklefix.analysis.flow.model import (
 from picklefix.analysis.project.annotations import alternatives
 from picklefix.analysis.project.symbols import Class, External, Function, Instance, Value, Values
 from picklefix.analysis.syntax.arguments import argument_for, has_unpacking
-from picklefix.analysis.syntax.conditions import earlier_statements, is_ruled_out, outcome
+from picklefix.analysis.syntax.conditions import (
+    earlier_statements,
+    is_ruled_out,
+    outcome,
+    presence_test,
+)
 from picklefix.analysis.syntax.control import reaching_bindings
 from picklefix.analysis.syntax.nodes import (
     Closure,
@@ -120,18 +125,9 @@ def _by_presence(
     program: Program, culprit: ast.AST, callee: Function, call: ast.Call | None, test: ast.expr
 ) -> bool | None:
     """Decides a test of a parameter that is given a function. With no call, `@` gives it."""
-    match test:
-        case ast.Compare(ast.Name() as tested, [ast.Is() | ast.IsNot() as operator], [other]):
-            result = isinstance(operator, ast.IsNot) if is_none(other) else None
-        case ast.Call(ast.Name("callable"), [ast.Name() as tested]) | (ast.Name() as tested):
-            result = True
-        case _:
-            return None
     function, shift = callee.scope.node, int(callee.bound)
-    bindings = reaching_bindings(tested)
-    if len(bindings) != 1 or not isinstance(function, Def):
-        return None
-    if not isinstance(parameter := bindings[0], ast.arg) or function_of(parameter) is not function:
+    parameter, result = presence_test(test)
+    if not parameter or not isinstance(function, Def) or function_of(parameter) is not function:
         return None
     if not call:
         return result if [parameter] == positional_parameters(function)[shift:][:1] else None

@@ -6,6 +6,7 @@ import ast
 from collections.abc import Callable, Iterator
 from typing import TypeGuard
 
+from picklefix.analysis.syntax.control import reaching_bindings
 from picklefix.analysis.syntax.nodes import (
     Closure,
     block_of,
@@ -80,6 +81,21 @@ def outcome(test: ast.expr, decide: Decide) -> bool | None:
 
 def is_ruled_out(node: ast.AST, decide: Decide) -> bool:
     return any(outcome(test, decide) is (not needed) for test, needed in conditions_of(node))
+
+
+def presence_test(test: ast.expr) -> tuple[ast.arg | None, bool]:
+    """The parameter in a test such as `fn is None`, and what that gives if it is a function."""
+    match test:
+        case ast.Compare(ast.Name() as name, [ast.Is() | ast.IsNot() as op], [ast.Constant(None)]):
+            result = isinstance(op, ast.IsNot)
+        case ast.Call(ast.Name("callable"), [ast.Name() as name]) | (ast.Name() as name):
+            result = True
+        case _:
+            return None, False
+    match reaching_bindings(name):
+        case [ast.arg() as parameter]:
+            return parameter, result
+    return None, False
 
 
 def known_text(node: ast.expr) -> str | None:

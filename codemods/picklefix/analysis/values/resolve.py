@@ -28,6 +28,7 @@ from picklefix.analysis.project.symbols import (
     external_names,
 )
 from picklefix.analysis.syntax.arguments import argument, argument_for, has_unpacking
+from picklefix.analysis.syntax.conditions import is_ruled_out, presence_test
 from picklefix.analysis.syntax.control import reaching_bindings
 from picklefix.analysis.syntax.modules import Module
 from picklefix.analysis.syntax.nodes import (
@@ -40,6 +41,7 @@ from picklefix.analysis.syntax.nodes import (
     function_of,
     getattr_name,
     parent,
+    positional_parameters,
     targets_of,
     walk_body,
 )
@@ -363,12 +365,30 @@ class Resolver:
             yield from annotated_values(
                 self, getattr(function, "returns", None), scope_of(function)
             )
-            for value in self._union(scope.returns) if scope.returns else UNKNOWN:
+            returns = self._possible_returns(callee, call)
+            for value in self._union(returns) if returns else UNKNOWN:
                 if isinstance(value, Parameter) and scope_of(value.node) is scope:
                     given = argument_for(call, value.node, function, callee.bound)
                     yield from self.values(given) if given else UNKNOWN
                 else:
                     yield value
+
+    def _possible_returns(self, callee: Function, call: ast.Call) -> list[ast.expr]:
+        """A decorator that is given a function does not return from under `if fn is None:`."""
+        function, returns = callee.scope.node, callee.scope.returns
+        if len(returns) < 2 or not isinstance(function, Def) or has_unpacking(call):
+            return returns
+        first = positional_parameters(function)[callee.bound :][:1]
+        if not first or first[0] not in defaults_of(function):
+            return returns
+
+        def decide(test: ast.expr) -> bool | None:
+            parameter, result = presence_test(test)
+            given = parameter is first[0] and argument_for(call, first[0], function, callee.bound)
+            values = self.values(given) if given else ()
+            return result if values and all(isinstance(v, Function) for v in values) else None
+
+        return [value for value in returns if not is_ruled_out(value, decide)]
 
     def _is_variant(self, variant: Variant, call: ast.Call) -> bool:
         if not variant.under:
