@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
 Pairs = tuple[tuple[str, str], ...]
+# Silences a linter about `name = lambda`, and so goes with the lambda.
+ASSIGNED_LAMBDA_WAIVER = re.compile(r"[ \t]*# ?noqa: ?E731(?=[ \t]*\r?$)", re.MULTILINE)
 
 
 class Span(NamedTuple):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+import sys
 from collections.abc import Iterator
 
 from picklefix.analysis.project.imports import star_statements
@@ -14,9 +15,9 @@ from picklefix.analysis.syntax.nodes import dotted, is_private, parent
 from picklefix.analysis.syntax.scopes import Variable, scope_of, variable_of
 from picklefix.analysis.values.final_names import is_final_import
 from picklefix.analysis.values.reflection import listings_of
-from picklefix.model.plans import Import, Span
+from picklefix.model.plans import AddHelper, Change, Import, Span
 from picklefix.refactor.context import Check, NoFix
-from picklefix.refactor.replacing import must_come_first
+from picklefix.refactor.replacing import must_come_first, statement_start
 
 _COMMENT_LINES = re.compile(r"(?:[ \t]*(?:#[^\n]*)?\r?\n)*")
 _BEFORE_A_BLANK_LINE = re.compile(r"(?s).*\S[^\n]*\n(?=[ \t]*\r?\n)")
@@ -145,7 +146,22 @@ def _final_imports(check: Check) -> Iterator[tuple[str, Variable, int]]:
         if only_imports and all(program.resolver.of_binding(b) == values for b in bindings):
             end = check.module.span(parent(alias)).end
             names = (getattr(value, "name", "") for value in values)
-            yield from ((name, variable, end) for name in names if name)
+            yield from ((n, variable, end) for n in names if n and not _is_renamed(alias, n))
+
+
+def _is_renamed(alias: ast.alias, name: str) -> bool:
+    """After `Molecule = Any`, the project's word means more to a reader than it does to Python."""
+    package, _, member = name.rpartition(".")
+    return package in sys.stdlib_module_names and alias.name not in (name, member)
+
+
+def for_type_checkers(check: Check, site: ast.AST, lines: list[str], before: int) -> list[Change]:
+    """Imports that never run, below those of the file or cell."""
+    flag, imports = imported_name(check, site, "typing", "TYPE_CHECKING", before)
+    end = _header(check, before).end
+    starts = (statement_start(check, statement) for statement in check.module.tree.body)
+    place = next(start for start in starts if start >= end)
+    return [*imports, AddHelper(place, (f"if {flag}:", *(f"    {line}" for line in lines)))]
 
 
 def imported_packages(check: Check, before: int) -> set[str]:

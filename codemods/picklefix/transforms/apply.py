@@ -194,5 +194,9 @@ def _definitions(
         start = layout.comments_above(before)
         is_spaced = layout.opens_cell(start) or start in spaced
         missing = 0 if is_spaced else max(layout.gap - layout.blank_lines_before(start), 0)
-        edits.append(layout.edit(start, start, "\n" * missing + "".join(codes)))
+        code = "\n" * missing + "".join(codes)
+        if code.startswith("if ") and layout.blank_lines_before(start) > 1:
+            # Only a definition stands two lines below the imports.
+            start, code = layout.line_start(start - 1), code[:-1]
+        edits.append(layout.edit(start, start, code))
     return edits

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import libcst as cst
 
-from picklefix.model.plans import Hoist, Respelling
+from picklefix.model.plans import ASSIGNED_LAMBDA_WAIVER, Hoist, Respelling
 from picklefix.transforms import wrapping
 from picklefix.transforms.layout import Layout, on_one_line
 from picklefix.transforms.methods import styled_lines
@@ -67,8 +67,17 @@ def _signature(layout: Layout, function: cst.FunctionDef | cst.Lambda, plan: Hoi
     return Signature(layout, header)
 
 
+class _DropWaivers(cst.CSTTransformer):
+    def leave_TrailingWhitespace(
+        self, original_node: cst.TrailingWhitespace, updated_node: cst.TrailingWhitespace
+    ) -> cst.TrailingWhitespace:
+        comment = updated_node.comment
+        is_stale = comment and ASSIGNED_LAMBDA_WAIVER.fullmatch(comment.value.rstrip())
+        return cst.TrailingWhitespace(newline=updated_node.newline) if is_stale else updated_node
+
+
 def _from_lambda(layout: Layout, plan: Hoist, depth: str) -> tuple[cst.FunctionDef, Signature]:
-    node = parse_expression(layout, plan.span, cst.Lambda)
+    node = visited(parse_expression(layout, plan.span, cst.Lambda), _DropWaivers())
     body = visited(node.body, Respell(plan.respelling))
     value = _returned(layout, body, layout.indent_at(plan.span.start), depth)
     comments = comment_lines(comments_in(node.whitespace_after_lambda, node.colon))

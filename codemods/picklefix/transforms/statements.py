@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 
-from picklefix.model.plans import Edit, InsertLines, ReplaceStatement, Span
+from picklefix.model.plans import ASSIGNED_LAMBDA_WAIVER, Edit, InsertLines, ReplaceStatement, Span
 from picklefix.transforms import wrapping
 from picklefix.transforms.layout import Layout, on_one_line
-
-_E731 = re.compile(r"\s*# noqa: ?E731$")  # the warning about a lambda that is assigned
 
 
 def replace_expression(layout: Layout, span: Span, code: str) -> Edit:
@@ -67,7 +64,9 @@ def define_in_place(layout: Layout, statement: Span, code: str, spaced: set[int]
     start, end = layout.comments_above(statement.start), layout.next_line(statement.end)
     indent = layout.indent_at(statement.start)
     gap = 1 if indent else layout.gap
-    comment = _E731.sub("", layout.code(statement.end, end).rstrip().lstrip(" \t;"))
+    comment = ASSIGNED_LAMBDA_WAIVER.sub(
+        "", layout.code(statement.end, end).rstrip().lstrip(" \t;")
+    )
     comments_above = layout.code(start, layout.line_start(statement.start))
     code = comments_above + code.rstrip("\n") + (f"  {comment}" if comment else "")
     opens = layout.opens_cell(start) or (indent and layout.line(start - 1).startswith("class "))
@@ -125,8 +124,13 @@ def _breaking(layout: Layout, edit: Edit) -> Edit | None:
     if lines.end - lines.start > layout.line_length * wrapping.MOST_JOINED:
         return None
     line = _edited(layout, edit, lines)
-    if "lambda" not in line and layout.fits(bare := _E731.sub("", line)) and bare != line:
-        return _replace_lines(layout, lines, bare)
+    bare = (
+        line
+        if "lambda" in line or '"""' in line or "'''" in line
+        else ASSIGNED_LAMBDA_WAIVER.sub("", line)
+    )
+    if bare != line:
+        return _replace_lines(layout, lines, wrapping.broken(layout, bare))
     if not layout.all_fit(lines):
         return None
     if layout.fits(line):

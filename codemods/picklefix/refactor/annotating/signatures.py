@@ -8,6 +8,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
+from picklefix.analysis.flow.model import Sink
+from picklefix.analysis.flow.search import start_at
 from picklefix.analysis.project.symbols import is_uncertain
 from picklefix.analysis.syntax.captures import captures_of
 from picklefix.analysis.syntax.nodes import (
@@ -20,21 +22,22 @@ from picklefix.analysis.syntax.nodes import (
     text_constant,
 )
 from picklefix.analysis.syntax.scopes import Variable, scope_of, variable_of
-from picklefix.model.plans import Hoist, Import
+from picklefix.model.plans import Change, Hoist, Import
 from picklefix.refactor.annotating.declared import Type, expected_of, type_of, type_of_attribute
 from picklefix.refactor.annotating.evaluated import is_known_to_work
 from picklefix.refactor.context import Check
-from picklefix.refactor.imports import imported_name
+from picklefix.refactor.imports import for_type_checkers, import_line, imported_name
 from picklefix.refactor.placement import is_evaluable
 from picklefix.refactor.respelling import own_annotations, type_aliases
 
 _MOSTLY = 0.9  # of a file's defs; the others are exempted one by one
+_MAY_EVALUATE = (Sink.UNKNOWN_CODE, Sink.SIGNATURE_READ, Sink.INSPECTED, Sink.SCRIPTED)
 
 
 class Annotations(NamedTuple):
     codes: dict[str, str]  # by parameter, and under "return"
     quoted: list[str]
-    imports: list[Import]
+    imports: list[Change]
 
 
 def annotations_for(
@@ -63,8 +66,15 @@ def annotations_for(
                 result.quoted.append(name)
         elif is_typed:
             result.codes[name], result.imports[:] = any_type(check, node, before)
-    for name in _lost_annotations(check, node):
-        result.codes[name], result.imports[:] = any_type(check, node, before)
+    lines: set[str] = set()
+    for name, variables in _lost_annotations(check, node):
+        if found_lines := _imports_of(check, node, variables):
+            lines.update(found_lines)
+        else:
+            result.codes[name], result.imports[:] = any_type(check, node, before)
+    if lines:
+        ordered = sorted(lines, key=lambda line: (line.startswith("from "), line))
+        result.imports.extend(for_type_checkers(check, node, ordered, before))
     return result
 
 
@@ -75,14 +85,27 @@ def annotated(hoist: Hoist, annotations: Annotations) -> Hoist:
     return replace(hoist, respelling=spelling, annotations=tuple(annotations.codes.items()))
 
 
-def _lost_annotations(check: Check, node: Closure) -> Iterator[str]:
+def _lost_annotations(check: Check, node: Closure) -> Iterator[tuple[str, list[Variable]]]:
     """The parameters whose types only the enclosing function can name. Quoted, none is defined."""
-    aliases = dict(type_aliases(node))
+    aliases, declare = dict(type_aliases(node)), check.module.scope.declare
     for name, annotation in own_annotations(node).items():
-        for word in set(_names_in(annotation)) - aliases.keys():
-            variable, outside = scope_of(node).lookup(word), check.module.scope.declare(word)
-            if not variable.is_global and not outside.bindings and not hasattr(builtins, word):
-                yield name
+        words = (w for w in _names_in(annotation) if w not in aliases and not hasattr(builtins, w))
+        variables = (scope_of(node).lookup(word) for word in words if not declare(word).bindings)
+        if lost := [variable for variable in variables if not variable.is_global]:
+            yield name, lost
+
+
+def _imports_of(check: Check, node: Closure, variables: list[Variable]) -> list[str]:
+    """The imports that define these names for a type checker, if that is all that reads them."""
+    lines = []
+    for variable in variables:
+        match variable.bindings:
+            case [ast.alias() as alias] if check.namer.is_free(variable.name):
+                lines.append(import_line(alias))
+            case _:
+                return []
+    uses = check.program.flow.uses(start_at(node))
+    return lines if not uses.cut_offs and uses.seen.keys().isdisjoint(_MAY_EVALUATE) else []
 
 
 def any_type(check: Check, node: ast.AST, before: int) -> tuple[str, list[Import]]:

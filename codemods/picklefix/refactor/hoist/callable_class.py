@@ -82,7 +82,8 @@ def as_class(moved: MovedFunction, name: str) -> tuple[list[Change], str]:
     arguments = [*(c.name for c in captures), *map(check.module.source, moved.defaults.values())]
     types = annotations_of(moved, {value: f"self.{slot}" for value, slot in slots.items()})
     if moved.defaults and must_be_typed(check, node):
-        types.codes["self._UNSET"], types.imports[:] = any_type(check, node, moved.before)
+        types.codes["self._UNSET"], needed = any_type(check, node, moved.before)
+        types.imports.extend(needed)
     return [annotated(hoist, types), *types.imports], f"{name}({', '.join(arguments)})"
 
 

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import ast
 import re
-import sys
-from collections.abc import Iterator
 
 from picklefix.analysis.flow.model import Sink
 from picklefix.analysis.syntax.captures import is_shadowed_inside, loops_around, own_variable
@@ -25,17 +23,12 @@ from picklefix.analysis.syntax.nodes import (
     receiving_call,
     statement_of,
 )
-from picklefix.analysis.syntax.scopes import Variable, runs_inside, scope_of, variable_of
-from picklefix.model.plans import Change, InsertLines, ReplaceExpression, ReplaceStatement, Wait
-from picklefix.refactor import placement, replacing
+from picklefix.analysis.syntax.scopes import runs_inside, scope_of, variable_of
+from picklefix.model.plans import Change, InsertLines, ReplaceExpression, ReplaceStatement
+from picklefix.refactor import replacing
 from picklefix.refactor.hoist.decorators import takes_a_name, wraps_at_the_site
+from picklefix.refactor.hoist.left_imports import left_imports
 from picklefix.refactor.hoist.moved import MovedFunction
-from picklefix.refactor.imports import imported_packages
-
-# Importing these can fail, or does something.
-_NOT_INERT = {"this", "antigravity", "readline", "rlcompleter", "tkinter", "curses", "fcntl"}
-_NOT_INERT |= {"resource", "pwd", "grp", "termios", "winreg", "msvcrt", "ssl", "lzma", "sqlite3"}
-_MOST_TURNS = 8
 
 
 def site_changes(moved: MovedFunction, code: str) -> list[Change]:
@@ -45,7 +38,7 @@ def site_changes(moved: MovedFunction, code: str) -> list[Change]:
         changes: list[Change] = [_replacement(moved, node, code)]
     else:
         changes = _replace_def(moved, node, code)
-    return [*changes, *_drop_unused_imports(moved)]
+    return [*changes, *left_imports(moved)]
 
 
 def _replacement(moved: MovedFunction, node: ast.expr, code: str) -> ReplaceExpression:
@@ -138,7 +131,8 @@ def _replace_def(moved: MovedFunction, node: Def, code: str) -> list[Change]:
             lines.append(f'{node.name}.__name__ = "{node.name}"')
     if use := moved.bound.delayed_to:
         place = replacing.whole_span(check, use)
-        return [removal, InsertLines(place, tuple(lines))]
+        gap = [""] if isinstance(use, Def | ast.ClassDef) else []
+        return [removal, InsertLines(place, (*lines, *gap))]
     return [ReplaceStatement(span, tuple(lines), with_comments=True)]
 
 
@@ -177,49 +171,3 @@ def _has_room(moved: MovedFunction, read: ast.Name, code: str) -> bool:
     line = module.text[module.line_start(start) : module.line_end(start)].rstrip()
     limit = moved.check.settings.line_length or module.document.line_length
     return len(line) - len(read.id) + len(code) <= limit
-
-
-def _drop_unused_imports(moved: MovedFunction) -> Iterator[Change]:
-    """An import that is repeated in the new function goes, if nothing else needs it."""
-    check = moved.check
-    for variable in moved.bound.imported:
-        statement = _lone_import(variable)
-        if not statement or not _is_inert(moved, statement):
-            continue
-        others = [read for read in variable.reads if not runs_inside(read, moved.node)]
-        if len(others) > _MOST_TURNS or not replacing.can_rename(check, statement.names[0], []):
-            continue
-        if others:  # they may be moving too: take turns, so that the last to go removes it
-            yield from (Wait(check.module.span(read)) for read in others)
-        elif _is_dispensable(moved, statement, variable):
-            yield ReplaceStatement(check.module.span(statement))
-
-
-def _lone_import(variable: Variable) -> ast.Import | ast.ImportFrom | None:
-    statement = parent(variable.bindings[0])
-    assert isinstance(statement, ast.Import | ast.ImportFrom)
-    return statement if len(statement.names) == 1 else None
-
-
-def _is_inert(moved: MovedFunction, statement: ast.Import | ast.ImportFrom) -> bool:
-    """Whether running the import later, or never, makes no difference."""
-    if isinstance(statement, ast.ImportFrom):
-        name = "" if statement.level else statement.module or ""
-    else:
-        name = statement.names[0].name
-    package = name.partition(".")[0]
-    is_standard = package in sys.stdlib_module_names and package not in _NOT_INERT
-    is_loaded = isinstance(statement, ast.Import) and name in imported_packages(
-        moved.check, moved.before
-    )
-    # `import os.path` may be what makes `os.path` work for other code.
-    return (is_standard and name == package) or is_loaded
-
-
-def _is_dispensable(moved: MovedFunction, statement: ast.stmt, variable: Variable) -> bool:
-    check, function = moved.check, variable.scope.node
-    if parent(statement) is not function or placement.reads_locals(check, variable.scope):
-        return False
-    start, end = check.module.span(statement)
-    line = check.module.text[check.module.line_start(start) : check.module.line_end(end)]
-    return "#" not in line and replacing.is_removable(check, statement)

@@ -24,6 +24,7 @@ from picklefix.analysis.syntax.nodes import (
 )
 from picklefix.analysis.syntax.scopes import Scope, Variable, inner_scope, variable_of
 from picklefix.analysis.syntax.shapes import shape_of
+from picklefix.model.plans import ASSIGNED_LAMBDA_WAIVER
 from picklefix.refactor import placement
 from picklefix.refactor.context import Check
 from picklefix.refactor.hoist.moved import MovedFunction
@@ -51,7 +52,7 @@ def _shape(moved: MovedFunction, cls: Scope | None) -> Hashable | None:
     start, end = module.span(moved.node)
     if isinstance(moved.node, Def):
         start, end = module.line_start(max(module.line_start(start) - 1, 0)), module.line_end(end)
-    if "#" in module.text[start:end]:
+    if "#" in ASSIGNED_LAMBDA_WAIVER.sub("", module.text[start:end]):
         return None  # its comments would be lost
     captures = sorted(moved.bound.captures, key=lambda c: cls is not None and c is not moved.this)
     bound: list[Variable | str] = [

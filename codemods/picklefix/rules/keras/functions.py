@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from picklefix.analysis.flow.model import Sink
@@ -20,7 +20,7 @@ from picklefix.refactor import placement
 from picklefix.refactor.annotating.signatures import annotated, annotations_for
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.respelling import respelling
-from picklefix.rules.keras import factories, kinds, rewiring
+from picklefix.rules.keras import factories, kinds, rewiring, twins
 from picklefix.rules.keras.callable_objects import plan_object
 from picklefix.rules.keras.free_values import FreeValues, free_values_of, moved_defaults
 from picklefix.rules.keras.problems import WRITE_A_LAYER
@@ -115,12 +115,21 @@ def _hoist(
     defaults = moved_defaults(check, node, site, before)
     arguments = defaults | free.data
     inputs = rewiring.extra_inputs(check, node, sites, free)
-    name = check.namer.for_closure(node)
-    decorator, imports = "", list[Change]()
+    decorate: Callable[[str], str] = _undecorated
+    imports = list[Change]()
     if by_name := [each for each in sites if not each.saves_bytecode or each.version.is_assumed]:
         names = names_at(check, by_name[0], before)
-        decorator, imports = names.decorator(name), names.imports
+        decorate, imports = names.decorator, names.imports
         free.risks += names.risks
+    is_plain = not (arguments or by_factory or free.tensors or free.imports or free.helpers)
+    if is_plain and twins.can_share(check, node, sites):
+        if written := twins.written_twin(check, node, decorate, before):
+            changes = tuple(rewiring.renamed(check, node, written))
+            return Fix(f"Use `{written}`. {loader_advice(check)}", "; ".join(free.risks), changes)
+        name = twins.shared_name(check, node, decorate)
+    else:
+        name = check.namer.for_closure(node)
+    decorator = decorate(name)
     helper_names, helpers = rewiring.hoist_helpers(check, node, free, before)
     spelling = respelling(check, node, before)
     renames = (*spelling.renames, *free.renames.items(), *helper_names)
@@ -151,6 +160,10 @@ def _hoist(
         "; ".join([*free.risks, *_log_risks(check, sites)]),
         (*helpers, hoist, *imports, *uses, *inputs.changes),
     )
+
+
+def _undecorated(_: str) -> str:
+    return ""
 
 
 def _is_tuple(check: Check, node: Closure, parameter: str) -> bool:
