@@ -15,9 +15,9 @@ from picklefix.analysis.syntax.nodes import dotted, is_private, parent
 from picklefix.analysis.syntax.scopes import Variable, scope_of, variable_of
 from picklefix.analysis.values.final_names import is_final_import
 from picklefix.analysis.values.reflection import listings_of
-from picklefix.model.plans import AddHelper, Change, Import, Span
+from picklefix.model.plans import AddHelper, Change, Import, ReplaceStatement, Span
 from picklefix.refactor.context import Check, NoFix
-from picklefix.refactor.replacing import must_come_first, statement_start
+from picklefix.refactor.replacing import has_own_lines, must_come_first, statement_start
 
 _COMMENT_LINES = re.compile(r"(?:[ \t]*(?:#[^\n]*)?\r?\n)*")
 _BEFORE_A_BLANK_LINE = re.compile(r"(?s).*\S[^\n]*\n(?=[ \t]*\r?\n)")
@@ -155,13 +155,23 @@ def _is_renamed(alias: ast.alias, name: str) -> bool:
     return package in sys.stdlib_module_names and alias.name not in (name, member)
 
 
-def for_type_checkers(check: Check, site: ast.AST, lines: list[str], before: int) -> list[Change]:
+def for_type_checkers(check: Check, site: ast.AST, lines: set[str], before: int) -> list[Change]:
     """Imports that never run, below those of the file or cell."""
     flag, imports = imported_name(check, site, "typing", "TYPE_CHECKING", before)
-    end = _header(check, before).end
-    starts = (statement_start(check, statement) for statement in check.module.tree.body)
-    place = next(start for start in starts if start >= end)
-    return [*imports, AddHelper(place, (f"if {flag}:", *(f"    {line}" for line in lines)))]
+    module, end = check.module, _header(check, before).end
+    following = next(s for s in module.tree.body if statement_start(check, s) >= end)
+    match following:
+        case ast.If(test, [*_, ast.Import() | ast.ImportFrom() as last]) if dotted(test) == flag:
+            span = module.span(last)
+            own = module.text[span.start : module.line_end(span.end)].rstrip()
+            if has_own_lines(check, last) and "\n" not in own and "#" not in own:
+                return [ReplaceStatement(span, _in_order({own, *lines}))]
+    block = (f"if {flag}:", *(f"    {line}" for line in _in_order(lines)))
+    return [*imports, AddHelper(statement_start(check, following), block)]
+
+
+def _in_order(lines: set[str]) -> tuple[str, ...]:
+    return tuple(sorted(lines, key=lambda line: (line.startswith("from "), line)))
 
 
 def imported_packages(check: Check, before: int) -> set[str]:

@@ -193,10 +193,11 @@ def _definitions(
     for before, codes in by_place.items():
         start = layout.comments_above(before)
         is_spaced = layout.opens_cell(start) or start in spaced
-        missing = 0 if is_spaced else max(layout.gap - layout.blank_lines_before(start), 0)
+        # An `if TYPE_CHECKING:` stands closer to the imports than a definition does.
+        gap = 1 if codes[0].startswith("if ") else layout.gap
+        missing = 0 if is_spaced else gap - layout.blank_lines_before(start)
         code = "\n" * missing + "".join(codes)
-        if code.startswith("if ") and layout.blank_lines_before(start) > 1:
-            # Only a definition stands two lines below the imports.
+        if missing < 0 and gap < layout.gap:
             start, code = layout.line_start(start - 1), code[:-1]
         edits.append(layout.edit(start, start, code))
     return edits

@@ -73,8 +73,7 @@ def annotations_for(
         else:
             result.codes[name], result.imports[:] = any_type(check, node, before)
     if lines:
-        ordered = sorted(lines, key=lambda line: (line.startswith("from "), line))
-        result.imports.extend(for_type_checkers(check, node, ordered, before))
+        result.imports.extend(for_type_checkers(check, node, lines, before))
     return result
 
 
