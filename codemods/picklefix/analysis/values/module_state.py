@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from picklefix.analysis.project.symbols import Class
+from picklefix.analysis.syntax.modules import Module
 from picklefix.analysis.syntax.nodes import (
     Closure,
     Def,
@@ -19,7 +20,14 @@ from picklefix.analysis.syntax.nodes import (
     under_main_guard,
     walk_body,
 )
-from picklefix.analysis.syntax.scopes import Scope, Variable, is_linked, scope_of, variable_of
+from picklefix.analysis.syntax.scopes import (
+    Scope,
+    Variable,
+    is_linked,
+    module_of,
+    scope_of,
+    variable_of,
+)
 from picklefix.analysis.values.mutation import Mutation
 
 if TYPE_CHECKING:
@@ -58,8 +66,11 @@ def defining(program: Program, use: ast.Name | ast.Attribute) -> list[Variable]:
     return list(dict.fromkeys(variable_of(b) for b in bindings if not isinstance(b, _CODE)))
 
 
-def changes_to(program: Program, variable: Variable) -> list[ast.AST]:
-    """The places, in any file, that assign it or change it in place once the import is over."""
+def changes_to(program: Program, variable: Variable, *, alone: bool = False) -> list[ast.AST]:
+    """The places, in any file, that assign it or change it in place once the import is over.
+
+    `alone`: only its own module is imported, as by a process that loads a pickle.
+    """
 
     def compute() -> list[ast.AST]:
         if variable.is_global:
@@ -75,23 +86,26 @@ def changes_to(program: Program, variable: Variable) -> list[ast.AST]:
                 if any(isinstance(owner, Class) for owner in program.values(access.value))
             ]
         changing = (use for use in uses if Mutation(program).among([use]))
-        return [place for place in [*stores, *changing] if runs_after_import(program, place)]
+        only = variable.scope.module if alone else None
+        return [place for place in [*stores, *changing] if runs_after_import(program, place, only)]
 
-    return program.once((variable, "changes"), compute)
+    return program.once((variable, alone, "changes"), compute)
 
 
-def runs_after_import(program: Program, node: ast.AST) -> bool:
+def runs_after_import(program: Program, node: ast.AST, only: Module | None = None) -> bool:
     """Not at the top level, nor in a function that only the top level uses, as a decorator is."""
     places, seen = [node], set()
     for place in places:
         functions = [scope for scope in scope_of(place).chain() if scope.kind == "function"]
-        if under_main_guard(place):
+        if under_main_guard(place) or (only and not functions and module_of(place) is not only):
             return True
         if not functions or (outermost := functions[-1]) in seen:
             continue
         seen.add(outermost)
         if outermost.owner_class or not isinstance(outermost.node, Def):
             callers = program.references.callers(outermost).in_full()
+            if only and not callers:
+                return True
             places += [caller.call for caller in callers]
             continue
         reads = program.references.name_reads(outermost.node).in_full()

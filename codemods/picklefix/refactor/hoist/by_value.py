@@ -12,9 +12,11 @@ from collections.abc import Callable, Sequence
 
 from picklefix.analysis.flow.model import Event, Point, Sink, State
 from picklefix.analysis.flow.search import PROVEN, SUSPECTED, Route
+from picklefix.analysis.project.call_chains import import_of, is_in_package
 from picklefix.analysis.project.symbols import Class
-from picklefix.analysis.syntax.nodes import last_name, statement_of, text_constant
-from picklefix.analysis.syntax.scopes import Scope, enclosing_function, variable_of
+from picklefix.analysis.syntax.nodes import Closure, last_name, statement_of, text_constant
+from picklefix.analysis.syntax.scopes import Scope, enclosing_function, inner_scope, variable_of
+from picklefix.analysis.values.module_state import changes_to, state_used_by
 from picklefix.frameworks.by_value import PICKLERS
 from picklefix.frameworks.schema import Effect
 from picklefix.refactor.context import Check
@@ -28,7 +30,7 @@ _SAVING = re.compile(
 )
 
 
-def by_value_risks(check: Check, starts: Sequence[State]) -> list[str]:
+def by_value_risks(check: Check, node: ast.AST, starts: Sequence[State]) -> list[str]:
     flow = check.program.flow
     # The search for the value itself has to finish. One that is cut off among its holders has
     # reached the project's own classes, which are saved by name.
@@ -55,6 +57,26 @@ def by_value_risks(check: Check, starts: Sequence[State]) -> list[str]:
             f"it {how} at {check.where(event.node)}, with its code; saved by name, it would load "
             "only where this module can be imported"
         ]
+    return _lost_globals(check, node, starts)
+
+
+def _lost_globals(check: Check, node: ast.AST, starts: Sequence[State]) -> list[str]:
+    """By value, code takes its globals along as they are. By name, it gets the import's."""
+    program = check.program
+    if not isinstance(node, Closure | ast.ClassDef):
+        return []
+    if not (route := program.flow.find(starts, [Sink.SHIPPED, *BY_VALUE]).seen):
+        return []
+    if not is_in_package(program, check.module) and not import_of(program, check.module):
+        return []  # a script's functions go by value wherever they stand
+    functions = (s for s in inner_scope(node).descendants() if s.kind == "function")
+    for variable, use in (pair for each in functions for pair in state_used_by(program, each)):
+        for change in changes_to(program, variable, alone=True):
+            return [
+                f"it takes `{variable.name}` ({check.where(use)}) along by value at "
+                f"{check.where(route.event.node)}; saved by name, it would miss the change at "
+                f"{check.where(change)}"
+            ]
     return []
 
 

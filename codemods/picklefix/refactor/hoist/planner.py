@@ -66,7 +66,7 @@ def _plan(check: Check, group: Sequence[Closure]) -> Fix:
         if not (host and private_method.is_same_on_a_copy(moved, host)):
             choose_binding(moved, may_bind_attributes=not existing)
         moved.risks += hazards.value_risks(check, moved.node, moved.values)
-        moved.risks += by_value_risks(check, [start_at(moved.node)])
+        moved.risks += by_value_risks(check, moved.node, [start_at(moved.node)])
         moved.risks += [*checkpoint_risks(moved), *reloading_risks(moved)]
         moved.risks += task_risks(check, moved.node)
         decorators.require_applied_by_hand(moved)

@@ -119,7 +119,7 @@ class _ClassMove:
 
     def saving_risks(self) -> list[str]:
         """What goes by the failure to pickle it today."""
-        risks = by_value_risks(self.check, self.instances)
+        risks = by_value_risks(self.check, self.node, self.instances)
         if fallback := fallback_from(self.check, self.instances):
             where = self.check.where(fallback)
             risks.append(f"it fails to pickle today, and so the fallback at {where} runs")
