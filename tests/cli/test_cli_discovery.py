@@ -87,16 +87,16 @@ def test_a_monorepo(tmp_path):
 
 
 def test_per_file_ignores(tmp_path):
-    names = ["lab/net.py", "lab/try_a.py", "tests/deep/net.py"]
-    files = {**dict.fromkeys(names, MODEL), "tests/cache.py": LOCKED, "lab/cache.py": LOCKED}
+    names = ["lab/net.py", "lab/try_a.py", "jobs/deep/net.py"]
+    files = {**dict.fromkeys(names, MODEL), "jobs/cache.py": LOCKED, "lab/cache.py": LOCKED}
     settings = """
         [tool.picklefix.per-file-ignores]
-        "**/{tests,docs}/*" = ["UnpicklableLambda"]
+        "**/{jobs,docs}/*" = ["UnpicklableLambda"]
         "try_*.py" = ["ALL"]
-        "!tests/**" = ["UnpicklableAttribute"]
+        "!jobs/**" = ["UnpicklableAttribute"]
     """
     project = Project(tmp_path, {**files, "lab/setup.py": ""}, settings)
-    assert paths(project) == ["lab/net.py", "tests/cache.py"]
+    assert paths(project) == ["jobs/cache.py", "lab/net.py"]
     assert rewritten(project) == ["lab/net.py"]
     result = Project(tmp_path, settings='per-file-ignores = {"a" = ["Late"]}').picklefix("check")
     assert result.code == 2 and "per-file-ignores: unknown rule 'Late'" in result.err
