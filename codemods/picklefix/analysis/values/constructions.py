@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from typing import TYPE_CHECKING
 
 from picklefix.analysis.project.receivers import may_be_any_object
@@ -16,6 +17,9 @@ if TYPE_CHECKING:
     from picklefix.analysis.program import Program
 
 _PASS_ON = ("copy", "deepcopy", "cast", "type", "list", "tuple", "dict", "next", "map", "vars")
+_MAKES_BY_NAME = re.compile(
+    r"^_?[A-Z]|load|build|create|make|instantiate|^from_|^get|import|eval|locate|resolve|restore"
+)
 _WHOLES = ast.Subscript | ast.List | ast.Tuple | ast.Dict | ast.Starred
 
 
@@ -60,6 +64,8 @@ def _of_call(program: Program, call: ast.Call) -> Ruling:
         return [*call.args, *operands(call.func)]
     if not may_be_any_object(program, values):
         return False
+    if program.names(call.func) and not _MAKES_BY_NAME.search(last_name(call)):
+        return [*call.args, *operands(call.func)]  # a library can only hand back what it is given
     root = root_of(call.func)
     is_global = isinstance(root, ast.Name) and variable_of(root).is_global
     return is_global or is_module(program, root) or [root]

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import ast
+import re
 from typing import TYPE_CHECKING
 
 from picklefix.analysis.project.symbols import External, Function, Value
 from picklefix.analysis.syntax.nodes import (
+    defaults_of,
+    function_of,
     is_load,
+    is_none,
     last_name,
     operands,
     parent,
@@ -24,11 +28,12 @@ _CONTAINER_TYPES = {
     *("list", "tuple", "set", "dict", "List", "Tuple", "Set", "Dict", "Sequence", "Mapping"),
     *("Iterable", "Collection", "Optional", "Union", "Namespace", "None", "Ellipsis"),
 }
+_NAMES_DATA = re.compile(r"(?:^|_)(?:names|indices|idcs|ids|sizes|shape|columns|labels)$")
 _PARTS = ("copy", "get", "pop", "items", "values", "keys", "detach", "clone", "to", "cpu")
 
 
 class PlainData:
-    """A judge. A parameter that nobody is seen to pass may be anything."""
+    """A judge. A parameter that nobody is seen to pass goes by its default, or by its name."""
 
     def __init__(self, program: Program, types: frozenset[str]) -> None:
         """`types`: the annotations that count as plain, besides the immutable ones."""
@@ -62,7 +67,10 @@ class PlainData:
         if self._is_plain_type(getattr(holder, "annotation", None)):
             return True
         if isinstance(binding, ast.arg):
-            return None if self._program.references.passed_for(binding).in_full() else False
+            default = defaults_of(function_of(binding)).get(binding)
+            is_shown = (default and not is_none(default)) or _NAMES_DATA.search(binding.arg)
+            passed = self._program.references.passed_for(binding).in_full()
+            return None if passed or (is_shown and default) else bool(is_shown)
         if isinstance(holder, ast.AugAssign):
             return [holder.value]
         whole = whole_given(binding)

@@ -6,14 +6,16 @@ A copy shares a closure, and so what it captures. It copies a `partial`, with it
 from __future__ import annotations
 
 import ast
-import sys
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from picklefix.analysis.flow.model import Sink
 from picklefix.analysis.flow.search import SUSPECTED, Route, start_at
 from picklefix.analysis.limits import gathered
 from picklefix.analysis.program import Program
 from picklefix.analysis.project.rare_calls import callees_with
+from picklefix.analysis.project.testing import is_in_test
 from picklefix.analysis.syntax.arguments import slot_of
 from picklefix.analysis.syntax.modules import Module
 from picklefix.analysis.syntax.nodes import (
@@ -27,7 +29,7 @@ from picklefix.analysis.syntax.nodes import (
     receiving_call,
     targets_of,
 )
-from picklefix.analysis.syntax.scopes import variable_of
+from picklefix.analysis.syntax.scopes import Scope, module_of, variable_of
 from picklefix.analysis.values.constructions import classes_behind
 from picklefix.analysis.values.definitions import Ruling
 from picklefix.analysis.values.kinds import is_immutable
@@ -37,8 +39,14 @@ from picklefix.frameworks.schema import Call, Effect
 from picklefix.refactor.context import Check, Reach
 
 _HELD = (Sink.STORED, Sink.STORED_ON_ARGUMENT, Sink.UNKNOWN_CODE, Sink.PATCHES)
-_Test = Callable[[Program, list[ast.expr]], bool]
+_CALLERS = 3  # the functions through which a model that is built by name may get to a copier
+_NAMES_DATA = re.compile(r"(?:dict|config|cfg|args|params|data|batch|list|meta|info|env)\)$")
 _ARRAYS = frozenset({"ndarray"})  # a tensor may be a parameter, or have a gradient's history
+
+
+class _Copier(NamedTuple):
+    callee: ast.expr
+    classes: list[Scope] | None  # whose instances it is seen to be given; None: perhaps any
 
 
 def shared_values(check: Check, node: Closure, values: Mapping[str, ast.expr]) -> list[str]:
@@ -84,52 +92,63 @@ def possible_copy(check: Check, node: ast.AST) -> str:
     search = program.flow.find([start_at(node)], [Sink.COPIED], SUSPECTED)
     if search.seen:
         return f"at {check.where(search.seen.event.node)}"
-    # A search misses a model that is built by name, so each copier must be cleared too.
-    is_clear = _test_for(program, node)
-    nearby = _unclear(check, _is_plain_data, check.module)
-    if copier := nearby or (is_clear and _unclear(check, is_clear)):
+    if copier := _unseen_copier(check, node):
         return f"at {check.where(copier)}"
     return "in another project of this run" if check.siblings is Reach.COPIES else ""
 
 
-def _test_for(program: Program, node: ast.AST) -> _Test | None:
-    """What clears a copier in another file. If no object keeps the function, the search has."""
-    starts = [start_at(node)]
-    model = program.flow.find(starts, [Sink.KEPT, Sink.HOOKED], SUSPECTED)
-    if model.seen or model.cut_offs:
-        return _is_plain_data
+def _unseen_copier(check: Check, node: ast.AST) -> ast.expr | None:
+    """A search misses a model that is built by name, so each copier must be cleared too."""
+    program, starts = check.program, [start_at(node)]
+    if nearby := next(iter(_copiers(check, check.module)), None):
+        return nearby.callee
     held = program.flow.find_where(starts, [*_HELD, Sink.ESCAPES], _is_held, SUSPECTED)
-    return _is_seen_to_be_made if held.seen or held.cut_offs else None
+    if not held.seen and not held.cut_offs:
+        return None
+    # Libraries wrap models and take them apart, in ways that no search follows.
+    model = program.flow.find(starts, [Sink.KEPT, Sink.HOOKED])
+    holders, related = program.flow.holding_classes(starts).seen, program.classes.related
+    for callee, classes in _copiers(check, None):
+        if classes is None or any(related(cls, holder) for cls in classes for holder in holders):
+            return callee
+        is_beside = module_of(callee).path.parent == check.module.path.parent
+        may_be_model = (not classes and _is_open(program, callee)) or any(
+            map(program.classes.saved_kind, classes)
+        )
+        if model.cut_offs or (may_be_model and (model.seen or is_beside)):
+            return callee
+    return None
+
+
+def _is_open(program: Program, callee: ast.expr) -> bool:
+    """Whether code outside the project may well give it a model."""
+    is_data = _NAMES_DATA.search(ast.unparse(parent(callee)))
+    return not is_data and not is_in_test(program.project, callee)
 
 
 def _is_held(route: Route) -> bool:
     return route.event.sink in _HELD or route.event.owner is not None
 
 
-def _is_plain_data(program: Program, copied: list[ast.expr]) -> bool:
-    """Libraries wrap models and take them apart, so only this keeps a model from a copier."""
-    return program.definitions.proves(copied, PlainData(program, program.known.data_types))
-
-
-def _is_seen_to_be_made(program: Program, copied: list[ast.expr]) -> bool:
-    """Then the search from the function would have come here, if any of them held it."""
-    return all(classes_behind(program, each, callers=sys.maxsize) is not None for each in copied)
-
-
-def _unclear(check: Check, is_clear: _Test, within: Module | None = None) -> ast.expr | None:
-    """The first copier, in the project or one file, whose arguments do not pass the test."""
+def _copiers(check: Check, within: Module | None) -> list[_Copier]:
+    """Those of the project or of one file that are given more than plain data."""
     program = check.program
+    plain = PlainData(program, program.known.data_types)
 
-    def find() -> ast.expr | None:
+    def find() -> Iterator[_Copier]:
         for callee in callees_with(program, Effect.COPIES, within):
-            if call := call_of(callee):
-                if not is_clear(program, _copied_by(check, call)):
-                    return callee
-            elif receiving_call(callee) or targets_of(parent(callee)):
-                return callee
-        return None
+            if not (call := call_of(callee)):
+                if receiving_call(callee) or targets_of(parent(callee)):
+                    yield _Copier(callee, None)
+                    return
+            elif not program.definitions.proves(copied := _copied_by(check, call), plain):
+                found = [classes_behind(program, each, callers=_CALLERS) for each in copied]
+                if None in found:
+                    yield _Copier(callee, None)
+                    return  # it may copy anything, so no other matters
+                yield _Copier(callee, [cls for classes in found for cls in classes or ()])
 
-    return program.once((is_clear, within), lambda: gathered(find).seen)
+    return program.once((within, "copiers"), lambda: gathered(lambda: list(find())).seen)
 
 
 def _copied_by(check: Check, call: ast.Call) -> list[ast.expr]:

@@ -8,7 +8,6 @@ from functools import partial
 
 from picklefix.analysis.flow.model import Event, Sink
 from picklefix.analysis.flow.search import start_at
-from picklefix.analysis.limits import gathered
 from picklefix.analysis.project.symbols import Instance
 from picklefix.analysis.syntax.captures import captures_of
 from picklefix.analysis.syntax.nodes import (
@@ -118,8 +117,7 @@ def renaming_risks(check: Check, node: Closure, name: str) -> list[str]:
 def value_risks(check: Check, node: Closure, values: Mapping[str, ast.expr]) -> list[str]:
     """What it risks that copies and pickles of the holder now take the named values along."""
     for name, value in values.items():
-        # What is not seen to fail stays a loud error, so a cut-off here risks nothing.
-        gathered(partial(_require_picklable, check, node, name, value))
+        _require_picklable(check, node, name, value)
     mutable = {name: values[name] for name in shared_values(check, node, values)}
     if not mutable:
         return []
