@@ -6,7 +6,8 @@ Its captures are loaded as copies, and its globals are those of the process that
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from itertools import chain, islice
 
 from picklefix.analysis.flow.model import Sink
 from picklefix.analysis.flow.search import start_at
@@ -40,17 +41,25 @@ _VIEWS = ("reshape", "ravel", "T", "transpose", "squeeze")
 
 def reloading_risks(moved: MovedFunction) -> Iterator[str]:
     check = moved.check
-    route = check.program.flow.find([start_at(moved.node)], [Sink.PICKLED]).seen
-    shared = shared_values(check, moved.node, moved.values)
-    for name, value in ((name, moved.values[name]) for name in shared):
+    shared = {name: moved.values[name] for name in shared_values(check, moved.node, moved.values)}
+    for name, value in shared.items():
         if change := _change_of_base(check, value):
             yield f"`{name}` is a view of what changes at {check.where(change)}; loaded, it is not"
-        elif route and (other := _saved_apart(moved, value)):
+    search = check.program.flow.find([start_at(moved.node)], [Sink.PICKLED])
+    if search.seen or search.cut_offs:
+        save = search.seen.event.node if search.seen else None
+        risks = chain(_capture_risks(moved, shared), _global_risks(moved, save))
+        # A search that was cut off matters only if there is something to lose.
+        yield from (risk for risk in islice(risks, 1) if search.in_full())
+
+
+def _capture_risks(moved: MovedFunction, shared: Mapping[str, ast.expr]) -> Iterator[str]:
+    check = moved.check
+    for name, value in shared.items():
+        if other := _saved_apart(moved, value):
             yield f"`{name}` is saved without it at {check.where(other)}, and would load twice"
-        elif route and (load := _reloaded_beside(moved, value)):
+        elif load := _reloaded_beside(moved, value):
             yield f"what is loaded at {check.where(load)} would change a copy of `{name}`"
-    if route:
-        yield from _global_risks(moved, route.event.node)
 
 
 def _change_of_base(check: Check, value: ast.expr) -> ast.AST | None:
@@ -105,7 +114,7 @@ def _reloaded_beside(moved: MovedFunction, value: ast.expr) -> ast.AST | None:
     return None
 
 
-def _global_risks(moved: MovedFunction, save: ast.AST) -> Iterator[str]:
+def _global_risks(moved: MovedFunction, save: ast.AST | None) -> Iterator[str]:
     check, program = moved.check, moved.check.program
     bound = {capture.variable for capture in moved.bound.captures}
     functions = reachable(program, inner_scope(moved.node)).seen
@@ -115,7 +124,7 @@ def _global_risks(moved: MovedFunction, save: ast.AST) -> Iterator[str]:
             continue
         if _is_sentinel(variable) and isinstance(parent(use), ast.Compare):
             yield f"{name} is a plain object, and a loaded copy of it would be another"
-        elif last_name(save) == "dumps":
+        elif save and last_name(save) == "dumps":
             continue  # it may never leave the process
         elif _is_drawn(check, variable):
             yield f"{name} is drawn at random, and the process that loads it would draw anew"
@@ -146,8 +155,8 @@ def _is_drawn(check: Check, variable: Variable) -> bool:
     return not is_seeded and any(last_name(c) in check.program.known.drawing_methods for c in calls)
 
 
-def _is_loaded_elsewhere(check: Check, save: ast.AST) -> bool:
-    return any(module_of(load) is not module_of(save) for load in _loads(check))
+def _is_loaded_elsewhere(check: Check, save: ast.AST | None) -> bool:
+    return any(not save or module_of(load) is not module_of(save) for load in _loads(check))
 
 
 def _loads(check: Check, within: Module | None = None) -> Iterator[ast.expr]:
