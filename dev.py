@@ -74,6 +74,8 @@ def demo() -> int:
 def test(arguments: list[str]) -> int:
     install("test")
     install_for_python_314()
+    # Hundreds of tests start the tool, and each would compile it under PYTHONDONTWRITEBYTECODE.
+    run("python", "-m", "compileall", "-q", "codemods", "cli")
     return run("pytest", "--numprocesses=2", *arguments)
 
 
