@@ -15,7 +15,7 @@ from benchmarks.accuracy.probes import PROBES
 
 def main(pin: str, phase: str) -> None:
     probes = next(probes for package, probes in PROBES.items() if package.pin == pin)
-    names: dict[str, Any] = {}
+    names = globals()  # so that pickle finds the functions of the setup in `__main__`
     exec(probes.setup, names)
     seen = {}
     for name, (build, use) in probes.objects.items():
@@ -33,6 +33,8 @@ def main(pin: str, phase: str) -> None:
 
 def _evaluate(expression: str, names: dict[str, Any]) -> Any:
     random.seed(0)
+    if numpy := sys.modules.get("numpy"):
+        numpy.random.seed(0)
     if torch := sys.modules.get("torch"):
         torch.manual_seed(0)
     return eval(expression, names)
@@ -43,7 +45,7 @@ def _save(value: object, file: Path) -> bool:
     try:
         with file.open("wb") as stream:
             (torch.save if torch else pickle.dump)(value, stream)
-    except (pickle.PicklingError, AttributeError, TypeError):
+    except (pickle.PicklingError, AttributeError, TypeError, NotImplementedError):
         return False
     return True
 

@@ -1,19 +1,7 @@
-"""Objects of released packages that cannot be pickled: how each is built, and how it is used.
-
-The code is text because it runs in other processes, against a copy of its package.
-"""
-
-from dataclasses import dataclass
+"""Objects that are blocked by lambdas, local functions and local classes."""
 
 from benchmarks.accuracy.copies import Package
-
-
-@dataclass(frozen=True)
-class Probes:
-    package: Package
-    setup: str
-    objects: dict[str, tuple[str, str]]  # name: an expression that builds it, one that uses `it`
-
+from benchmarks.accuracy.probes.recipe import Probes
 
 _EINOPS = "einops==0.8.1"
 _TEXT_TOOLS = "regex==2024.11.6 tqdm==4.67.1"
@@ -261,19 +249,3 @@ def tied():
         ),
     },
 )
-
-PROBES = {
-    probes.package: probes
-    for probes in (
-        A_UNET,
-        DIFFUSERS,
-        GPYTORCH,
-        NFLOWS,
-        NLTK,
-        SCIKIT_LEGO,
-        SNNTORCH,
-        TORCHSDE,
-        VIT_PYTORCH,
-        X_TRANSFORMERS,
-    )
-}
