@@ -22,7 +22,9 @@ def test_locations_name_the_cell(tmp_path):
     assert (finding["cell"], finding["line"], finding["column"]) == (4, 2, 25)
     assert project.picklefix("check").out.startswith("lab.ipynb:cell 4:2:25: UnpicklableLambda ")
     annotation = project.picklefix("check", "--output-format=github").out
-    assert "file=lab.ipynb::lab.ipynb:cell 4:2:25: " in annotation
+    rows = (tmp_path / "lab.ipynb").read_text("utf-8").splitlines()
+    row = next(number for number, text in enumerate(rows, 1) if "dumps(lambda" in text)
+    assert f"file=lab.ipynb,line={row},endLine={row}::lab.ipynb:cell 4:2:25: " in annotation
     [run] = json.loads(project.picklefix("check", "--output-format=sarif").out)["runs"]
     assert run["results"][0]["message"]["text"].startswith("cell 4, line 2: ")
 
