@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Sequence
+from functools import partial
 
 from picklefix.analysis.flow.effects import ON_ANY_HOLDER
 from picklefix.analysis.flow.model import Sink, State, Trust
@@ -31,4 +32,5 @@ def hazard(
 
 def sent_route(check: Check, node: ast.AST) -> Route | None:
     """How the function gets to a worker process, if it does."""
-    return hazard(check, [start_at(node)], [Sink.SENT], trusted=PROVEN)
+    search = partial(hazard, check, [start_at(node)], [Sink.SENT], trusted=PROVEN)
+    return check.program.once((node, "sent"), search)

@@ -12,7 +12,7 @@ from picklefix.analysis.flow.feasibility import infeasible_edge
 from picklefix.analysis.flow.insertions import CLASS_NAMES
 from picklefix.analysis.flow.lifetimes import is_made_on_first_use, is_undone, leaving_out
 from picklefix.analysis.flow.model import Edge, Event, Point, Sink, State, Trust
-from picklefix.analysis.flow.search import PROVEN, Route, start_at
+from picklefix.analysis.flow.search import PROVEN, SUSPECTED, Route, start_at
 from picklefix.analysis.limits import DETOURS, Answer, excuses
 from picklefix.analysis.project.testing import is_in_test
 from picklefix.analysis.syntax.decorators import (
@@ -31,6 +31,7 @@ from picklefix.analysis.syntax.nodes import (
 from picklefix.analysis.syntax.scopes import Scope, inner_scope, module_of, variable_of
 from picklefix.analysis.values.keras_objects import computes_with_keras
 from picklefix.analysis.values.kinds import created_kind
+from picklefix.frameworks import keras
 from picklefix.frameworks.by_value import REFUSED_BY_CLOUDPICKLE, REFUSED_BY_DILL
 from picklefix.frameworks.schema import Effect
 from picklefix.model.findings import Evidence
@@ -248,8 +249,7 @@ def judge_function(check: Check, node: Closure) -> Verdict | None:
         start = start_at(node)
         trusted = PROVEN - {Trust.DECORATED} if takes_wrapped_name(node) else PROVEN
         verdict = judge(check, node, [start], trusted=trusted)
-        has_keras = verdict and check.program.may_have(Effect.CONFIGURES_KERAS)
-        is_for_keras = has_keras and Sink.CONFIGURES_KERAS in check.program.flow.uses(start).seen
+        is_for_keras = verdict and _configures_keras(check, start)
         # Such a closure is handed out for a model, and Keras could not save a `partial`.
         is_handed_out = verdict and verdict.evidence != "certain" and not verdict.holder
         if is_for_keras or (is_handed_out and computes_with_keras(check.program, node)):
@@ -257,6 +257,15 @@ def judge_function(check: Check, node: Closure) -> Verdict | None:
         return verdict
 
     return check.once((node, "verdict"), compute)
+
+
+def _configures_keras(check: Check, start: State) -> bool:
+    """A guess is enough only in a project that imports it: many objects have a `compile`."""
+    program = check.program
+    if not program.may_have(Effect.CONFIGURES_KERAS):
+        return False
+    trusted = SUSPECTED if program.project.imports_any(frozenset(keras.PACKAGES)) else PROVEN
+    return Sink.CONFIGURES_KERAS in program.flow.uses(start, trusted).seen
 
 
 def judge_sent(check: Check, starts: Sequence[State]) -> Verdict | None:

@@ -58,10 +58,11 @@ def start_at(node: ast.AST) -> State:
 class _Node:
     """A state as one object, so that a search need not hash its path and its calls again."""
 
-    __slots__ = ("cut_offs", "edges", "events", "is_expanded", "state")
+    __slots__ = ("cut_offs", "edges", "events", "is_expanded", "is_holder", "state")
 
     def __init__(self, state: State) -> None:
         self.state = state
+        self.is_holder = state.is_holder
         self.is_expanded = False
         self.edges: Sequence[tuple[_Node, Trust, ast.AST | None, str]] = ()
         self.events: Sequence[Event] = ()
@@ -109,11 +110,11 @@ class _Search:
             if node.cut_offs:
                 self._cut_offs.update(node.cut_offs)
             for after, trust, where, _ in node.edges:
-                if after in came_from or trust not in trusted:
+                if trust not in trusted or after in came_from:
                     continue
                 if self._closed and (after.state, where) in self._closed:
                     continue
-                if holders or not after.state.is_holder:
+                if holders or not after.is_holder:
                     came_from[after] = node
                     queue.append(after)
             for event in node.events:

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import chain, islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from picklefix.analysis import limits
 from picklefix.analysis.limits import Answer, Answers, exceeds, reached
-from picklefix.analysis.project.classes import definition_of
 from picklefix.analysis.project.receivers import AttributeUse, Receivers
 from picklefix.analysis.project.symbols import Function
 from picklefix.analysis.project.testing import is_test_file
@@ -30,14 +29,26 @@ from picklefix.analysis.syntax.nodes import (
     targets_of,
 )
 from picklefix.analysis.syntax.recursion import find_recursion
-from picklefix.analysis.syntax.scopes import Scope, inner_scope, module_of, scope_of, variable_of
+from picklefix.analysis.syntax.scopes import (
+    Scope,
+    inner_scope,
+    methods_of,
+    module_of,
+    scope_of,
+    variable_of,
+)
 from picklefix.frameworks.schema import Effect
 
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
 
-_ANY_ACCESS = r"""\.\s*%s"""
-_OUTSIDE_ACCESS = r"""(?:(?<!\bself)\.\s*|attr\((?!self,).*["'])%s(?<!\bself\.%s)"""
+# What follows the name in these only saves time: it rejects most mentions at a glance.
+_ANY_ACCESS = r"""\.\s*%s(?<![^.\s]%s)(?<![^.\s] %s)"""
+_OUTSIDE_ACCESS = (
+    r"""(?:(?<!\bself)\.\s*|attr\((?!self,).*["'])%s"""
+    r"""(?<![^.\s"']%s)(?<![^.\s] %s)(?<!\bself\.%s)"""
+)
+_METHOD = r"\sdef +%s(?<=[f ] %s)"
 _RARE_EFFECTS = Effect.PICKLES | Effect.SENDS | Effect.COPIES
 
 
@@ -88,10 +99,15 @@ class References:
         }
 
     def subclasses(self, cls: Scope) -> Answer[list[Scope]]:
-        """The direct ones."""
+        """The direct ones. Of a class that is used all over a project, those in its own file."""
 
         def compute() -> Iterator[Scope]:
-            for read in self.name_reads(cls.node).in_full():
+            if self._program.imports.is_widely_used(variable_of(cls.node)):
+                reached(limits.IMPORTERS)
+                reads: Sequence[ast.expr] = reads_reached(cls.node)
+            else:
+                reads = self.name_reads(cls.node).in_full()
+            for read in reads:
                 base = parent(read) if isinstance(parent(read), ast.Subscript) else read
                 if base in getattr(parent(base), "bases", ()):
                     yield inner_scope(parent(base))
@@ -187,12 +203,14 @@ class References:
         """The project's methods with a distinctive name; none for a common one."""
 
         def compute() -> list[Scope]:
-            if exceeds(self._project.paths_matching(name, r"\sdef +%s"), limits.NAMESAKES):
+            defining = self._project.paths_matching(name, _METHOD)
+            paths = list(islice(defining, limits.NAMESAKES.most + 1))
+            if len(paths) > limits.NAMESAKES.most:
                 reached(limits.NAMESAKES)
                 return []
             return [
                 scope
-                for module in self._project.modules(self._project.paths_matching(name, "def +%s"))
+                for module in self._project.modules(paths)
                 for unit in module.units_mentioning(name)
                 for node in unit.functions()
                 if node.name == name and (scope := inner_scope(node)).owner_class
@@ -249,7 +267,8 @@ class References:
                 yield Caller(call, 0)
         for subclass in self.subclasses(cls).in_full():
             if "__init__" in subclass.variables:
-                yield from (Caller(call, 1) for call in super_init_calls(definition_of(subclass)))
+                for constructor in methods_of(subclass, "__init__"):
+                    yield from (Caller(call, 1) for call in super_init_calls(constructor.node))
             elif subclass not in seen:
                 yield from self._constructions(subclass, seen)
 

@@ -70,27 +70,31 @@ def _takes_one(found: Reflection) -> bool:
     return isinstance(above, ast.Subscript | ast.Compare) or last_name(above) in _BY_KEY
 
 
+def never(_: ast.expr) -> bool:
+    """For `matters`. Unlike a new lambda at each call, it finds the answers that are remembered."""
+    return False
+
+
 def on_instances(
     program: Program, cls: Scope, word: str, matters: Callable[[ast.expr], bool] = bool
 ) -> list[Reflection]:
-    """The uses of `vars`, `__dict__` or the like whose subject may be of the family.
+    """The uses of `vars`, `__dict__` or the like whose subject may be of the family."""
+    return [each for each in reflections(program, word) if may_be_on(program, each, cls, matters)]
 
-    One whose subject may be anything counts only if it `matters`.
-    """
 
-    def subjects() -> Iterator[tuple[Reflection, list[Scope] | None]]:
-        for found in reflections(program, word):
-            classes = classes_behind(program, found.subject, callers=1)
-            if classes is None and not matters(found.node):
-                classes = instance_classes(program.definitions.origins(found.subject, 1).seen)
-            yield found, classes
+def may_be_on(
+    program: Program, found: Reflection, cls: Scope, matters: Callable[[ast.expr], bool]
+) -> bool:
+    """One whose subject may be anything counts only if it `matters`."""
 
-    related = program.classes.related
-    return [
-        found
-        for found, classes in program.once((word, matters), lambda: list(subjects()))
-        if classes is None or any(related(each, cls) for each in classes)
-    ]
+    def compute() -> list[Scope] | None:
+        classes = classes_behind(program, found.subject, callers=1)
+        if classes is None and not matters(found.node):
+            return instance_classes(program.definitions.origins(found.subject, 1).seen)
+        return classes
+
+    classes = program.once((found, matters), compute)
+    return classes is None or any(program.classes.related(each, cls) for each in classes)
 
 
 def lists_members(program: Program, cls: Scope) -> bool:

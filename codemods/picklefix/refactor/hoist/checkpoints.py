@@ -91,7 +91,9 @@ def _open_fallback(program: Program) -> ast.AST | None:
 def _state_methods(check: Check, cls: Scope) -> list[str]:
     owners = check.program.classes.lineage(cls).classes
     methods = (m for owner in owners for m in methods_of(owner) if _STATE_METHOD.fullmatch(m.name))
-    return [ast.unparse(method.node) for method in methods]
+    return check.program.once(
+        (cls, "state methods"), lambda: [ast.unparse(m.node) for m in methods]
+    )
 
 
 def _has_attributes_as_state(check: Check, cls: Scope) -> bool:

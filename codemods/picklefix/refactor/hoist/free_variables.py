@@ -30,6 +30,7 @@ class Bindings:
     captures: list[Capture] = field(default_factory=list)  # become arguments
     imported: dict[Variable, list[str]] = field(default_factory=dict)  # by these statements
     recursive: list[Capture] = field(default_factory=list)  # its own name, and those of its group
+    provided: list[Variable] = field(default_factory=list)  # the globals that are seen to
     delayed_to: ast.stmt | None = None  # the object is made before this, not where the def stood
     risks: list[str] = field(default_factory=list)
 
@@ -55,15 +56,13 @@ def bindings_for(
         for capture in found.captures:
             if not _is_private_state(node, capture.variable):
                 found.risks += require_settled(check, node, capture)
-    provided = []
     for capture in globals_of(node):
         access = worker_globals.provide(check, node, capture)
-        provided += [capture.variable] if any(access) else []
+        found.provided += [capture.variable] if any(access) else []
         found.risks += access.risks
         found.captures += [capture] if access.is_bound else []
         if access.imports:
             found.imported[capture.variable] = list(access.imports)
-    found.risks += worker_globals.stale_state_risks(check, node, provided)
     found.captures = in_reading_order(check, found.captures)
     return found
 

@@ -15,6 +15,7 @@ from picklefix.refactor.annotating.signatures import annotated, annotations_for
 from picklefix.refactor.context import Check
 from picklefix.refactor.hoist.free_variables import bindings_for
 from picklefix.refactor.hoist.hazards import renaming_risks
+from picklefix.refactor.hoist.worker_globals import stale_state_risks
 
 
 def plan_in_place(check: Check, node: Closure) -> Fix | None:
@@ -31,7 +32,8 @@ def plan_in_place(check: Check, node: Closure) -> Fix | None:
     bound = bindings_for(check, node, [node])
     if bound.captures or bound.imported:
         return None
-    risks = bound.risks + renaming_risks(check, node, target.id)
+    risks = bound.risks + stale_state_risks(check, node, bound.provided)
+    risks += renaming_risks(check, node, target.id)
     plan = Hoist(own, target.id, before=None, statement=whole)
     types = annotations_for(check, node, {}, placement.placement(check, node))
     return Fix(

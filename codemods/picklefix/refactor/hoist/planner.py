@@ -38,6 +38,7 @@ from picklefix.refactor.hoist.reloading import reloading_risks
 from picklefix.refactor.hoist.sharing import choose_binding
 from picklefix.refactor.hoist.sites import can_keep_name, is_reachable, site_changes
 from picklefix.refactor.hoist.tasks import require_unshared_task, task_risks
+from picklefix.refactor.hoist.worker_globals import stale_state_risks
 from picklefix.refactor.move_class.planner import plan_move
 from picklefix.refactor.saved_files import hoist_warning
 
@@ -66,9 +67,7 @@ def _plan(check: Check, group: Sequence[Closure]) -> Fix:
         if not (host and private_method.is_same_on_a_copy(moved, host)):
             choose_binding(moved, may_bind_attributes=not existing)
         moved.risks += hazards.value_risks(check, moved.node, moved.values)
-        moved.risks += by_value_risks(check, moved.node, [start_at(moved.node)])
-        moved.risks += [*checkpoint_risks(moved), *reloading_risks(moved)]
-        moved.risks += task_risks(check, moved.node)
+        moved.risks += checkpoint_risks(moved)
         decorators.require_applied_by_hand(moved)
         waits += _wait_for_captured_definitions(moved)
         patches, patch_risks = hazards.wait_for_patches(check, moved.node)
@@ -89,7 +88,7 @@ def _plan(check: Check, group: Sequence[Closure]) -> Fix:
         warning, unloadable = hoist_warning(check, [start_at(first.node)])
         description += warning
         first.risks += unloadable
-    risks = dict.fromkeys(risk for moved in members for risk in moved.risks)
+    risks = dict.fromkeys(risk for moved in members for risk in (*moved.risks, *_far_risks(moved)))
     return Fix(description + first.remark, "; ".join(risks), (*waits, *dict.fromkeys(changes)))
 
 
@@ -99,6 +98,15 @@ def _require_hoistable(check: Check, node: Closure) -> None:
     hazards.require_unintended(check, node)
     hazards.require_loadable(check, node)
     require_unshared_task(check, node)
+
+
+def _far_risks(moved: MovedFunction) -> Iterator[str]:
+    """These take long searches and never refuse, so they are asked last."""
+    check, node = moved.check, moved.node
+    yield from stale_state_risks(check, node, moved.bound.provided)
+    yield from by_value_risks(check, node, [start_at(node)])
+    yield from reloading_risks(moved)
+    yield from task_risks(check, node)
 
 
 def _as_existing(moved: MovedFunction, existing: Existing) -> Planned:

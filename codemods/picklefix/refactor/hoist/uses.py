@@ -17,11 +17,12 @@ from picklefix.analysis.flow.model import (
     State,
 )
 from picklefix.analysis.flow.search import PROVEN, Uses, start_at
+from picklefix.analysis.limits import Answer, gathered
 from picklefix.analysis.program import Program
 from picklefix.analysis.syntax.arguments import argument
 from picklefix.analysis.syntax.nodes import Closure, dotted, last_name, statement_of
 from picklefix.analysis.syntax.scopes import Scope
-from picklefix.analysis.values.reflection import Reflection, on_instances
+from picklefix.analysis.values.reflection import Reflection, may_be_on, reflections
 from picklefix.refactor.context import Check
 
 _PATHS = {"vars": (ENTRY,), "__dict__": (ENTRY,), "getmembers": (ITEM, Selector("item", 1))}
@@ -53,10 +54,15 @@ def _is_hidden_cache(check: Check, call: ast.AST) -> bool:
 
 
 def _by_walks(program: Program, owner: Scope) -> list[Event]:
-    kinds = (*_PATHS, "dir")
-    walks = (walk for kind in kinds for walk in on_instances(program, owner, kind, _may_tell))
-    found = (program.once(walk, partial(_events_of, program, walk)) for walk in walks)
-    return list({event.sink: event for events in found for event in events}.values())
+    events: dict[Sink, Event] = {}
+    for walk in (walk for kind in (*_PATHS, "dir") for walk in reflections(program, kind)):
+        found = partial(program.once, walk, partial(_events_of, program, walk))
+        # What a walk does is seen nearby, while `a.b.c` may come from all over the project.
+        if not isinstance(walk.subject, ast.Name) and gathered(found) == Answer([]):
+            continue
+        if may_be_on(program, walk, owner, _may_tell):
+            events |= {event.sink: event for event in found()}
+    return list(events.values())
 
 
 def _events_of(program: Program, walk: Reflection) -> list[Event]:

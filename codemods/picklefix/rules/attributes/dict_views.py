@@ -20,7 +20,7 @@ from picklefix.analysis.syntax.nodes import (
 from picklefix.analysis.syntax.scopes import module_of, scope_of, variable_of
 from picklefix.analysis.values.kinds import is_proved_dict
 from picklefix.analysis.values.mutation import Mutation
-from picklefix.analysis.values.reflection import on_instances
+from picklefix.analysis.values.reflection import never, on_instances
 from picklefix.model.findings import Fix
 from picklefix.model.plans import Wrap
 from picklefix.refactor.context import Check, NoFix
@@ -176,7 +176,7 @@ def _indirect_change(check: Check, aliases: Aliases, uses: list[ast.expr]) -> as
     owners = (cls for node in attributes for cls in instance_classes(program.values(node.value)))
     for cls in dict.fromkeys(owners):
         computed = (found.node for found in on_instances(program, cls, "getattr"))
-        own = (on_instances(program, cls, word, lambda _: False) for word in ("vars", "__dict__"))
+        own = (on_instances(program, cls, word, never) for word in ("vars", "__dict__"))
         walks = (found.node for each in own for found in each)
         items = (item for walk in walks if isinstance(item := parent(walk), ast.Subscript))
         if change := Mutation(program, deep=False).among([*computed, *items]):

@@ -23,7 +23,7 @@ from picklefix.analysis.syntax.nodes import (
 )
 from picklefix.analysis.syntax.scopes import Scope, enclosing_function, receiver_reads, variable_of
 from picklefix.analysis.values.mutation import Mutation
-from picklefix.analysis.values.reflection import on_instances
+from picklefix.analysis.values.reflection import never, on_instances
 from picklefix.frameworks.schema import Effect
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.hoist.checkpoints import fallback_from
@@ -64,7 +64,7 @@ def type_filter_risk(check: Check, culprit: Culprit) -> str:
     stores = culprit.events(check.program, Sink.STORED)
     for cls in dict.fromkeys(store.owner for store in stores if store.owner):
         for word in ("vars", "__dict__", "getmembers", "dir"):
-            for walk in on_instances(check.program, cls, word, matters=lambda _: False):
+            for walk in on_instances(check.program, cls, word, matters=never):
                 names = {last_name(node) for node in ast.walk(statement_of(walk.node))}
                 if not names.isdisjoint({"isinstance", "type", "callable", "__class__"}):
                     return f"the code at {check.where(walk.node)} goes by the attributes' types"
