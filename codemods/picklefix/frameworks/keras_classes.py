@@ -70,6 +70,10 @@ TAKEN_ATTRIBUTES = frozenset(
 # Keras 3 saves the values of its own variables only.
 FOREIGN_VARIABLES = ("tensorflow.Variable", "tensorflow.get_variable")
 RANDOM_MODULES = re.compile(r"(?:^|\.)random\.(?!Seed|seed|set_seed)|\.backend\.random_")
+# An initializer that has been made, so that calling it gives numbers.
+RANDOM_INITIALIZERS = re.compile(
+    r"(?i)(?:initializers\.(?!zeros|ones|const|ident)\w+|(?:normal|uniform)_initializer)\(\)$"
+)
 RANDOM_GENERATORS = ("default_rng", "RandomState", "Random", "Generator", "from_seed", "PRNGKey")
 WEIGHT_FILLERS = ("add_weight", "Variable", "variable", "assign", "set_weights", "Constant")
 

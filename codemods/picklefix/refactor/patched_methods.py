@@ -8,8 +8,19 @@ from typing import NamedTuple
 from picklefix.analysis.flow.model import Sink
 from picklefix.analysis.flow.search import start_at
 from picklefix.analysis.program import Program
+from picklefix.analysis.project.rare_calls import references_to
 from picklefix.analysis.project.symbols import Function, Parameter
-from picklefix.analysis.syntax.nodes import dotted, in_f_string, last_name, parent, targets_of
+from picklefix.analysis.syntax.nodes import (
+    call_of,
+    dotted,
+    in_f_string,
+    last_name,
+    operands,
+    parent,
+    receiving_call,
+    targets_of,
+    text_constant,
+)
 from picklefix.analysis.syntax.scopes import Scope
 from picklefix.model.findings import Fix
 from picklefix.refactor.context import Check, NoFix
@@ -19,6 +30,7 @@ from picklefix.refactor.methods.planner import NewCode
 BINDERS = frozenset({"MethodType", "__get__"})
 BY_HAND = "Use a subclass, or a `partial` of a module-level function."
 _TELLING_USES = (Sink.NAME_READ, Sink.INSPECTED, Sink.ATTRIBUTE_READ, Sink.BOUND, Sink.COMPARED)
+_METHOD_TESTS = ("MethodType", "ismethod")
 
 
 class Patch(NamedTuple):
@@ -63,6 +75,8 @@ def plan_partial(check: Check, patch: Patch) -> Fix:
             raise NoFix(f"{function.label} is decorated, and may not be a function", BY_HAND)
     route = hazard(check, [start], [Sink.SCRIPTED]) or hazard(check, [start], BY_VALUE)
     risk = f"the object is {route.event.note} at {check.where(route.event.node)}" if route else ""
+    if test := _type_test(check.program, call):
+        risk = f"the test at {check.where(test)} may no longer take it for a method"
     code = NewCode(check, call)
     partial, source = code.imported("functools.partial"), check.module.source
     if last_name(call) == "__get__":
@@ -70,3 +84,16 @@ def plan_partial(check: Check, patch: Patch) -> Fix:
     else:
         code.replace(call.func, partial)
     return Fix("Bind it with `partial`.", risk, code.changes)
+
+
+def _type_test(program: Program, patch: ast.Call) -> ast.AST | None:
+    """One that names the attribute, which it may get in a way that no search follows."""
+    above = parent(patch)
+    names = {last_name(target) for target in targets_of(above)}
+    names.update(filter(None, map(text_constant, operands(above))))
+    for test in (each for word in _METHOD_TESTS for each in references_to(program, word)):
+        call = receiving_call(test) or call_of(test)
+        parts = ast.walk(call) if call and (call.func is not test or len(call.args) == 1) else ()
+        if any((text_constant(part) or last_name(part)) in names for part in parts):
+            return test
+    return None

@@ -37,6 +37,7 @@ ON_ANY_HOLDER = {
     Effect.BY_VALUE_WITHOUT_GLOBALS: (Sink.BY_VALUE_WITHOUT_GLOBALS, "saved with dill by `{}`"),
     Effect.FINGERPRINTS: (Sink.FINGERPRINTED, "hashed by `{}`, to name a cache file"),
     Effect.SHIPS: (Sink.SHIPPED, "sent to a worker with cloudpickle by `{}`"),
+    Effect.ENCODES: (Sink.ENCODED, "encoded by `{}`"),
     Effect.COPIES: (Sink.COPIED, "copied by `{}`"),
     Effect.SCRIPTS: (Sink.SCRIPTED, "compiled by `{}`"),
     Effect.CONFIGURES_KERAS: (Sink.CONFIGURES_KERAS, "given to `{}`"),

@@ -205,6 +205,7 @@ class Sink(IntEnum):
     BY_VALUE_WITHOUT_GLOBALS = auto()
     SHIPPED = auto()  # to a worker, by cloudpickle
     FINGERPRINTED = auto()  # its code is the key of a cache
+    ENCODED = auto()
     CONFIGURES_KERAS = auto()
     RECORDED = auto()  # as a hyperparameter
     COPIED = auto()

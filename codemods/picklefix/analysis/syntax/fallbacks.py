@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+from collections.abc import Sequence
 from itertools import pairwise, takewhile
 
 from picklefix.analysis.syntax.nodes import Closure, ancestors, dotted, last_name, parent
@@ -12,21 +13,31 @@ _PICKLING_ERRORS = re.compile(r"(Base)?Exception|(Attribute|Type|Pickl\w+)Error"
 _REPORTS = re.compile(r"print|log|warn|traceback|exit|rror|remove|unlink", re.IGNORECASE)
 
 
-def fallback_of(call: ast.Call) -> ast.ExceptHandler | None:
+def fallback_of(call: ast.Call) -> ast.AST | None:
     """The handler that would catch its failure to pickle, unless that only gives up."""
     above = takewhile(lambda node: not isinstance(node, Closure), ancestors(call))
+    # After a probe or a copy, even to do nothing is another path: the original stays in use.
     is_probe = last_name(call) == "dumps" and isinstance(parent(call), ast.Expr)
+    always_counts = is_probe or last_name(call) == "deepcopy"
     for inner, statement in pairwise(above):
-        if inner in getattr(statement, "body", ()) if hasattr(statement, "handlers") else False:
-            for handler in filter(_catches, getattr(statement, "handlers", ())):
+        if not isinstance(statement, ast.stmt) or inner not in getattr(statement, "body", ()):
+            continue
+        if always_counts and any(map(_suppresses, getattr(statement, "items", ()))):
+            return statement
+        for handler in getattr(statement, "handlers", ()):
+            if _catches(getattr(handler.type, "elts", [handler.type])):
                 if isinstance(handler.body[-1], ast.Raise):
                     break
-                return handler if is_probe or not all(map(_gives_up, handler.body)) else None
+                return handler if always_counts or not all(map(_gives_up, handler.body)) else None
     return None
 
 
-def _catches(handler: ast.ExceptHandler) -> bool:
-    kinds = getattr(handler.type, "elts", [handler.type])
+def _suppresses(item: ast.withitem) -> bool:
+    made = item.context_expr
+    return isinstance(made, ast.Call) and last_name(made) == "suppress" and _catches(made.args)
+
+
+def _catches(kinds: Sequence[ast.expr | None]) -> bool:
     return any(not kind or _PICKLING_ERRORS.fullmatch(last_name(kind)) for kind in kinds)
 
 

@@ -28,7 +28,7 @@ from picklefix.analysis.syntax.scopes import (
     scope_of,
     variable_of,
 )
-from picklefix.analysis.values.mutation import Mutation
+from picklefix.analysis.values.mutation import Mutation, default_reads
 
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
@@ -85,6 +85,7 @@ def changes_to(program: Program, variable: Variable, *, alone: bool = False) -> 
                 if isinstance(access, ast.Attribute) and not is_load(access)
                 if any(isinstance(owner, Class) for owner in program.values(access.value))
             ]
+        uses += [read for use in uses for read in default_reads(use)]
         changing = (use for use in uses if Mutation(program).among([use]))
         only = variable.scope.module if alone else None
         return [place for place in [*stores, *changing] if runs_after_import(program, place, only)]

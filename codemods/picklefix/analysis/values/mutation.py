@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,9 @@ from picklefix.analysis.syntax.arguments import parameters_for, slot_of
 from picklefix.analysis.syntax.control import reads_reached
 from picklefix.analysis.syntax.nodes import (
     Closure,
+    assigned_value,
     call_of,
+    defaults_of,
     is_load,
     last_name,
     parent,
@@ -26,6 +29,8 @@ if TYPE_CHECKING:
     from picklefix.frameworks import Patterns
 
 _PART_GETTERS = ("get", "values", "items")
+_MAPS = re.compile(r"^(?:i?map|starmap|filter|\w*apply(?:map)?|for_?each|transform)$")
+_COUNTING = ("len", "next", "random", "rand", "randn", "normal", "uniform")
 
 
 def _may_change_in_place(read: ast.Name) -> bool:
@@ -38,6 +43,33 @@ def works_in_place(call: ast.Call) -> bool:
     names = ("inplace", "in_place", "overwrite_")
     flags = (keyword.value for keyword in call.keywords if (keyword.arg or "").startswith(names))
     return any(getattr(flag, "value", True) is not False for flag in flags)
+
+
+def is_mapped(method: ast.Attribute) -> bool:
+    """Whether it is handed to a call that runs it at once, as by `map(vocabulary.add, words)`."""
+    call = receiving_call(method)
+    return call is not None and call.args[:1] == [method] and bool(_MAPS.search(last_name(call)))
+
+
+def assigns_on_lookup(program: Program, table: ast.expr) -> bool:
+    """As `defaultdict(lambda: len(ids))` does, where what a key gets depends on when it came."""
+    if "collections.defaultdict()" not in program.names(table):
+        return False
+    sources = program.definitions.sources(table).in_full()
+    factories = [f for made in sources if isinstance(made, ast.Call) for f in made.args[:1]]
+    if isinstance(table, ast.Name):
+        parts = map(parent, variable_of(table).reads)
+        stores = (part for part in parts if last_name(part) == "default_factory")
+        factories += filter(None, map(assigned_value, stores))
+    code = (node for factory in factories for node in ast.walk(factory))
+    return any(last_name(node).strip("_") in _COUNTING for node in code)
+
+
+def default_reads(default: ast.AST) -> list[ast.Name]:
+    """If the expression is the default of a parameter, the reads of that."""
+    function = parent(parent(default)) if isinstance(parent(default), ast.arguments) else None
+    pairs = defaults_of(function).items() if isinstance(function, Closure) else ()
+    return [read for each, given in pairs if given is default for read in reads_reached(each)]
 
 
 class Mutation:
@@ -100,6 +132,10 @@ class Mutation:
             return part
         if isinstance(part, ast.Attribute) and (call := call_of(part)):
             return self._through_method(part, call)
+        if isinstance(part, ast.Subscript) and assigns_on_lookup(self._program, part.value):
+            return part
+        if isinstance(part, ast.Attribute) and is_mapped(part):
+            return part if self._changes_when_called(part) else None
         return self._through(part) if self._deep else None
 
     def _through_method(self, method: ast.Attribute, call: ast.Call) -> ast.AST | None:

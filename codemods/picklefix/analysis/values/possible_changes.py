@@ -21,6 +21,7 @@ from picklefix.analysis.project.symbols import (
     Value,
     external_names,
     functions_of,
+    instance_classes,
     is_uncertain,
 )
 from picklefix.analysis.syntax.arguments import Slot, argument, parameters_for, slot_of
@@ -41,9 +42,15 @@ from picklefix.analysis.syntax.scopes import (
     receiver_reads,
     variable_of,
 )
+from picklefix.analysis.values.constructions import classes_behind
 from picklefix.analysis.values.definitions import Ruling
 from picklefix.analysis.values.kinds import is_immutable, is_module
-from picklefix.analysis.values.mutation import works_in_place
+from picklefix.analysis.values.mutation import (
+    assigns_on_lookup,
+    default_reads,
+    is_mapped,
+    works_in_place,
+)
 from picklefix.analysis.values.plain_data import PlainData
 from picklefix.frameworks.schema import Conduct
 
@@ -134,7 +141,9 @@ class _Search:
                 is_field = any(isinstance(store, ast.Attribute) for store in stores)
                 yield from self._called(above, call) if is_field else self._method(above, call)
             else:
-                self._pending.append(above)
+                yield from self._part(above)
+        elif isinstance(above, ast.arguments):
+            self._pending += default_reads(node)
         elif isinstance(above, ast.AugAssign) and above.target is node:
             yield above
         elif call := call_of(node):
@@ -146,9 +155,12 @@ class _Search:
                 node, outer, slot._replace(exact=False) if is_spread else slot
             )
         elif isinstance(above, ast.For | ast.comprehension) and above.iter is node:
+            self._run_implicitly(above.iter, "__iter__", "__next__")
             self._bind(above.target)
-        elif isinstance(above, ast.withitem) and above.optional_vars:
-            self._bind(above.optional_vars)
+        elif isinstance(above, ast.withitem):
+            self._run_implicitly(above.context_expr, "__enter__", "__exit__")
+            if above.optional_vars:
+                self._bind(above.optional_vars)
         elif isinstance(above, ast.Return | ast.Yield | ast.YieldFrom | ast.Lambda):
             self._return(node)
         elif isinstance(above, _WRAPPING | ast.IfExp) and getattr(above, "test", None) is not node:
@@ -156,6 +168,23 @@ class _Search:
         elif getattr(above, "value", None) is node:
             for target in targets_of(above):
                 self._bind(target)
+
+    def _part(self, part: ast.Attribute | ast.Subscript) -> Iterator[ast.AST]:
+        """Reading it may run a property or `__getitem__`; a method may be handed on, to be run."""
+        self._pending.append(part)
+        if isinstance(part, ast.Subscript):
+            self._run_implicitly(part.value, "__getitem__", "__missing__")
+            yield from [part] * assigns_on_lookup(self._program, part.value)
+        else:
+            self._run_implicitly(part.value, part.attr)
+            yield from [part] * (is_mapped(part) and part.attr in self._known.mutating_methods)
+
+    def _run_implicitly(self, receiver: ast.expr, *names: str) -> None:
+        program = self._program
+        classes = instance_classes(program.definitions.origins(receiver).in_full())
+        for cls in classes or classes_behind(program, receiver, callers=2) or ():
+            for method in filter(None, (program.classes.method(cls, name) for name in names)):
+                self._pending += receiver_reads(method)
 
     def _bind(self, target: ast.expr) -> None:
         if isinstance(target, ast.Name):
@@ -198,6 +227,7 @@ class _Search:
     def _called(self, node: ast.AST, call: ast.Call) -> Iterator[ast.AST]:
         """An object with `__call__`, a partial, or a method that was taken from its object."""
         program = self._program
+        self._run_implicitly(call.func, "__call__")
         for value in program.definitions.origins(node).in_full():
             if isinstance(value, Instance) or _is_bound(value):
                 for method in run_by(program, value):

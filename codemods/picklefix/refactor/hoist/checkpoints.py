@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from picklefix.analysis.flow.model import Event, Sink, State
-from picklefix.analysis.flow.search import start_at
+from picklefix.analysis.flow.search import PROVEN, start_at
 from picklefix.analysis.limits import gathered
 from picklefix.analysis.program import Program
 from picklefix.analysis.project.class_summary import CONSTRUCTORS
@@ -35,6 +35,7 @@ from picklefix.frameworks.schema import Effect
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.hazards import PICKLING
 from picklefix.refactor.hoist.moved import MovedFunction
+from picklefix.refactor.hoist.uses import walked_over
 
 _STATE_METHOD = re.compile(r"state_dict|get_extra_state")
 _RESTORES = re.compile(r"load|restore|resume|set_(extra_)?state")
@@ -63,6 +64,9 @@ def fallback_from(check: Check, starts: Sequence[State]) -> ast.AST | None:
     program = check.program
     if route := program.flow.find(starts, [Sink.TRIED]).seen:
         return route.event.node
+    walks = walked_over(program, program.flow.uses(starts[0], PROVEN).seen)
+    if probe := next((event for event in walks if event.sink is Sink.TRIED), None):
+        return probe.node
     # A method that saves `self` is reached without a call: `try: net.save()`.
     route = program.flow.find(starts, PICKLING).seen
     saver = enclosing_function(route.event.node) if route else None

@@ -1,9 +1,10 @@
-"""What is done with a function, also by code that walks over all the attributes of its owner."""
+"""What is done with a function, also by code that no search from it comes to."""
 
 from __future__ import annotations
 
 import ast
 import re
+from collections.abc import Iterator
 from functools import partial
 
 from picklefix.analysis.flow.model import (
@@ -19,10 +20,23 @@ from picklefix.analysis.flow.model import (
 from picklefix.analysis.flow.search import PROVEN, Uses, start_at
 from picklefix.analysis.limits import Answer, gathered
 from picklefix.analysis.program import Program
+from picklefix.analysis.project.rare_calls import callees_with
+from picklefix.analysis.project.symbols import Class, Function
 from picklefix.analysis.syntax.arguments import argument
-from picklefix.analysis.syntax.nodes import Closure, dotted, last_name, statement_of
-from picklefix.analysis.syntax.scopes import Scope
+from picklefix.analysis.syntax.fallbacks import fallback_of
+from picklefix.analysis.syntax.modules import Module
+from picklefix.analysis.syntax.nodes import (
+    Closure,
+    call_of,
+    dotted,
+    is_within,
+    last_name,
+    statement_of,
+)
+from picklefix.analysis.syntax.scopes import Scope, module_of
+from picklefix.analysis.values.open_reads import open_subjects
 from picklefix.analysis.values.reflection import Reflection, may_be_on, reflections
+from picklefix.frameworks.schema import Effect
 from picklefix.refactor.context import Check
 
 _PATHS = {"vars": (ENTRY,), "__dict__": (ENTRY,), "getmembers": (ITEM, Selector("item", 1))}
@@ -36,11 +50,29 @@ def uses_of(check: Check, node: Closure) -> Uses:
     uses = dict(program.flow.uses(start_at(node)).in_full())
     for sink in uses.keys() & _TELL_FORMS_APART:
         uses[sink] = [event for event in uses[sink] if not _is_hidden_cache(check, event.node)]
-    owners = dict.fromkeys(event.owner for event in uses.get(Sink.STORED, ()) if event.owner)
-    for owner in owners:
-        for event in program.once((owner, "walked"), partial(_by_walks, program, owner)):
-            uses[event.sink] = [*uses.get(event.sink, ()), event]
+    for event in [*walked_over(program, uses), *_by_open_reads(check, node, uses)]:
+        uses[event.sink] = [*uses.get(event.sink, ()), event]
     return uses
+
+
+def walked_over(program: Program, uses: Uses) -> Iterator[Event]:
+    """What walks over the attributes of a value's owners do with it."""
+    for owner in dict.fromkeys(event.owner for event in uses.get(Sink.STORED, ()) if event.owner):
+        yield from program.once((owner, "walked"), partial(_by_walks, program, owner))
+
+
+def _by_open_reads(check: Check, node: Closure, uses: Uses) -> Iterator[Event]:
+    """In its own file, where it is lost from sight, and in the hooks that are given there."""
+    program = check.program
+    encoded = program.flow.events([start_at(node)], Sink.ENCODED).seen
+    lost = [event.node for event in (*uses.get(Sink.UNKNOWN_CODE, ()), *encoded)]
+    options = (keyword.value for call in lost for keyword in getattr(call, "keywords", ()))
+    hooks = (v for each in options if last_name(each) for v in program.resolver.values(each))
+    modules = [hook.scope.module for hook in hooks if isinstance(hook, Function | Class)]
+    for module in dict.fromkeys([check.module, *map(module_of, lost), *modules]):
+        for subject in open_subjects(program, module):
+            events = () if is_within(subject, node) else program.flow.events_at(subject)
+            yield from (event for event in events if event.sink in _TELL_FORMS_APART)
 
 
 def _is_hidden_cache(check: Check, call: ast.AST) -> bool:
@@ -89,8 +121,14 @@ def _may_give_it(walk: Reflection) -> bool:
 def _noticed(program: Program, node: ast.expr, path: AccessPath) -> list[Event]:
     """What the walk is seen to do. Its values may go anywhere, so few searches would finish."""
     walked = program.flow.uses(State(Point.EXPRESSION, node, path), PROVEN)
-    uses = walked.in_full() if _may_tell(node) else walked.seen
-    return [event for sink in _TELL_FORMS_APART for event in uses.get(sink, ())]
+    must_finish = walked.cut_offs and (_may_tell(node) or _has_a_probe(program, module_of(node)))
+    uses = walked.in_full() if must_finish else walked.seen
+    return [event for sink in (*_TELL_FORMS_APART, Sink.TRIED) for event in uses.get(sink, ())]
+
+
+def _has_a_probe(program: Program, module: Module) -> bool:
+    calls = map(call_of, callees_with(program, Effect.PICKLES, module))
+    return any(map(fallback_of, filter(None, calls)))
 
 
 def _may_tell(walk: ast.expr) -> bool:

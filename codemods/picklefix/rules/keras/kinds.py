@@ -91,13 +91,6 @@ def _is_enum_member(check: Check, node: ast.expr) -> bool:
     return any(base.startswith("enum.") for base in bases)
 
 
-def has_numbered_keys(check: Check, node: ast.expr) -> bool:
-    """JSON gives every key back as a string."""
-    displays = literals(check.program.definitions.origins(node, depth=1).in_full())
-    keys = (key for display in displays if isinstance(display, ast.Dict) for key in display.keys)
-    return any(isinstance(key, ast.Constant) and not isinstance(key.value, str) for key in keys)
-
-
 def _is_object(value: Value) -> bool:
     if isinstance(value, Literal):
         return isinstance(value.node, ast.Set | ast.SetComp)

@@ -12,6 +12,7 @@ from picklefix.analysis.values.keras_objects import is_stateful
 from picklefix.model.findings import Evidence
 from picklefix.refactor.context import Check
 from picklefix.rules.keras import kinds
+from picklefix.rules.keras.keys import has_numbered_keys
 from picklefix.rules.keras.registration import is_registered
 from picklefix.rules.keras.saving import saving
 from picklefix.rules.keras.sites import LAMBDA, LOSS, METRIC, OUTPUT_SHAPE, UNCONFIGURED, Use
@@ -103,7 +104,7 @@ def _survives(check: Check, capture: Capture) -> bool:
     is_tuple = any(kinds.needs_to_be_a_tuple(check, use) for use in capture.uses)
     value = capture.uses[0]
     return (
-        kinds.is_json(check, value) and not is_tuple and not kinds.has_numbered_keys(check, value)
+        kinds.is_json(check, value) and not is_tuple and not has_numbered_keys(check.program, value)
     )
 
 
@@ -114,7 +115,7 @@ def is_lost(check: Check, capture: Capture) -> bool:
     return (
         not members <= kinds.DATA_MEMBERS
         or kinds.is_object(check, value)
-        or kinds.has_numbered_keys(check, value)
+        or has_numbered_keys(check.program, value)
         or kinds.is_tensor(check, value)
         or is_stateful(check.program, value)
         or may_be_symbolic(check, value)
@@ -134,7 +135,7 @@ def unsaved_reason(check: Check, value: ast.expr, *, is_keras_2: bool) -> tuple[
         return f"`{spelled}` comes from a tensor of the model", PASS_AS_INPUT
     if kinds.is_object(check, value):
         return f"`{spelled}` is no plain data, so a config cannot hold it", WRITE_A_LAYER
-    if kinds.has_numbered_keys(check, value):
+    if has_numbered_keys(check.program, value):
         return f"the keys of `{spelled}` would come back as strings", "Use strings, or a list."
     if is_keras_2 and kinds.is_tensor(check, value):
         return (

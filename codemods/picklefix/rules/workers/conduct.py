@@ -14,11 +14,12 @@ from picklefix.analysis.project.symbols import (
     Class,
     External,
     Function,
-    Literal,
     ProjectModule,
     Value,
+    functions_of,
 )
 from picklefix.analysis.syntax.arguments import argument
+from picklefix.analysis.syntax.modules import Module
 from picklefix.analysis.syntax.nodes import (
     is_load,
     last_name,
@@ -27,6 +28,8 @@ from picklefix.analysis.syntax.nodes import (
     text_constant,
 )
 from picklefix.analysis.syntax.scopes import module_of
+from picklefix.analysis.values.containers import entries
+from picklefix.analysis.values.definitions import Ruling
 from picklefix.analysis.values.module_state import defining
 from picklefix.frameworks.schema import Conduct
 
@@ -34,11 +37,12 @@ ONLY_ONCE = Conduct.WRITES | Conduct.VARIES | Conduct.DRAWS | Conduct.SHARES
 _ORDERING_CALLS = {"list", "tuple", "enumerate", "zip", "iter", "join", "array", "map", "fromkeys"}
 _ORDERLESS_CALLS = {"sorted", "set", "frozenset", "len", "min", "max", "any", "all"}
 _SET_MAKERS = ("builtins.set()", "builtins.frozenset()")
+_SET_METHODS = ("union", "intersection", "difference", "symmetric_difference")
 _EDITS_ARGUMENTS = re.compile(
     r"argv(?:\[[^\]\n]*\])? *\+?=(?!=)|argv\.(?:pop|append|extend|insert|remove)|del +sys\.argv"
     r"|FileType"
 )
-_SETS_KEY = r"environ\[.%s.\] *\+?=(?!=)"
+_SETS_KEY = r"environ\s*\[\s*.%s.\s*\]\s*\+?=(?!=)"
 _CHANGES_FOLDER = re.compile(r"chdir")
 _DEPEND_ON_THE_FOLDER = {"getcwd", "cwd", "abspath", "realpath", "resolve", "absolute"}
 
@@ -61,13 +65,19 @@ def _parts(program: Program, node: ast.expr) -> Iterator[Conduct]:
     name, module = last_name(node), module_of(node)
     if name in ("argv", "parse_args", "parse_known_args") and module.search(_EDITS_ARGUMENTS):
         yield Conduct.VARIES
-    if (key := _environment_key(node)) and module.search(re.compile(_SETS_KEY % re.escape(key))):
+    if setting_of(node, module):
         yield Conduct.VARIES
     if name in _DEPEND_ON_THE_FOLDER and module.search(_CHANGES_FOLDER):
         yield Conduct.VARIES
 
 
-def _environment_key(node: ast.expr) -> str | None:
+def setting_of(node: ast.AST, module: Module) -> re.Match[str] | None:
+    """Where a file sets the environment variable that the node reads."""
+    key = _environment_key(node)
+    return module.search(re.compile(_SETS_KEY % re.escape(key))) if key else None
+
+
+def _environment_key(node: ast.AST) -> str | None:
     """Of the variable that the node reads."""
     match node:
         case ast.Subscript(owner, key) if last_name(owner) == "environ":
@@ -136,15 +146,28 @@ def _is_put_in_order(node: ast.expr) -> bool:
 
 
 def _is_set(program: Program, node: ast.expr) -> bool:
-    for value in program.definitions.origins(node, depth=1).in_full():
-        made = value.node if isinstance(value, Literal) else None
-        if isinstance(made, ast.Set | ast.SetComp):
+    def judge(each: ast.AST) -> Ruling:
+        if not isinstance(each, ast.expr) or not is_load(each):
+            return None
+        if any(name.startswith(_SET_MAKERS) for name in program.names(each)):
             return True
-        if isinstance(value, External) and value.name.startswith(_SET_MAKERS):
-            return True
-        if isinstance(made, ast.BinOp) and made is node:
-            return _is_set(program, made.left) or _is_set(program, made.right)
-        if isinstance(made, ast.BinOp):
-            sides = (name for side in (made.left, made.right) for name in program.names(side))
-            return any(name.startswith(_SET_MAKERS) for name in sides)
-    return False
+        match each:
+            case ast.Set() | ast.SetComp():
+                return True
+            case ast.BinOp(left, ast.Sub() | ast.BitAnd() | ast.BitOr() | ast.BitXor(), right):
+                sides = [left, right]
+                return any(last_name(side) in ("keys", "items") for side in sides) or sides
+            case ast.Call() if last_name(each) in _SET_METHODS:
+                return not program.names(each.func) or "builtins.set" in program.names(each.func)[0]
+            case ast.Call():
+                return [r for f in functions_of(program.values(each.func)) for r in f.returns]
+            case ast.Subscript(whole):
+                return _is_of_sets(program, whole) or [e.value for e in entries(program, whole)]
+        return None
+
+    return program.definitions.find(node, judge).in_full() is not None
+
+
+def _is_of_sets(program: Program, table: ast.expr) -> bool:
+    made = (s for s in program.definitions.sources(table).in_full() if isinstance(s, ast.Call))
+    return any("builtins.set" in program.names(factory) for m in made for factory in m.args[:1])

@@ -16,6 +16,7 @@ from picklefix.analysis.project.symbols import ProjectModule
 from picklefix.analysis.syntax.nodes import (
     Closure,
     ancestors,
+    assigned_value,
     decorator_names,
     defaults_of,
     last_name,
@@ -26,13 +27,13 @@ from picklefix.analysis.values.module_state import defining
 from picklefix.analysis.values.possible_changes import possible_changes
 from picklefix.frameworks.schema import Conduct
 from picklefix.refactor.context import Check
-from picklefix.rules.workers.conduct import ONLY_ONCE, conduct_of
+from picklefix.rules.workers.conduct import ONLY_ONCE, conduct_of, setting_of
 from picklefix.rules.workers.launches import Launch
 from picklefix.rules.workers.needs import reads_in
 from picklefix.rules.workers.order import may_precede
 from picklefix.rules.workers.reach import ReachedCode, evaluated, is_under_guard
 from picklefix.rules.workers.script import is_guard
-from picklefix.rules.workers.steps import is_code
+from picklefix.rules.workers.steps import IMPORTS, is_code
 from picklefix.rules.workers.tasks import packages_used, possible_worker_code
 
 _SETTER = re.compile(
@@ -69,6 +70,7 @@ class ParentState:
     def risks(self, handed: Collection[Variable]) -> Iterator[str]:
         yield from self._blocks()
         yield from self._warm_caches()
+        yield from self._later_environment(handed)
         is_filled = False
         for name, reads in self._remade(handed):
             changes = list(possible_changes(self._program, reads, everywhere=True))
@@ -116,6 +118,17 @@ class ParentState:
                 nodes = ReachedCode(self._program, functions=[(function, function.node)]).nodes
                 if any(conduct_of(self._program, node) & ONLY_ONCE for node in nodes):
                     yield f"a spawned worker would compute its own result of `{function.name}`"
+
+    def _later_environment(self, handed: Collection[Variable]) -> Iterator[str]:
+        """A worker's import sees what the script sets only after its own imports."""
+        script = self._check.module
+        imports = [script.span(s).start for s in script.tree.body if isinstance(s, IMPORTS)]
+        for variable in dict.fromkeys(n.variable for n in reads_in(self._program, self._workers)):
+            is_foreign = variable.scope.module is not script and variable not in handed
+            values = filter(None, map(assigned_value, variable.bindings if is_foreign else ()))
+            settings = (setting_of(part, script) for value in values for part in ast.walk(value))
+            if any(found.start() > max(imports, default=0) for found in filter(None, settings)):
+                yield f"a spawned worker would make `{variable.name}` from the changed environment"
 
     def _remade(self, handed: Collection[Variable]) -> Iterator[tuple[str, list[ast.AST]]]:
         """The objects that a worker makes for itself, each with the expressions that give it."""

@@ -19,6 +19,7 @@ from picklefix.frameworks import keras, keras_classes
 from picklefix.rules.keras import kinds
 from picklefix.rules.keras.classes.constructors import Argument, Kept
 from picklefix.rules.keras.classes.custom_class import CustomClass
+from picklefix.rules.keras.keys import has_numbered_keys
 from picklefix.rules.keras.registration import is_registered
 from picklefix.rules.keras.tensors import may_be_symbolic
 
@@ -127,7 +128,7 @@ class ArgumentValues:
         if items := [entry.value for entry in entries(program, value)]:
             displays = literals(program.definitions.origins(value, depth=1).seen)
             forms = {self._form_of_item(item) for item in items}
-            if kinds.has_numbered_keys(check, value) or Form.UNWRITABLE in forms:
+            if has_numbered_keys(check.program, value) or Form.UNWRITABLE in forms:
                 return Form.UNWRITABLE
             is_list = all(isinstance(d, ast.List | ast.ListComp) for d in displays) and displays
             if forms == {Form.LAYER} and is_list:

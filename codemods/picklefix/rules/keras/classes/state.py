@@ -9,6 +9,7 @@ import ast
 import re
 from collections.abc import Iterator
 
+from picklefix.analysis.program import Program
 from picklefix.analysis.project.symbols import Class, Instance, external_names, is_uncertain
 from picklefix.analysis.syntax.arguments import argument
 from picklefix.analysis.syntax.captures import globals_of, is_guarded
@@ -23,6 +24,8 @@ from picklefix.analysis.syntax.nodes import (
     is_none,
     last_name,
     parent,
+    statement_of,
+    targets_of,
     walk_body,
     whole_given,
 )
@@ -35,6 +38,7 @@ from picklefix.analysis.syntax.scopes import (
     variable_of,
 )
 from picklefix.analysis.values.keras_objects import is_stateful, made_by
+from picklefix.analysis.values.module_state import state_used_by
 from picklefix.analysis.values.mutation import Mutation
 from picklefix.frameworks import keras, keras_classes
 from picklefix.refactor.context import NoFix
@@ -108,6 +112,16 @@ def _changing_globals(cls: CustomClass) -> Iterator[str]:
             is_parsed or is_late or program.imports.changes_after_import(capture.variable)
         ):
             yield capture.name
+    for method in cls.methods_run_by("__init__", "build"):  # as a counter of the layers so far
+        used = state_used_by(program, method)
+        changed = {v for v, use in used if not is_load(use) or Mutation(program).among([use])}
+        yield from (v.name for v, use in used if v in changed and _is_computed_with(cls, use))
+
+
+def _is_computed_with(cls: CustomClass, use: ast.expr) -> bool:
+    """Whether it is assigned to an attribute that the object's results depend on."""
+    stored = set(map(last_name, targets_of(statement_of(use))))
+    return any(load.attr in stored for load in cls.loads_in(cls.methods_run_by(*_COMPUTING)))
 
 
 def _unseeded_draws(cls: CustomClass) -> Iterator[ast.Call]:
@@ -115,15 +129,24 @@ def _unseeded_draws(cls: CustomClass) -> Iterator[ast.Call]:
     program = cls.check.program
     for method in cls.methods_run_by("__init__", "build"):
         for call in calls_in([method]):
-            names = [name for name in program.names(call.func) if "(" not in name]
-            if not any(map(keras_classes.RANDOM_MODULES.search, names)):
-                continue
-            is_generator = last_name(call) in keras_classes.RANDOM_GENERATORS
-            seed = argument(call, "seed 0" if is_generator else "seed")
-            is_seeded = seed and not any(map(is_none, program.definitions.sources(seed).in_full()))
             is_deferred = next(a for a in ancestors(call) if isinstance(a, Closure)) != method.node
-            if not is_seeded and not is_deferred and not _only_fills_a_weight(cls, call):
+            if _draws(program, call) and not is_deferred and not _only_fills_a_weight(cls, call):
                 yield call
+
+
+def _draws(program: Program, call: ast.Call) -> bool:
+    names = program.names(call.func)
+    if any(map(keras_classes.RANDOM_INITIALIZERS.search, names)):
+        makers = program.definitions.sources(call.func).in_full()
+        return not any(_is_seeded(program, m) for m in makers if isinstance(m, ast.Call))
+    is_listed = any(map(keras_classes.RANDOM_MODULES.search, (n for n in names if "(" not in n)))
+    return (is_listed or last_name(call) == "rvs") and not _is_seeded(program, call)
+
+
+def _is_seeded(program: Program, call: ast.Call) -> bool:
+    is_generator = last_name(call) in keras_classes.RANDOM_GENERATORS
+    seed = argument(call, "seed 0" if is_generator else "seed random_state")
+    return seed is not None and not any(map(is_none, program.definitions.sources(seed).in_full()))
 
 
 def _only_fills_a_weight(cls: CustomClass, node: ast.AST) -> bool:
