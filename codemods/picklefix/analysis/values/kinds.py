@@ -18,6 +18,7 @@ from picklefix.analysis.project.symbols import (
     Unknown,
     Value,
     Values,
+    instance_classes,
     is_uncertain,
 )
 from picklefix.analysis.syntax.arguments import argument
@@ -85,6 +86,9 @@ class Immutability:
                 return self._is_narrowed(node) or None
             case ast.Call(func=ast.Name("min" | "max" | "pow")):
                 return node.args
+            case ast.Attribute(owner, "dtype" | "device") if node.attr in self.types:
+                if not instance_classes(self._program.values(owner)):
+                    return True
         values = self._program.values(node)
         return bool(values) and self._of_values(values, node)
 
