@@ -90,6 +90,7 @@ class Knowledge:
         self.handles = Patterns((n, kind) for table in tables for kind, n in table.handles.items())
         self.remade = Patterns((entry.names, entry) for table in tables for entry in table.remade)
         self.wrappers = Patterns((f"{t.wrappers} {t.modes}", True) for t in tables)
+        self.compilers = Patterns((table.compilers, True) for table in tables)
         self.modes = Patterns((table.modes, True) for table in tables)
         self.iterated = Patterns((table.iterated, True) for table in tables)
         self.shared = Patterns((table.shared, True) for table in tables)

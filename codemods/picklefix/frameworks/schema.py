@@ -211,6 +211,7 @@ class Framework:
     wrappers: str = (
         ""  # calls that make, of a function, one that pickle cannot find, as decorators too
     )
+    compilers: str = ""  # decorators whose result pickles, wherever it is defined
     modes: str = ""  # the wrappers that only switch something on while the function runs
     iterated: str = ""  # classes that pickle, and whose iterators do not
     modules: str = ""  # submodules that code gets with `from ... import` or as attributes

@@ -50,7 +50,14 @@ from picklefix.analysis.syntax.arguments import (
     slot_of,
 )
 from picklefix.analysis.syntax.control import reaching_bindings
-from picklefix.analysis.syntax.nodes import Closure, all_parameters, function_of, last_name, parent
+from picklefix.analysis.syntax.nodes import (
+    Closure,
+    all_parameters,
+    function_of,
+    last_name,
+    parent,
+    positional_parameters,
+)
 from picklefix.analysis.syntax.scopes import Scope, inner_scope, methods_of, scope_of
 from picklefix.frameworks.schema import Effect
 
@@ -145,6 +152,11 @@ class _Argument(NamedTuple):
             origins = program.definitions.origins(function.value).seen
             for receiver in (origin for origin in origins if isinstance(origin, External)):
                 found += program.resolver.member(receiver, function.attr)
+        # Of `class Photos(Dataset, ImageFolder)`, the base whose parameters are listed gets them.
+        bases = [v for v in found if isinstance(v, External) and _constructed(v.name)]
+        listed = [v for v in bases if any(e.on for e in program.known.calls(_constructed(v.name)))]
+        if listed:
+            found = tuple(v for v in found if v not in bases or v in listed)
         return tuple(dict.fromkeys(map(self._as_configured, found)))
 
     def _given_for(self, receiver: ast.expr) -> Values:
@@ -249,9 +261,12 @@ class _Argument(NamedTuple):
         value = value.with_context(() if recursive else push(value.context, frame, value.path))
         if value.holds:
             yield from effects.of_decorators(self.program, function, Effect.PICKLES_ARGUMENTS)
-        named = {keyword.arg for keyword in self.call.keywords}
+        taken = {keyword.arg for keyword in self.call.keywords}
+        if slot.position is None:  # `**options` cannot hold what is given by position
+            count = shift + sum(not isinstance(each, ast.Starred) for each in self.call.args)
+            taken.update(each.arg for each in positional_parameters(function)[:count])
         for parameter in parameters_for(function, slot):
-            if slot.exact or not (parameter is scope.receiver or parameter.arg in named):
+            if slot.exact or not (parameter is scope.receiver or parameter.arg in taken):
                 given = _as_parameter(function, parameter, slot, value)
                 given = given.with_path(shortened(given.path)) if recursive else given
                 note = f"passed to `{scope.qualified_name}` as `{parameter.arg}`"

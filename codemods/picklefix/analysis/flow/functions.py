@@ -39,9 +39,16 @@ def from_definition(program: Program, value: State) -> Moves:
         yield value.to(Point.EXPRESSION, node)
     elif (result := value.inside("result")) and decorator_names(node) & PROPERTIES:
         yield from _property(program, inner_scope(node), result.with_context(()))
+    elif _is_compiled(program, node):
+        yield from [Event(Sink.INSPECTED, node)] * value.is_bare
     else:
         yield value.to(Point.BINDING, node)
         yield from _decorated(program, node, value)
+
+
+def _is_compiled(program: Program, definition: Def | ast.ClassDef) -> bool:
+    names = (name for outer in definition.decorator_list[:1] for name in program.names(outer))
+    return any(program.known.compilers.get(name.removesuffix("()")) for name in names)
 
 
 def _property(program: Program, getter: Scope, result: State) -> Moves:

@@ -55,8 +55,16 @@ def checkpoint_risks(moved: MovedFunction) -> Iterator[str]:
     for event in moved.events(Sink.PICKLED):
         if last_name(event.node) == "save" and (load := _strict_loader(check)):
             yield f"it would be in a file of plain data, {_REFUSED}, as at {check.where(load)}"
+    is_labelled = moved.values and moved.first(Sink.NAME_READ)
+    if is_labelled and moved.first(Sink.ATTRIBUTES_SAVED) and _loads_by_key(check):
+        yield "its name would be a new key of the scheduler's state, which old checkpoints lack"
     if fallback := fallback_from(check, [start_at(moved.node)]):
         yield f"it fails to pickle today, and so the fallback at {check.where(fallback)} runs"
+
+
+def _loads_by_key(check: Check) -> bool:
+    """`torch.distributed.checkpoint` demands every key of the state that it loads into."""
+    return check.program.project.uses_name("checkpoint", r"distributed(?:\.| +import +)%s")
 
 
 def fallback_from(check: Check, starts: Sequence[State]) -> ast.AST | None:

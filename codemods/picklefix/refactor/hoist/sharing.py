@@ -24,7 +24,7 @@ class {name}({base}):{waiver}
     """A partial that copies share, as they would share a closure."""
 
     def __init__(self, /, *args: {Any}, **keywords: {Any}) -> None:
-        self.shared = True  # keeps an outer partial from unwrapping this one
+        vars(self)  # once it has a dict, an outer partial does not unwrap it
 
     def __deepcopy__(self, memo: {Any}) -> {Any}:
         return self
