@@ -31,6 +31,7 @@ class Program:
         self.references = References(self)
         self.definitions = Definitions(self)
         self.flow = Flow(self)
+        self._full_names: dict[Scope, str] = {}
         self.once = Answers().once  # for a fact that many findings ask for
 
     def names(self, node: ast.AST) -> list[str]:
@@ -38,7 +39,10 @@ class Program:
         return external_names(self.values(node))
 
     def full_name(self, scope: Scope) -> str:
-        return f"{self.project.dotted_name(scope.module)}.{scope.qualified_name}"
+        if scope not in self._full_names:
+            module = self.project.dotted_name(scope.module)
+            self._full_names[scope] = f"{module}.{scope.qualified_name}"
+        return self._full_names[scope]
 
     @cached_property
     def chosen(self) -> list[Scope]:

@@ -13,6 +13,7 @@ from picklefix.engine.holders import as_chosen, holders, is_in_every_instance
 from picklefix.engine.loading import load_risk
 from picklefix.engine.sightings import Sighted
 from picklefix.engine.suppression import is_suppressed
+from picklefix.engine.unmasking import worker_risk
 from picklefix.model.findings import STRONGEST_FIRST, Finding, Fix, Step, Unshown
 from picklefix.refactor import module_level
 from picklefix.refactor.context import Check, NoFix
@@ -120,11 +121,8 @@ def _finding(check: Check, rule: str, candidate: Candidate, verdict: Verdict) ->
     module, node = check.module, candidate.node
     fix, advice = _plan(check, candidate, verdict)
     if fix and fix.safe and rule.startswith("Unpicklable"):
-        risk = load_risk(
-            check,
-            holders(check.program, candidate.node, verdict),
-            lambda other: check_file(other).findings,
-        )
+        held_by = holders(check.program, candidate.node, verdict)
+        risk = load_risk(check, held_by, _findings_of) or worker_risk(check, verdict, _findings_of)
         fix = replace(fix, risk=risk)
     start, end = module.headline(node)
     code = getattr(node, "name", None) or ast.dump(node)
@@ -143,6 +141,10 @@ def _finding(check: Check, rule: str, candidate: Candidate, verdict: Verdict) ->
         _offset=start,
         _holders=_holder_names(check, candidate, verdict),
     )
+
+
+def _findings_of(check: Check) -> list[Finding]:
+    return check_file(check).findings
 
 
 def _plan(check: Check, candidate: Candidate, verdict: Verdict) -> tuple[Fix | None, str]:

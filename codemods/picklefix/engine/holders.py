@@ -6,7 +6,7 @@ import ast
 
 from picklefix.analysis.flow.model import HELD, Point, Sink, State
 from picklefix.analysis.program import Program
-from picklefix.analysis.project.testing import is_in_test
+from picklefix.analysis.project.testing import is_in_test, is_test_file
 from picklefix.analysis.syntax.conditions import conditions_of
 from picklefix.analysis.syntax.scopes import Scope, enclosing_method, inner_scope
 from picklefix.rules.rule import Verdict
@@ -16,8 +16,10 @@ def holders(program: Program, node: ast.AST, verdict: Verdict) -> list[Scope]:
     """At any depth, the nearest first. What a test gives to a class says nothing of that class."""
     starts = verdict.starts or _instances_around(node, verdict)
     found = [*filter(None, [verdict.holder]), *program.flow.holding_classes(starts).seen]
+    modules = {cls.module for cls in found}
     in_test = is_in_test(program.project, node)
-    return [c for c in dict.fromkeys(found) if is_in_test(program.project, c.node) == in_test]
+    alike = {each for each in modules if is_test_file(program.project, str(each.path)) == in_test}
+    return [cls for cls in dict.fromkeys(found) if cls.module in alike]
 
 
 def as_chosen(program: Program, node: ast.AST, verdict: Verdict) -> Verdict | None:

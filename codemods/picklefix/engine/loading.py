@@ -10,7 +10,8 @@ from functools import partial
 from picklefix.analysis.program import Program
 from picklefix.analysis.project.symbols import instance_classes
 from picklefix.analysis.syntax.modules import Module
-from picklefix.analysis.syntax.scopes import Scope
+from picklefix.analysis.syntax.nodes import assigned_value, last_name, parent
+from picklefix.analysis.syntax.scopes import Scope, methods_of, receiver_reads
 from picklefix.engine.suppression import is_suppressed
 from picklefix.model.findings import Finding
 from picklefix.refactor.context import Check
@@ -29,7 +30,7 @@ def load_risk(
         findings = findings_of(replace(check, module=module, settings=only, _planned={}))
         return [finding._offset for finding in findings if finding.fix and finding.fix.safe]
 
-    own = [part for innermost in holders[:1] for part in _with_parts(program, innermost)]
+    own = _with_parts(program, holders[0]) if holders else []
     for cls in dict.fromkeys([*own, *holders]):
         if not (fault := fault_of(program, cls)):
             continue
@@ -42,13 +43,22 @@ def load_risk(
     return ""
 
 
-def _with_parts(program: Program, cls: Scope) -> Iterator[Scope]:
-    yield cls
-    for field in (f for f in program.classes.summary(cls).fields if _is_made(f.values)):
-        if program.classes.summary(cls).saves(field.name):
-            for value in field.values:
-                yield from instance_classes(program.resolver.values(value))
+def _with_parts(program: Program, cls: Scope) -> list[Scope]:
+    def compute() -> Iterator[Scope]:
+        saves = program.classes.summary(cls).saves
+        for owner in program.classes.lineage(cls).classes:
+            made = program.once((owner, "parts"), partial(_parts_made_by, program, owner))
+            yield from (part for name, part in made if saves(name))
+
+    return program.once((cls, "with parts"), lambda: [cls, *compute()])
 
 
-def _is_made(values: list[ast.expr]) -> bool:
-    return any(isinstance(value, ast.Call) for value in values)
+def _parts_made_by(program: Program, cls: Scope) -> list[tuple[str, Scope]]:
+    """The objects of the project's classes that its own methods make, each with its attribute."""
+    stores = (parent(read) for method in methods_of(cls) for read in receiver_reads(method))
+    return [
+        (last_name(store), part)
+        for store in stores
+        if isinstance(store, ast.Attribute) and isinstance(made := assigned_value(store), ast.Call)
+        for part in instance_classes(program.resolver.values(made))
+    ]

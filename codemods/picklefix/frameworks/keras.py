@@ -8,7 +8,8 @@ from picklefix.frameworks.schema import Call, Effect, Framework
 SPELLINGS: dict[str, int | None] = {"tf_keras": 2, "tensorflow.keras": None, "keras": None}
 # Copies of Keras 2 inside TensorFlow. They have no public registry.
 PRIVATE_SPELLINGS = ("tensorflow.python.keras", "tensorflow.contrib.keras")
-PACKAGES = ("keras", "tf_keras", "tensorflow")
+NAMES = ("keras", "tf_keras")
+PACKAGES = (*NAMES, "tensorflow")
 LEGACY_SWITCH = "TF_USE_LEGACY_KERAS"
 # These are read when Keras is first imported.
 IMPORT_SWITCHES = (LEGACY_SWITCH, "KERAS_BACKEND")

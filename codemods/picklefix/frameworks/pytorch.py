@@ -172,6 +172,8 @@ TABLE = Framework(
             Effect.KEEPS | Effect.SAVES_ATTRIBUTES,
         ),
         Call(_OPTIMIZERS, Effect.GROUPS, on="params 0"),
+        # It marks the hook with an attribute, which a bound method refuses.
+        Call("*.register_state_dict_post_hook", Effect.RENAMES, on="hook 0"),
         Call(members(" ".join(f"{name}()" for name in _OPTIMIZERS.split()), _STATE_HOOKS)),
         Call("torch.nn.Transformer", Effect.KEEPS | Effect.COPIES),
         Call("torch.jit.script torch.jit.script_if_tracing", Effect.SCRIPTS, on="obj fn 0"),

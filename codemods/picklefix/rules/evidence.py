@@ -104,7 +104,7 @@ class _Culprit:
         """A step that cannot be taken, or a store that is gone by the time anybody saves."""
         program, node, edges = self.check.program, self.node, route.edges
         lasting = () if _is_pickled_at_once(route) else edges
-        undone = (edge for edge in lasting if edge.node and is_undone(edge.node, node))
+        undone = (edge for edge in lasting if edge.node and is_undone(program, edge.node, node))
         return (
             infeasible_edge(program, node, edges)
             or leaving_out(program, edges)
@@ -116,7 +116,8 @@ class _Culprit:
         is_shared = Effect.SHARES_CODE in route.event.effect and isinstance(node, Closure)
         if is_shared and route.edges[-1].state.is_bare and not inner_scope(node).free:
             return False
-        return _is_pickled_at_once(route) or not is_undone(route.event.node, node)
+        is_gone = is_undone(self.check.program, route.event.node, node)
+        return _is_pickled_at_once(route) or not is_gone
 
     def _is_there_at_first(self, route: Route) -> bool:
         """A helper with a handle is often made on first use so that its owner can be sent."""
@@ -260,11 +261,11 @@ def judge_function(check: Check, node: Closure) -> Verdict | None:
 
 
 def _configures_keras(check: Check, start: State) -> bool:
-    """A guess is enough only in a project that imports it: many objects have a `compile`."""
+    """A guess is enough only in a project that names it: many objects have a `compile`."""
     program = check.program
     if not program.may_have(Effect.CONFIGURES_KERAS):
         return False
-    trusted = SUSPECTED if program.project.imports_any(frozenset(keras.PACKAGES)) else PROVEN
+    trusted = SUSPECTED if any(map(program.project.uses_name, keras.NAMES)) else PROVEN
     return Sink.CONFIGURES_KERAS in program.flow.uses(start, trusted).seen
 
 

@@ -53,6 +53,7 @@ from picklefix.analysis.syntax.control import reaching_bindings
 from picklefix.analysis.syntax.nodes import (
     Closure,
     all_parameters,
+    decorator_names,
     function_of,
     last_name,
     parent,
@@ -261,6 +262,8 @@ class _Argument(NamedTuple):
         value = value.with_context(() if recursive else push(value.context, frame, value.path))
         if value.holds:
             yield from effects.of_decorators(self.program, function, Effect.PICKLES_ARGUMENTS)
+        if value.is_bare and any("cache" in name for name in decorator_names(function)):
+            yield Event(Sink.HASHED, self.call)
         taken = {keyword.arg for keyword in self.call.keywords}
         if slot.position is None:  # `**options` cannot hold what is given by position
             count = shift + sum(not isinstance(each, ast.Starred) for each in self.call.args)

@@ -28,7 +28,13 @@ from picklefix.analysis.project.annotations import annotated_values
 from picklefix.analysis.project.class_summary import SAVING_HOOKS
 from picklefix.analysis.project.symbols import Class, Instance
 from picklefix.analysis.syntax.nodes import accessed_object, all_parameters, dotted, is_load, parent
-from picklefix.analysis.syntax.scopes import Scope, methods_of, scope_of, variable_of
+from picklefix.analysis.syntax.scopes import (
+    Scope,
+    methods_of,
+    receiver_reads,
+    scope_of,
+    variable_of,
+)
 
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
@@ -117,7 +123,7 @@ def from_some_instance(program: Program, holder: State) -> Moves:
         note = f"kept by `{cls.name}`, a `{kind}`: a kind of object that people save"
         yield Event(Sink.KEPT, cls.node, note, owner=cls)
     for method in methods_of(cls):
-        if method.receiver and method.name not in SAVING_HOOKS:
+        if method.receiver and method.name not in SAVING_HOOKS and _may_pass_itself_on(method):
             path = INSTANCES if method.is_class_method else HELD
             yield Edge(State(Point.BINDING, method.receiver, path, (Frame(method),)))
     yield from (instances(Point.SOME_INSTANCE, base) for base in program.classes.bases(cls))
@@ -125,6 +131,17 @@ def from_some_instance(program: Program, holder: State) -> Moves:
         function = scope_of(parameter)
         given = holder.with_context((Frame(function),))
         yield given.to(Point.BINDING, parameter, f"`{function.name}` takes a `{cls.name}`")
+
+
+def _may_pass_itself_on(method: Scope) -> bool:
+    """Not if it only assigns attributes. Every search through the class would walk those."""
+    return any(
+        scope_of(read) is not method or not _is_stored_into(read) for read in receiver_reads(method)
+    )
+
+
+def _is_stored_into(read: ast.Name) -> bool:
+    return isinstance(parent(read), ast.Attribute) and not is_load(parent(read))
 
 
 def _parameters_annotated(program: Program, cls: Scope) -> Iterator[ast.arg]:

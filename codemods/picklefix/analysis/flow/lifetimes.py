@@ -38,7 +38,7 @@ _PASSING = (Point.EXPRESSION, Point.TARGET, Point.BINDING, Point.RETURN, Point.D
 _KEEPING = (Sink.ESCAPES, Sink.KEPT, Sink.HOOKED, Sink.PICKLED, Sink.SENT)
 
 
-def is_undone(store: ast.AST, culprit: ast.AST) -> bool:
+def is_undone(program: Program, store: ast.AST, culprit: ast.AST) -> bool:
     """Whether what was there before is put back: further on, or by the culprit once it is called.
 
     original = module.forward
@@ -51,8 +51,10 @@ def is_undone(store: ast.AST, culprit: ast.AST) -> bool:
     if not isinstance(store, ast.Attribute) or is_load(store) or not dotted(store):
         return False
     function = enclosing_function(store)
-    for other in module_of(store).attributes_named(store.attr) if function else ():
-        if other is store or dotted(other) != dotted(store) or not _restores(other):
+    namesakes = module_of(store).attributes_named(store.attr) if function else []
+    key = module_of(store), store.attr, "restoring"
+    for other in program.once(key, lambda: [*filter(_restores, namesakes)]) if function else ():
+        if other is store or dotted(other) != dotted(store):
             continue
         statement = statement_of(other)
         if isinstance(culprit, Def) and parent(statement) is culprit:

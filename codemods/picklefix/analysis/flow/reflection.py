@@ -82,9 +82,10 @@ def of_method(
     """For the methods of a namespace, and those that look at a function which they are given."""
     if isinstance(method.value, ast.Call) and last_name(method.value) in _NAMESPACES:
         yield from container_argument(call, method, slot, value)
-    elif value.is_bare and method.attr == "register" and len(call.args) == 1:
-        sources = program.definitions.find(method.value, _is_dispatcher).in_full()
-        yield from [Event(Sink.INSPECTED, call)] if sources else ()
+    elif value.is_bare and method.attr == "register" and slot.position == 0:
+        if program.definitions.find(method.value, _is_dispatcher).in_full():
+            yield Event(Sink.HASHED, call)  # a class is the key
+            yield from [Event(Sink.INSPECTED, call)] * (len(call.args) == 1)
     elif value.is_bare and "__name__" in (text_constant(method.value) or ""):
         yield on_the_value(call, "__name__")  # "{0.__name__}".format(f)
 

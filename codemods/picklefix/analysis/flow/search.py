@@ -221,13 +221,17 @@ class Flow:
     def holding_classes(self, starts: Iterable[State]) -> Answer[list[Scope]]:
         """The project's classes of which some instance has the value in its pickle."""
 
+        key = tuple(starts)
+
         def compute() -> Iterator[Scope]:
-            for node in self._search(tuple(starts), PROVEN, True).nodes():
+            for node in self._search(key, PROVEN, True).nodes():
                 if node.state.point is Point.EVERY_INSTANCE:
                     yield node.state.subject
-                yield from (e.owner for e in node.events if e.owner and e.sink is Sink.ESCAPES)
+                for event in node.events:
+                    if event.owner and event.sink is Sink.ESCAPES:
+                        yield event.owner
 
-        return gathered(lambda: list(dict.fromkeys(compute())))
+        return self._answers.get((key, "holders"), lambda: list(dict.fromkeys(compute())))
 
     def events(self, starts: Iterable[State], sink: Sink) -> Answer[list[Event]]:
         """All of one kind, where `find` gives the nearest."""

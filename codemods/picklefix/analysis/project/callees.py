@@ -57,6 +57,6 @@ def run_by(program: Program, value: Value) -> list[Scope]:
             return [found for target in targets for found in run_by(program, target)]
         case Class() | Instance():
             calls = ("__call__", *sorted(program.known.call_methods))
-            names = CONSTRUCTORS if isinstance(value, Class) else calls
+            names = ("__new__", *CONSTRUCTORS) if isinstance(value, Class) else calls
             return [method for n in names if (method := program.classes.method(value.scope, n))]
     return []

@@ -242,7 +242,7 @@ class References:
 
     def _find_callers(self, function: Scope) -> Iterator[Caller]:
         cls, node = function.owner_class, function.node
-        if cls and function.name == "__init__":
+        if cls and function.name in ("__init__", "__new__"):
             yield from self._constructions(cls, set())
         elif cls:
             for use in self.accesses(cls, function.name).in_full():

@@ -89,8 +89,15 @@ class Immutability:
             case ast.Attribute(owner, "dtype" | "device") if node.attr in self.types:
                 if not instance_classes(self._program.values(owner)):
                     return True
+            case ast.Attribute(owner, name) if self._is_set_on_its_class(owner, name):
+                return False
         values = self._program.values(node)
         return bool(values) and self._of_values(values, node)
+
+    def _is_set_on_its_class(self, owner: ast.expr, name: str) -> bool:
+        """As `cls._instance` is, whose `None` in the class body is only a start."""
+        classes = (v.scope for v in self._program.values(owner) if isinstance(v, Class))
+        return not all(is_load(a) for cls in classes for a in cls.module.attributes_named(name))
 
     def _of_values(self, values: Values, node: ast.AST) -> Ruling:
         open_ones = [value.node for value in values if isinstance(value, Literal | Parameter)]
@@ -170,6 +177,20 @@ def unpicklable_kind(program: Program, node: ast.AST, *, inherited: bool = False
         if isinstance(source, ast.Call) and (kind := _kind_by_method_name(program, source)):
             return kind
     return None
+
+
+def unpicklable_field(program: Program, cls: Scope) -> str | None:
+    """The first that a class saves, as "`guard`, a lock,"."""
+
+    def compute() -> str | None:
+        summary = program.classes.summary(cls)
+        for field in (field for field in summary.fields if summary.saves(field.name)):
+            for value in (value for value in field.values if isinstance(value, ast.Call)):
+                if kind := unpicklable_kind(program, value, inherited=True):
+                    return f"`{field.name}`, {kind},"
+        return None
+
+    return program.once((cls, "blocker"), compute)
 
 
 def _kind_of_value(program: Program, value: Value, inherited: bool) -> str | None:

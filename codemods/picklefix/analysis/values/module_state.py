@@ -29,6 +29,8 @@ from picklefix.analysis.syntax.scopes import (
     variable_of,
 )
 from picklefix.analysis.values.mutation import Mutation, default_reads
+from picklefix.analysis.values.possible_changes import possible_changes
+from picklefix.analysis.values.reflection import reflections
 
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
@@ -73,6 +75,7 @@ def changes_to(program: Program, variable: Variable, *, alone: bool = False) -> 
     """
 
     def compute() -> list[ast.AST]:
+        stores: list[ast.AST]
         if variable.is_global:
             uses = [*variable.reads, *program.imports.references(variable)]
             stores = [*variable.bindings, *program.imports.stores_elsewhere(variable)]
@@ -85,12 +88,27 @@ def changes_to(program: Program, variable: Variable, *, alone: bool = False) -> 
                 if isinstance(access, ast.Attribute) and not is_load(access)
                 if any(isinstance(owner, Class) for owner in program.values(access.value))
             ]
+            stores += _computed_stores(program, variable.scope)
         uses += [read for use in uses for read in default_reads(use)]
         changing = (use for use in uses if Mutation(program).among([use]))
         only = variable.scope.module if alone else None
         return [place for place in [*stores, *changing] if runs_after_import(program, place, only)]
 
     return program.once((variable, alone, "changes"), compute)
+
+
+def _computed_stores(program: Program, cls: Scope) -> Iterator[ast.expr]:
+    """As `setattr(cls, name, value)`, by which a class of settings is often overridden."""
+    for found in reflections(program, "setattr"):
+        if Class(cls) in program.definitions.origins(found.subject, depth=1).seen:
+            yield found.node
+
+
+def doubtful_changes_to(program: Program, variable: Variable) -> Iterator[ast.AST]:
+    """Those of a global that cannot be ruled out, as by `parser.read(path)`."""
+    uses = [*variable.reads, *program.imports.references(variable)] if variable.is_global else []
+    late = (use for use in uses if runs_after_import(program, use))
+    return possible_changes(program, late)
 
 
 def runs_after_import(program: Program, node: ast.AST, only: Module | None = None) -> bool:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from picklefix.analysis.flow.model import Sink
@@ -61,27 +62,33 @@ def is_inert(check: Check, value: ast.expr, user: ast.AST) -> bool:
     def judge(node: ast.AST) -> Ruling:
         if isinstance(node, ast.expr) and is_load(node) and is_immutable(program, node):
             return True
-        uses: Sequence[ast.expr]
-        if isinstance(node, ast.Attribute) and not is_load(node):
-            uses = program.references.namesakes(node).in_full()
-        elif isinstance(node, ast.arg) or (isinstance(node, ast.Name) and not is_load(node)):
-            uses = [*variable_of(node).reads, *program.imports.references(variable_of(node))]
-        else:
+        is_binding = isinstance(node, ast.Attribute | ast.Name) and not is_load(node)
+        if not is_binding and not isinstance(node, ast.arg):
             return plain(node)
-        if Mutation(program).among(use for use in uses if is_load(use)):
-            return False
-        return not any(_is_told_apart(use, user) for use in uses) and plain(node)
+        telling = program.once((node, "telling"), partial(_telling_uses, program, node))
+        is_told_apart = any(is_sure or not is_within(use, user) for use, is_sure in telling)
+        return not is_told_apart and plain(node)
 
     return program.definitions.proves([value], judge)
 
 
-def _is_told_apart(use: ast.expr, user: ast.AST) -> bool:
-    """By `is`; or through another attribute, by which anyone can change it."""
-    above = parent(use)
-    if isinstance(above, ast.Compare) and not any(map(is_none, operands(above))):
-        return any(isinstance(operator, ast.Is | ast.IsNot) for operator in above.ops)
-    is_stored = any(isinstance(target, ast.Attribute) for target in targets_of(above))
-    return is_stored and is_load(use) and not is_within(use, user)
+def _telling_uses(program: Program, binding: ast.AST) -> list[tuple[ast.AST, bool]]:
+    """A change, a test with `is`, and, less surely, a store by which others can change it."""
+    uses: Sequence[ast.expr]
+    if isinstance(binding, ast.Attribute):
+        uses = program.references.namesakes(binding).in_full()
+    else:
+        uses = [*variable_of(binding).reads, *program.imports.references(variable_of(binding))]
+    if change := Mutation(program).among(filter(is_load, uses)):
+        return [(change, True)]
+    found: list[tuple[ast.AST, bool]] = []
+    for use in uses:
+        above = parent(use)
+        if isinstance(above, ast.Compare) and not any(map(is_none, operands(above))):
+            found += [(use, True) for each in above.ops if isinstance(each, ast.Is | ast.IsNot)]
+        elif is_load(use) and any(isinstance(each, ast.Attribute) for each in targets_of(above)):
+            found.append((use, False))
+    return found
 
 
 def possible_copy(check: Check, node: ast.AST) -> str:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Mapping
-from functools import partial
 
 from picklefix.analysis.flow.model import Event, Sink
 from picklefix.analysis.flow.search import start_at
@@ -19,7 +18,7 @@ from picklefix.analysis.syntax.nodes import (
 )
 from picklefix.analysis.syntax.scopes import Scope, enclosing_method, method_received_by, module_of
 from picklefix.analysis.values.keras_objects import looks_like_a_loss
-from picklefix.analysis.values.kinds import unpicklable_kind
+from picklefix.analysis.values.kinds import unpicklable_field, unpicklable_kind
 from picklefix.frameworks import keras
 from picklefix.frameworks.schema import Effect
 from picklefix.model.plans import Wait
@@ -149,21 +148,12 @@ def _require_picklable(check: Check, node: Closure, name: str, value: ast.expr) 
             "`__setstate__`.",
         )
     for cls in (v.scope for v in program.values(value) if isinstance(v, Instance)):
-        blocker = check.once((cls, "blocker"), partial(_unpicklable_attribute, check, cls))
+        blocker = unpicklable_field(program, cls)
         if blocker and not _is_kept_by(check, node, cls):
             raise NoFix(
                 f"it captures `{name}`, whose {blocker} cannot be pickled",
                 "Move the function to module level and pass it only the attributes that it needs.",
             )
-
-
-def _unpicklable_attribute(check: Check, cls: Scope) -> str | None:
-    summary = check.program.classes.summary(cls)
-    for field in (field for field in summary.fields if summary.saves(field.name)):
-        for value in (value for value in field.values if isinstance(value, ast.Call)):
-            if kind := unpicklable_kind(check.program, value, inherited=True):
-                return f"`{field.name}`, {kind},"
-    return None
 
 
 def _is_kept_by(check: Check, node: Closure, cls: Scope) -> bool:

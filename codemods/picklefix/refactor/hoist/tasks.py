@@ -5,9 +5,10 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator, Sequence
 
-from picklefix.analysis.flow.model import Sink
+from picklefix.analysis.flow.model import Event, Sink
 from picklefix.analysis.flow.search import PROVEN, start_at
-from picklefix.analysis.project.callees import reachable
+from picklefix.analysis.project.callees import reachable, run_by
+from picklefix.analysis.project.class_summary import CONSTRUCTORS
 from picklefix.analysis.syntax.captures import Capture, captures_of, outer_variables
 from picklefix.analysis.syntax.control import reaching_bindings, reads_reached
 from picklefix.analysis.syntax.nodes import (
@@ -35,9 +36,11 @@ from picklefix.analysis.syntax.scopes import (
     enclosing_function,
     inner_scope,
     module_of,
+    receiver_reads,
     scope_of,
     variable_of,
 )
+from picklefix.analysis.values.containers import subscript_of
 from picklefix.analysis.values.kinds import is_immutable, is_module
 from picklefix.analysis.values.module_state import state_used_by
 from picklefix.analysis.values.mutation import Mutation
@@ -86,6 +89,31 @@ def task_risks(check: Check, node: Closure) -> Iterator[str]:
         if change := next(possible_changes(program, reads, unused=unused), None):
             yield f"{check.where(change)} may change `{name}`, of which a worker has only a copy"
             return
+    for capture in captures_of(node) if calls else ():
+        if _gains_keys(check, node, capture):
+            yield f"a lookup adds keys to `{capture.name}`, of which a worker has only a copy"
+    if search.seen and not runs and (change := _change_of_holder(check, search.seen.event)):
+        yield f"{check.where(change)} may change its holder, of which a worker has only a copy"
+
+
+def _gains_keys(check: Check, node: Closure, capture: Capture) -> bool:
+    """A `defaultdict` that the task looks into, and whose keys the parent then goes through."""
+    is_filled = "collections.defaultdict()" in check.program.names(capture.uses[0])
+    position = check.module.position
+    outside = (read for read in capture.variable.reads if not is_within(read, node))
+    later = (read for read in outside if position(read) > position(node))
+    return is_filled and any(map(subscript_of, capture.uses)) and not all(map(subscript_of, later))
+
+
+def _change_of_holder(check: Check, run: Event) -> ast.AST | None:
+    """For a task that is an object, or a method of one, with the function inside."""
+    program = check.program
+    if Effect.INHERITS in run.effect or not isinstance(run.node, ast.Call) or not run.node.args:
+        return None
+    tasks = program.definitions.origins(run.node.args[0], depth=1).seen
+    methods = (method for task in tasks for method in run_by(program, task))
+    reads = [read for m in methods if m.name not in CONSTRUCTORS for read in receiver_reads(m)]
+    return next(possible_changes(program, reads), None)
 
 
 def _is_dropped(result: ast.AST) -> bool:

@@ -29,7 +29,7 @@ from picklefix.analysis.syntax.scopes import (
     inner_scope,
     scope_of,
 )
-from picklefix.analysis.values.module_state import changes_to, state_used_by
+from picklefix.analysis.values.module_state import changes_to, doubtful_changes_to, state_used_by
 from picklefix.analysis.values.mutation import Mutation
 from picklefix.frameworks.schema import Effect
 from picklefix.refactor import placement
@@ -159,7 +159,8 @@ def stale_state_risks(check: Check, node: Closure, provided: Collection[Variable
             changes = changes_to(program, variable)
             if sent.seen and any(_is_handed_over(check, each, sent.seen) for each in changes):
                 continue
-            for change in changes:
+            doubts = doubtful_changes_to(program, variable) if sent.seen and not changes else ()
+            for change in changes or doubts:
                 if not _runs_in_the_worker(check, change, functions) and sent.in_full():
                     return [
                         f"`{variable.name}`, read at {check.where(use)}, is changed at "

@@ -67,7 +67,9 @@ def require_unchanged(check: Check, node: ast.AST) -> None:
 def writes_to(check: Check, node: ast.AST) -> Iterator[ast.AST]:
     yield from filter(_is_written_to, class_expressions(check, node))
     if isinstance(node, ast.ClassDef):
-        yield from _writes_through_instances(check, inner_scope(node))
+        passed = (v for base in node.bases for v in check.program.definitions.origins(base).seen)
+        for cls in [inner_scope(node), *(v.scope for v in passed if isinstance(v, Class))]:
+            yield from _writes_through_instances(check, cls)
         flow = check.program.flow
         for taken in flow.events(instances_of(check, node)[1:], Sink.TYPE_READ).seen:
             yield from filter(_is_written_to, flow.expressions_reached(start_at(taken.node)).seen)

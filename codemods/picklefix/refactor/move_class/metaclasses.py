@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from picklefix.analysis.project.classes import definition_of, has_recipe
 from picklefix.analysis.project.symbols import Class, External, Value
-from picklefix.analysis.syntax.nodes import parent
+from picklefix.analysis.syntax.nodes import last_name, parent
 from picklefix.refactor.context import Check
 from picklefix.refactor.move_class import class_uses
 
@@ -16,12 +16,14 @@ def metaclass_conflicts(check: Check, node: ast.ClassDef) -> Iterator[str]:
     """Python refuses a class whose bases have metaclasses that do not extend each other."""
     for use in class_uses.class_expressions(check, node):
         heir = parent(use)
-        if not isinstance(heir, ast.ClassDef) or use not in heir.bases:
+        if isinstance(heir, ast.ClassDef) and use in heir.bases:
+            bases, has_own = heir.bases, _has_metaclass(heir)
+        elif isinstance(heir, ast.Tuple) and last_name(parent(heir)) in ("type", "new_class"):
+            bases, has_own = heir.elts, False
+        else:
             continue
-        others = (check.program.values(base) for base in heir.bases if base is not use)
-        if _has_metaclass(heir) or any(
-            _may_have_metaclass(check, v) for each in others for v in each
-        ):
+        others = (v for base in bases if base is not use for v in check.program.values(base))
+        if has_own or any(_may_have_metaclass(check, other) for other in others):
             yield f"its new metaclass may conflict with that of the class at {check.where(heir)}"
 
 

@@ -27,6 +27,7 @@ from picklefix.refactor.context import Check, NoFix
 
 _BY_HAND = "Store the dict and take the view where it is needed, for instance in a property."
 _NAMESPACES = ("__dict__", "vars", "globals", "locals")
+_VIEWS = ("keys", "values", "items")
 _VIEW_MEMBERS = ("isdisjoint", "mapping")
 # What treats every iterable alike.
 _ITERATING_PACKAGES = ("itertools.", "collections.", "math.", "multiprocessing.", "tqdm.")
@@ -154,7 +155,8 @@ def _change_risks(check: Check, mapping: ast.expr) -> Iterator[str]:
     program, aliases = check.program, Aliases(check.program, mapping)
     if any(last_name(node) in _NAMESPACES for node in aliases.route):
         raise NoFix("it follows a namespace, which changes with every assignment", _BY_HAND)
-    later = _after_the_view(check, aliases)
+    others = (use for use in aliases.expressions() if last_name(parent(use)) not in _VIEWS)
+    later = [use for use in others if not _is_early(check, use, aliases)]
     change = Mutation(program, deep=False).among(later) or _filling(aliases, later)
     change = change or _change_of_containers(check, aliases)
     if change := change or _indirect_change(check, aliases, later):

@@ -14,6 +14,7 @@ from picklefix.analysis.syntax.nodes import (
     assigned_value,
     dotted,
     is_load,
+    is_within,
     last_name,
     mangle,
     parent,
@@ -95,7 +96,7 @@ def _to_the_class(check: Check, statement: ast.stmt, value: ast.expr) -> Fix:
     constructor, name = scope_of(statement), last_name(targets_of(statement)[0])
     assert constructor.owner_class and isinstance(constructor.node, Def)
     body, span = constructor.node.body, check.module.span(statement)
-    moved = [other for other in body if _is_movable(check, other)]
+    moved = check.once((constructor, "moved"), lambda: [s for s in body if _is_movable(check, s)])
 
     comment = check.module.text[span.end : check.module.line_end(span.end)].rstrip().lstrip(";")
     line = f"{name} = {check.module.source(value)}{comment}"
@@ -158,7 +159,12 @@ def _has_another_source(check: Check, cls: Scope, target: ast.Attribute) -> bool
     """Today the instance's attribute wins over all of these. The class's might not."""
     classes, references = check.program.classes, check.program.references
     uses = references.accesses(cls, target.attr).in_full()
-    if [use.access for use in uses if use.exact and not is_load(use.access)] != [target]:
+    # A base such as `nn.Module` may keep a later value apart, where the class's would hide it.
+    has_base = bool(classes.lineage(cls).external)
+    stores = [access for access, exact in uses if (exact or has_base) and not is_load(access)]
+    if stores != [target]:
+        return True
+    if has_base and on_instances(check.program, cls, "setattr"):
         return True
     related = references.family(cls).in_full()
     names = (target.attr, *_ATTRIBUTE_HOOKS)
@@ -169,8 +175,8 @@ def _would_be_confused(cls: Scope, target: ast.Attribute, value: ast.expr) -> bo
     """In a class body, an attribute hides the global of the same name."""
     root = root_of(value)
     assert isinstance(root, ast.Name)
-    stores = (node for node in ast.walk(cls.node) if isinstance(node, ast.Attribute))
-    rivals = [assigned_value(s) for s in stores if s.attr == root.id and not is_load(s)]
+    stores = (each for each in cls.module.attributes_named(root.id) if not is_load(each))
+    rivals = [assigned_value(store) for store in stores if is_within(store, cls.node)]
     if root.id in cls.variables or any(rival and dotted(rival) != root.id for rival in rivals):
         return True
     return dotted(value) != target.attr and target.attr in _names_in_class_body(cls)

@@ -8,7 +8,7 @@ from functools import partial
 
 from picklefix.analysis.program import Program
 from picklefix.analysis.project.class_summary import Field
-from picklefix.analysis.project.symbols import Function, Parameter
+from picklefix.analysis.project.symbols import Function, Parameter, instance_classes
 from picklefix.analysis.syntax.arguments import can_take
 from picklefix.analysis.syntax.nodes import (
     Def,
@@ -18,7 +18,7 @@ from picklefix.analysis.syntax.nodes import (
     walk_body,
 )
 from picklefix.analysis.syntax.scopes import Scope, scope_of, variable_of
-from picklefix.analysis.values.kinds import unpicklable_kind
+from picklefix.analysis.values.kinds import unpicklable_field, unpicklable_kind
 from picklefix.model.findings import Fix
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.methods.planner import NewCode
@@ -223,7 +223,8 @@ def _require_picklable(check: Check, stores: list[ast.Attribute]) -> None:
         values = program.definitions.origins(value).in_full() if value else ()
         functions = (v.scope for v in values if isinstance(v, Function))
         is_closure = any(f.is_local or isinstance(f.node, ast.Lambda) for f in functions)
-        if value and (is_closure or unpicklable_kind(program, value)):
+        is_blocked = any(unpicklable_field(program, cls) for cls in instance_classes(values))
+        if value and (is_closure or is_blocked or unpicklable_kind(program, value)):
             raise NoFix(
                 f"`{store.attr}` cannot be pickled, so saving it too would fail",
                 "Write `__reduce__` and `__setstate__` to save the other attributes.",

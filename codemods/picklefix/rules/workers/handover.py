@@ -15,6 +15,7 @@ from picklefix.analysis.syntax.arguments import argument
 from picklefix.analysis.syntax.modules import Module
 from picklefix.analysis.syntax.nodes import (
     Def,
+    call_of,
     in_f_string,
     is_load,
     is_none,
@@ -35,7 +36,7 @@ from picklefix.rules.workers.launches import STOPGAP, Launch, named_method, sets
 from picklefix.rules.workers.needs import Need, shared_makers
 from picklefix.rules.workers.options import may_hide
 from picklefix.rules.workers.order import is_set_at, may_precede
-from picklefix.rules.workers.tasks import worker_code
+from picklefix.rules.workers.tasks import initializer_code, worker_code
 
 PASS_IT = f"Pass the value to the worker as an argument, or keep it on the dataset. {STOPGAP}"
 _LOOKS = ast.Attribute | ast.Subscript | ast.Compare | ast.FormattedValue | ast.For | ast.BinOp
@@ -116,6 +117,8 @@ def _rebound_too_late(check: Check, launch: Launch, need: Need) -> ast.AST | Non
     goes_on = bool(restarts and (argument(call, restarts) or may_hide(program, call, restarts)))
     is_unseen = bool(launch.launcher.starts) and not starts
     for change in need.rebindings(program):
+        if (starts or goes_on or is_unseen) and _is_in_a_callback(check, launch, change):
+            return change
         follows = may_precede(program, call, change)
         if follows is False or change in worker_code(program, launch):
             continue
@@ -125,6 +128,16 @@ def _rebound_too_late(check: Check, launch: Launch, need: Need) -> ast.AST | Non
         if goes_on or is_unseen or any(is_seen):
             return change
     return None
+
+
+def _is_in_a_callback(check: Check, launch: Launch, change: ast.AST) -> bool:
+    """A function that is handed on may run at any time."""
+    program, function = check.program, enclosing_function(change)
+    if not function or function.owner_class or not isinstance(function.node, Def):
+        return False
+    if change in worker_code(program, launch) or change in initializer_code(program, launch):
+        return False
+    return not all(map(call_of, program.references.name_reads(function.node).in_full()))
 
 
 def _would_notice(
@@ -165,6 +178,8 @@ def _risks(check: Check, launch: Launch) -> Iterator[str]:
     is_new = launcher.supplies and not argument(launch.call, launcher.initializer)
     if is_new and check.program.project.uses_name("seed_everything", r"%s\(.*(?:workers|, *True)"):
         yield "Lightning seeds the workers of a loader only while it has no `worker_init_fn`"
+    elif is_new and check.program.project.uses_name(launcher.initializer.split()[0], r"\.%s"):
+        yield f"other code reads or sets the `{launcher.initializer.split()[0]}` of a loader"
 
 
 class _Writer:

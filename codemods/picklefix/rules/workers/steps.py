@@ -19,6 +19,7 @@ from picklefix.analysis.syntax.nodes import (
     last_name,
     parent,
     receiving_call,
+    whole_given,
 )
 from picklefix.analysis.syntax.scopes import Variable, module_of, scope_of, variable_of
 from picklefix.analysis.values.kinds import is_immutable
@@ -174,21 +175,24 @@ def writers_of(program: Program, steps: Iterable[Step]) -> dict[Variable, list[S
     holders: dict[Variable, list[Variable]] = defaultdict(list)
     for step in steps:
         for target in (n for n in step.own if isinstance(n, ast.Name) and not is_load(n)):
-            value = assigned_value(target) or getattr(parent(target), "iter", None)
+            value = assigned_value(target) or whole_given(target)
             if value and variable_of(target).is_global and not is_immutable(program, value):
                 for read in (n for n in evaluated(value) if isinstance(n, ast.Name)):
                     for source in defining(program, read):
                         holders[source].append(variable_of(target))
-                        if not _is_argument(read):
+                        if not _is_argument(program, read):
                             wholes[variable_of(target)].append(source)
         for variable in {*step.binds, *_closure(_closure(step.changes, wholes), holders)}:
             found[variable].append(step)
     return found
 
 
-def _is_argument(node: ast.AST) -> bool:
+def _is_argument(program: Program, node: ast.AST) -> bool:
+    """Of a call whose result is a new object, unlike that of `enumerate` or `reshape`."""
     inside = (part for part in (node, *ancestors(node)) if isinstance(part, ast.expr))
-    return any(receiving_call(part) for part in inside if scope_of(part) is scope_of(node))
+    calls = (receiving_call(part) for part in inside if scope_of(part) is scope_of(node))
+    passing = program.known.iterator_wrappers | program.known.view_makers
+    return any(call and last_name(call) not in passing for call in calls)
 
 
 def _closure(start: Iterable[Variable], edges: dict[Variable, list[Variable]]) -> list[Variable]:

@@ -166,6 +166,9 @@ def _shared_layer(cls: CustomClass, values: ArgumentValues) -> ast.expr | None:
 def _of_unread_code(cls: CustomClass, needs: Needs) -> Iterator[str]:
     if cls.strangers:
         yield f"what its base `{cls.strangers[0]}` needs in a config is not known"
+    is_asked = any(map(cls.check.program.project.uses_name, ("VAR_KEYWORD", "varkw")))
+    if is_asked and any(opening.refused for opening in needs.openings):
+        yield "the project looks whether a constructor takes `**kwargs`, and this one would"
     if not cls.config.is_readable:
         yield "its `get_config` may leave out an argument"
     if any(each.node.decorator_list or len(each.base_calls) > 1 for each in cls.constructors):

@@ -38,8 +38,9 @@ from picklefix.analysis.syntax.scopes import (
     variable_of,
 )
 from picklefix.analysis.values.keras_objects import is_stateful, made_by
-from picklefix.analysis.values.module_state import state_used_by
+from picklefix.analysis.values.module_state import changes_to, state_used_by
 from picklefix.analysis.values.mutation import Mutation
+from picklefix.analysis.values.reflection import may_be_on, never, reflections
 from picklefix.frameworks import keras, keras_classes
 from picklefix.refactor.context import NoFix
 from picklefix.rules.keras.classes.custom_class import CustomClass, custom_class
@@ -112,6 +113,10 @@ def _changing_globals(cls: CustomClass) -> Iterator[str]:
             is_parsed or is_late or program.imports.changes_after_import(capture.variable)
         ):
             yield capture.name
+    for method in cls.methods_run_by("__init__", "build", *_COMPUTING):
+        settings = (v for v, _ in state_used_by(program, method) if not v.is_global)
+        foreign = (v for v in settings if not program.classes.related(v.scope, cls.scope))
+        yield from (variable.name for variable in foreign if changes_to(program, variable))
     for method in cls.methods_run_by("__init__", "build"):  # as a counter of the layers so far
         used = state_used_by(program, method)
         changed = {v for v, use in used if not is_load(use) or Mutation(program).among([use])}
@@ -189,6 +194,7 @@ def _later_changes(cls: CustomClass, *, is_written: bool) -> Iterator[tuple[str,
             if change := Mutation(program, deep=False).among(uses):
                 yield name, change, True
         yield from _changes_from_outside(cls, name, is_data=is_data)
+        yield from ((name, call, False) for call in _set_by_name(cls) if is_setting)
 
 
 def _is_from_parameter(store: ast.Attribute) -> bool:
@@ -212,7 +218,9 @@ def _changes_from_outside(
         changes = [c for c in calls if last_name(c) == "setattr" and repr(name) in ast.unparse(c)]
         others = (a for a in module.attributes_named(name) if not call_of(a))
         changed = (
-            a for a in others if not is_load(a) or (is_data and Mutation(program).among([a]))
+            a
+            for a in others
+            if not is_load(a) or (Mutation(program).among([a]) if is_data else _is_retuned(a))
         )
         for access in [*changed, *changes]:
             owner = accessed_object(access)
@@ -226,3 +234,21 @@ def _changes_from_outside(
                 is_uncertain(values) and all(is_uncertain((value,)) for value in values)
             ):
                 yield name, access, False
+
+
+def _is_retuned(layer: ast.expr) -> bool:
+    """As in `block.dropout.rate = 0`: a loaded block makes its layers anew."""
+    setting = parent(layer)
+    is_set = isinstance(setting, ast.Attribute) and not is_load(setting)
+    return is_set and last_name(setting) != "trainable"
+
+
+def _set_by_name(cls: CustomClass) -> Iterator[ast.expr]:
+    """`setattr(layer, name, value)`, on such an object or in a walk over a model's layers."""
+    program = cls.check.program
+    for found in reflections(program, "setattr"):
+        loops = (above.iter for above in ancestors(found.node) if isinstance(above, ast.For))
+        is_in_a_walk = any("layers" in ast.unparse(whole) for whole in loops)
+        is_on_it = is_in_a_walk or may_be_on(program, found, cls.scope, never)
+        if is_on_it and not method_received_by(found.subject):
+            yield found.node
