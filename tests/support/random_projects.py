@@ -85,7 +85,7 @@ _CHANGES = [
     *["setattr({}, 'gain', 12)", "tools.assign({}, gain=13)", "vars({}).update(bias=14)"],
     *["{}.__dict__['gain'] = 15", "type({}).LIMIT = 16", "log.append(1)", "table['b'] = 17"],
     *["settings.configure(18)", "settings.RATE += 1", "settings.options.rate *= 2"],
-    *["settings.TABLE['rate'] = 19", "pair[1].append(20)"],
+    *["settings.TABLE['rate'] = 19", "pair[1].append(20)", "setattr(settings, 'RATE', 21)"],
 ]
 _REFLECTIONS = [
     "[k for k, v in vars({box}).items() if inspect.isfunction(v)]",

@@ -6,13 +6,14 @@ import ast
 import re
 import sys
 from collections.abc import Iterator
+from functools import partial
 
 from picklefix.analysis.project.imports import star_statements
 from picklefix.analysis.project.symbols import Class, External, Function, external_names
 from picklefix.analysis.syntax.captures import Capture, values_at_creation
 from picklefix.analysis.syntax.control import is_bound_at
 from picklefix.analysis.syntax.nodes import dotted, is_private, parent
-from picklefix.analysis.syntax.scopes import Variable, scope_of, variable_of
+from picklefix.analysis.syntax.scopes import scope_of, variable_of
 from picklefix.analysis.values.final_names import is_final_import
 from picklefix.analysis.values.reflection import listings_of
 from picklefix.model.plans import AddHelper, Change, Import, ReplaceStatement, Span
@@ -124,29 +125,29 @@ def _package(statement: ast.ImportFrom) -> str:
 def spelling_of(check: Check, site: ast.AST, wanted: str, before: int) -> str | None:
     """A way to spell a dotted name through an import that is unconditional, earlier and final."""
     spellings = [
-        variable.name + wanted.removeprefix(imported)
-        for imported, variable, end in check.once("imports", lambda: list(_final_imports(check)))
+        variable_of(alias).name + wanted.removeprefix(imported)
+        for imported, alias, end in check.once("imports", lambda: list(_brought(check)))
         if f"{wanted}.".startswith(f"{imported}.")
         and end <= before
-        and scope_of(site).lookup(variable.name) is variable
+        and scope_of(site).lookup(variable_of(alias).name) is variable_of(alias)
+        and check.once((alias, "final"), partial(_is_final, check, alias))
     ]
     return min(spellings, key=len, default=None)
 
 
-def _final_imports(check: Check) -> Iterator[tuple[str, Variable, int]]:
-    """What each top-level import brings, its variable, and where the statement ends."""
-    program = check.program
+def _brought(check: Check) -> Iterator[tuple[str, ast.alias, int]]:
+    """What each top-level import brings, and where its statement ends."""
     for alias in _top_level_aliases(check):
-        variable, values = variable_of(alias), program.resolver.of_binding(alias)
-        rivals = [variable]
-        if check.module.star_imports:
-            rivals = program.imports.visible(check.module, variable.name)
-        bindings = [binding for rival in rivals for binding in rival.bindings]
-        only_imports = all(isinstance(binding, ast.alias) for binding in bindings)
-        if only_imports and all(program.resolver.of_binding(b) == values for b in bindings):
-            end = check.module.span(parent(alias)).end
-            names = (getattr(value, "name", "") for value in values)
-            yield from ((n, variable, end) for n in names if n and not _is_renamed(alias, n))
+        end = check.module.span(parent(alias)).end
+        names = external_names(check.program.resolver.of_binding(alias))
+        yield from ((name, alias, end) for name in names if not _is_renamed(alias, name))
+
+
+def _is_final(check: Check, alias: ast.alias) -> bool:
+    """Whether every binding of its name, also by a star import, is an import of the same."""
+    of_binding = check.program.resolver.of_binding
+    bindings = check.program.imports.bindings(check.module, variable_of(alias).name)
+    return all(isinstance(b, ast.alias) and of_binding(b) == of_binding(alias) for b in bindings)
 
 
 def _is_renamed(alias: ast.alias, name: str) -> bool:

@@ -19,6 +19,7 @@ from picklefix.analysis.syntax.nodes import last_name, receiving_call, under_mai
 from picklefix.analysis.syntax.scopes import enclosing_function, module_of
 from picklefix.analysis.values.file_names import ANY, file_names
 from picklefix.frameworks import Patterns
+from picklefix.frameworks.schema import Effect
 from picklefix.refactor.context import Check
 
 
@@ -37,7 +38,9 @@ def may_be_run(check: Check) -> bool:
 def saves_of(check: Check, starts: Sequence[State]) -> list[ast.Call]:
     """The calls that write the value to a file while this one is the main script."""
     program = check.program
-    if not may_be_run(check) or not program.flow.find(starts, [Sink.PICKLED]).seen:
+    if not may_be_run(check) or not program.may_have(Effect.PICKLES):
+        return []
+    if not program.flow.find(starts, [Sink.PICKLED]).seen:
         return []
     calls = dict.fromkeys(event.node for event in program.flow.events(starts, Sink.PICKLED).seen)
     return [

@@ -1,4 +1,4 @@
-"""Code that assigns a module's globals under computed names, as many configuration loaders do."""
+"""Code that assigns globals or attributes by their names as text, as configuration loaders do."""
 
 from __future__ import annotations
 
@@ -22,6 +22,19 @@ def computed_stores(program: Program, module: Module) -> list[ast.AST]:
     by_place = program.once("computed stores", lambda: _by_setattr(program))
     own = program.once((module, "computed stores"), lambda: list(_by_globals(module)))
     return [*own, *by_place.get(program.project.place_of(module), ())]
+
+
+def set_by_name(program: Program, name: str) -> list[ast.Call]:
+    """Each `setattr(owner, "name", value)`, whatever the owner."""
+
+    def compute() -> Iterator[ast.Call]:
+        paths = program.project.paths_matching(name, r"""["']%s["']\s*,""")
+        modules = (each for each in program.project.modules(paths) if "setattr" in each.code)
+        callees = (c for each in modules for c in references_to(program, "setattr", within=each))
+        calls = filter(None, map(call_of, callees))
+        return (call for call in calls if call.args[1:] and text_constant(call.args[1]) == name)
+
+    return program.once((name, "set by name"), lambda: list(compute()))
 
 
 def is_written_to(mapping: ast.AST) -> bool:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from picklefix.analysis import limits
 from picklefix.analysis.lazy.units import Unit
 from picklefix.analysis.limits import exceeds
-from picklefix.analysis.project.computed_globals import computed_stores
+from picklefix.analysis.project.computed_globals import computed_stores, set_by_name
 from picklefix.analysis.project.symbols import ProjectModule
 from picklefix.analysis.syntax.control import foreign_bindings, reads_reached
 from picklefix.analysis.syntax.modules import Module
@@ -74,9 +74,14 @@ class Imports:
     def visible(self, module: Module, name: str) -> list[Variable]:
         """The bound variables of that name in the module and in those that it star-imports."""
         modules = [module]
-        for current in modules:
+        may_be_passed = star_statements(module) and self.is_named_elsewhere(module, name)
+        for current in modules if may_be_passed else ():
             modules += [m for m in self.star_sources(current, name) if m not in modules]
         return [variable for m in modules if (variable := m.scope.declare(name)).bindings]
+
+    def is_named_elsewhere(self, module: Module, name: str) -> bool:
+        """If not, no chain of star imports need be followed for it."""
+        return any(path != str(module.path) for path in self._project.paths_mentioning(name))
 
     def bindings(self, module: Module | None, name: str | None) -> list[ast.AST]:
         variables = self.visible(module, name) if module and name else []
@@ -125,7 +130,8 @@ class Imports:
         exporters = [(variable.scope.module, variable.name)] if variable.is_global else []
         for module, name in exporters:
             passed_on = []
-            for other in self.star_importers(module) if exports(module, name) else ():
+            is_wanted = exports(module, name) and self.is_named_elsewhere(module, name)
+            for other in self.star_importers(module) if is_wanted else ():
                 if self._project.matches(str(other.path), name):
                     yield other, partial(getattr, other.scope.declare(name), "reads")
                 passed_on.append((other, name))
@@ -177,6 +183,8 @@ class Imports:
         wanted = ProjectModule(self._project.place_of(module))
         if any(isinstance(binding, ast.Name) for binding in variable.bindings):  # data, not code
             yield from computed_stores(self._program, module)
+            for call in set_by_name(self._program, variable.name):
+                yield from [call] * (wanted in self._program.resolver.values(call.args[0]))
         for other in self._possible_importers(module, variable.name):
             for access in other.attributes_named(variable.name):
                 owner = accessed_object(access)

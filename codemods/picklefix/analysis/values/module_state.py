@@ -9,6 +9,7 @@ import ast
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from picklefix.analysis.project.computed_globals import set_by_name
 from picklefix.analysis.project.symbols import Class
 from picklefix.analysis.syntax.modules import Module
 from picklefix.analysis.syntax.nodes import (
@@ -88,7 +89,7 @@ def changes_to(program: Program, variable: Variable, *, alone: bool = False) -> 
                 if isinstance(access, ast.Attribute) and not is_load(access)
                 if any(isinstance(owner, Class) for owner in program.values(access.value))
             ]
-            stores += _computed_stores(program, variable.scope)
+            stores += _stores_by_name(program, variable)
         uses += [read for use in uses for read in default_reads(use)]
         changing = (use for use in uses if Mutation(program).among([use]))
         only = variable.scope.module if alone else None
@@ -97,11 +98,12 @@ def changes_to(program: Program, variable: Variable, *, alone: bool = False) -> 
     return program.once((variable, alone, "changes"), compute)
 
 
-def _computed_stores(program: Program, cls: Scope) -> Iterator[ast.expr]:
+def _stores_by_name(program: Program, attribute: Variable) -> Iterator[ast.expr]:
     """As `setattr(cls, name, value)`, by which a class of settings is often overridden."""
-    for found in reflections(program, "setattr"):
-        if Class(cls) in program.definitions.origins(found.subject, depth=1).seen:
-            yield found.node
+    named = ((call, call.args[0]) for call in set_by_name(program, attribute.name))
+    for call, owner in [*reflections(program, "setattr"), *named]:
+        if Class(attribute.scope) in program.definitions.origins(owner, depth=1).seen:
+            yield call
 
 
 def doubtful_changes_to(program: Program, variable: Variable) -> Iterator[ast.AST]:

@@ -6,7 +6,7 @@ import ast
 
 from picklefix.analysis.limits import gathered
 from picklefix.analysis.project.class_summary import CONSTRUCTORS
-from picklefix.analysis.project.computed_globals import is_written_to
+from picklefix.analysis.project.computed_globals import is_written_to, set_by_name
 from picklefix.analysis.syntax.captures import Capture, loops_around
 from picklefix.analysis.syntax.nodes import (
     Closure,
@@ -52,6 +52,8 @@ def _is_settled(check: Check, node: Closure, method: Scope, name: str) -> bool:
     family = program.references.family(cls).in_full()
     if any(name in relative.variables for relative in family):
         return False  # a property, perhaps
+    if set_by_name(program, name):
+        return False
     accesses = program.references.accesses(cls, name).in_full()
     stores = [use.access for use in accesses if not is_load(use.access)]
     values = [assigned_value(store) for store in stores]

@@ -11,6 +11,7 @@ from picklefix.analysis.flow.search import PROVEN, start_at
 from picklefix.analysis.limits import gathered
 from picklefix.analysis.program import Program
 from picklefix.analysis.project.class_summary import CONSTRUCTORS
+from picklefix.analysis.project.computed_globals import set_by_name
 from picklefix.analysis.project.rare_calls import callees_with
 from picklefix.analysis.project.symbols import is_uncertain
 from picklefix.analysis.syntax.fallbacks import fallback_of
@@ -37,7 +38,7 @@ from picklefix.refactor.hazards import PICKLING
 from picklefix.refactor.hoist.moved import MovedFunction
 from picklefix.refactor.hoist.uses import walked_over
 
-_STATE_METHOD = re.compile(r"state_dict|get_extra_state")
+_STATE_METHODS = ("state_dict", "get_extra_state")
 _RESTORES = re.compile(r"load|restore|resume|set_(extra_)?state")
 _THEN_SAVES = r"%s(?:[^\n]*\n){0,20}?[^\n]*\.(?:save|dump)"  # a handler that may save
 _REFUSED = "which the default `torch.load` refuses once it has a function"
@@ -101,11 +102,9 @@ def _open_fallback(program: Program) -> ast.AST | None:
 
 
 def _state_methods(check: Check, cls: Scope) -> list[str]:
-    owners = check.program.classes.lineage(cls).classes
-    methods = (m for owner in owners for m in methods_of(owner) if _STATE_METHOD.fullmatch(m.name))
-    return check.program.once(
-        (cls, "state methods"), lambda: [ast.unparse(m.node) for m in methods]
-    )
+    definers = check.program.classes.definers
+    methods = (m for n in _STATE_METHODS for each in definers(cls, n) for m in methods_of(each, n))
+    return check.program.once((cls, "state code"), lambda: [ast.unparse(m.node) for m in methods])
 
 
 def _has_attributes_as_state(check: Check, cls: Scope) -> bool:
@@ -184,4 +183,5 @@ def _is_fixed(check: Check, cls: Scope, read: ast.AST) -> bool:
     uses = check.program.references.accesses(cls, read.attr).in_full()
     stores = [use.access for use in uses if not is_load(use.access)]
     is_early = bool(stores) and all(scope_of(store).name in CONSTRUCTORS for store in stores)
-    return is_early and is_immutable(check.program, read)
+    is_kept = is_early and not set_by_name(check.program, read.attr)
+    return is_kept and is_immutable(check.program, read)

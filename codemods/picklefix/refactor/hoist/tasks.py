@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator, Sequence
+from functools import partial
 
-from picklefix.analysis.flow.model import Event, Sink
-from picklefix.analysis.flow.search import PROVEN, start_at
+from picklefix.analysis.flow.model import Sink
+from picklefix.analysis.flow.search import PROVEN, Route, start_at
+from picklefix.analysis.limits import Answer, gathered
+from picklefix.analysis.program import Program
 from picklefix.analysis.project.callees import reachable, run_by
 from picklefix.analysis.project.class_summary import CONSTRUCTORS
+from picklefix.analysis.project.rare_calls import callees_with
 from picklefix.analysis.syntax.captures import Capture, captures_of, outer_variables
 from picklefix.analysis.syntax.control import reaching_bindings, reads_reached
 from picklefix.analysis.syntax.nodes import (
@@ -92,7 +96,7 @@ def task_risks(check: Check, node: Closure) -> Iterator[str]:
     for capture in captures_of(node) if calls else ():
         if _gains_keys(check, node, capture):
             yield f"a lookup adds keys to `{capture.name}`, of which a worker has only a copy"
-    if search.seen and not runs and (change := _change_of_holder(check, search.seen.event)):
+    if not runs and (change := _change_of_holder(check, node, search)):
         yield f"{check.where(change)} may change its holder, of which a worker has only a copy"
 
 
@@ -105,15 +109,29 @@ def _gains_keys(check: Check, node: Closure, capture: Capture) -> bool:
     return is_filled and any(map(subscript_of, capture.uses)) and not all(map(subscript_of, later))
 
 
-def _change_of_holder(check: Check, run: Event) -> ast.AST | None:
+def _change_of_holder(check: Check, node: Closure, search: Answer[Route | None]) -> ast.AST | None:
     """For a task that is an object, or a method of one, with the function inside."""
-    program = check.program
-    if Effect.INHERITS in run.effect or not isinstance(run.node, ast.Call) or not run.node.args:
-        return None
-    tasks = program.definitions.origins(run.node.args[0], depth=1).seen
-    methods = (method for task in tasks for method in run_by(program, task))
+    program, methods = check.program, list[Scope]()
+    if search.seen and Effect.INHERITS not in search.seen.event.effect:
+        methods = _run_at(program, search.seen.event.node)
+    elif search.cut_offs:  # then from the rare end: any pool that runs a method of its owner
+        stores = program.flow.uses(start_at(node)).seen.get(Sink.STORED, ())
+        owners = {store.owner for store in stores if store.owner}
+        tasks = program.once("tasks", lambda: gathered(partial(_all_tasks, program)).seen)
+        methods = [method for method in tasks if method.owner_class in owners]
     reads = [read for m in methods if m.name not in CONSTRUCTORS for read in receiver_reads(m)]
     return next(possible_changes(program, reads), None)
+
+
+def _all_tasks(program: Program) -> list[Scope]:
+    calls = filter(None, map(call_of, callees_with(program, Effect.RUNS)))
+    return [function for call in calls for function in _run_at(program, call)]
+
+
+def _run_at(program: Program, call: ast.AST) -> list[Scope]:
+    given = call.args[:1] if isinstance(call, ast.Call) else []
+    tasks = (task for each in given for task in program.definitions.origins(each, depth=1).seen)
+    return [function for task in tasks for function in run_by(program, task)]
 
 
 def _is_dropped(result: ast.AST) -> bool:

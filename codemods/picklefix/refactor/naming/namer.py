@@ -53,6 +53,8 @@ class Namer:
 
     def _is_visible_elsewhere(self, name: str) -> bool:
         """Star imports, in either direction, bring names that the file does not spell."""
+        if not self._program.imports.is_named_elsewhere(self._module, name):
+            return False
         visible = self._program.imports.visible(self._module, name)
         if any(variable.scope.module is not self._module for variable in visible):
             return True

@@ -8,6 +8,7 @@ from dataclasses import replace
 from picklefix.analysis.flow.model import Sink
 from picklefix.analysis.flow.search import PROVEN, start_at
 from picklefix.analysis.project.classes import definition_of
+from picklefix.analysis.project.computed_globals import set_by_name
 from picklefix.analysis.project.symbols import ProjectModule
 from picklefix.analysis.syntax.nodes import (
     Def,
@@ -164,7 +165,8 @@ def _has_another_source(check: Check, cls: Scope, target: ast.Attribute) -> bool
     stores = [access for access, exact in uses if (exact or has_base) and not is_load(access)]
     if stores != [target]:
         return True
-    if has_base and on_instances(check.program, cls, "setattr"):
+    program = check.program
+    if has_base and (set_by_name(program, target.attr) or on_instances(program, cls, "setattr")):
         return True
     related = references.family(cls).in_full()
     names = (target.attr, *_ATTRIBUTE_HOOKS)
