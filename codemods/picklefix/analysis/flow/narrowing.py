@@ -15,6 +15,7 @@ from picklefix.analysis.project.annotations import alternatives
 from picklefix.analysis.syntax.conditions import is_ruled_out
 from picklefix.analysis.syntax.nodes import is_none, last_name, parent
 from picklefix.analysis.syntax.scopes import variable_of
+from picklefix.analysis.values.kinds import SCALAR_TYPES
 
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
@@ -25,9 +26,12 @@ _FUNCTION_TYPES = {"Callable", "FunctionType", "LambdaType"}
 
 def trust_in(program: Program, annotation: ast.expr | None, value: State) -> Trust:
     """An annotation may be wrong, so the way past it is still enough to doubt a fix."""
-    types = {last_name(member) for member in alternatives(annotation)} if value.is_holder else ()
-    is_data = types and program.known.data_types.issuperset(types)
-    return Trust.GUESSED if is_data else Trust.EXACT
+    if not value.is_holder and not value.inside("attribute"):
+        return Trust.EXACT
+    types = {last_name(member) for member in alternatives(annotation)}
+    # A tensor can be given an attribute, and a string cannot.
+    excluding = program.known.data_types if value.is_holder else SCALAR_TYPES
+    return Trust.GUESSED if types and types <= excluding else Trust.EXACT
 
 
 def possible_reads(program: Program, reads: list[ast.expr], value: State) -> list[ast.expr]:
