@@ -36,6 +36,7 @@ _RECURSION_LIMIT = 50_000
 _MOST_WORKERS_ON_WINDOWS = 61  # it cannot wait for more at once
 
 _session: Session | None = None  # in a worker process
+_blocks_in_use = 0  # after the last collection
 
 
 def with_deep_stack(work: Callable[[], Result]) -> Result:
@@ -75,6 +76,19 @@ def with_deep_stack(work: Callable[[], Result]) -> Result:
     if errors:
         raise errors[0]
     return results[0]
+
+
+def free_earlier_runs() -> None:
+    """The collector never comes back to what was built while it was off, as in an editor's server.
+
+    Waiting until the heap has doubled keeps the cost in proportion to the work.
+    """
+    global _blocks_in_use
+    if _blocks_in_use and sys.getallocatedblocks() < 2 * _blocks_in_use:
+        return
+    if _blocks_in_use:
+        gc.collect()
+    _blocks_in_use = sys.getallocatedblocks()
 
 
 def _handle(session: Session, changed: Mapping[str, bytes], tasks: Sequence[Task]) -> list[Outcome]:

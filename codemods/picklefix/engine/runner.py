@@ -11,7 +11,7 @@ from types import MappingProxyType
 
 from picklefix.analysis import limits
 from picklefix.engine import new_files
-from picklefix.engine.pool import Pool, with_deep_stack
+from picklefix.engine.pool import Pool, free_earlier_runs, with_deep_stack
 from picklefix.engine.selection import select
 from picklefix.engine.session import Outcome, Task
 from picklefix.engine.suppression import misspellings
@@ -47,6 +47,7 @@ def run(
     Without `exclusions`, neither `exclude` nor `per-file-ignores` holds, and a class that `--for`
     names may be missing: that is how an earlier revision is checked.
     """
+    free_earlier_runs()
     workspace = workspace or Workspace()
     jobs: list[tuple[ProjectState, list[Task]]] = []
     offsets: dict[Path, set[int]] = defaultdict(set)
