@@ -155,7 +155,7 @@ class Saving:
         return found
 
     def _has_keras(self, module: Module) -> bool:
-        return any(self._project.matches(str(module.path), word) for word in ("keras", "tf_keras"))
+        return any(self._project.matches(str(module.path), word) for word in keras.NAMES)
 
     def _has(self, patterns: dict[str, str], *, in_keras_files: bool = False) -> bool:
         searches = (self._project.search(word, re.compile(code)) for word, code in patterns.items())

@@ -11,7 +11,6 @@ from picklefix.rules import text_search
 from picklefix.rules.keras.saving import saving
 from picklefix.rules.text_search import imports_keras
 
-_NAMES = ("keras", "tf_keras")
 _HINTS = ("tensorflow", "Lambda", "Dense")
 _LAYERS = ("Lambda", *keras.ACTIVATION_POSITIONS)
 _KEYWORDS = [
@@ -39,10 +38,10 @@ _CONTEXT = 80  # bytes before a name in which to look for its role
 def uses_keras(check: Check) -> bool:
     """Keras may also reach a file through one of the project's own modules."""
     project = check.program.project
-    if check.mentions(*_NAMES):
+    if check.mentions(*keras.NAMES):
         return True
     is_hinted = check.mentions(*_HINTS) or project.has_star_import(check.module)
-    return is_hinted and any(map(project.paths_mentioning, _NAMES))
+    return is_hinted and any(map(project.paths_mentioning, keras.NAMES))
 
 
 def _renames_layers(check: Check) -> bool:

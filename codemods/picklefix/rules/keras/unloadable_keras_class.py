@@ -10,7 +10,7 @@ from functools import partial
 from picklefix.analysis.lazy.units import Unit
 from picklefix.analysis.syntax.nodes import decorator_names
 from picklefix.analysis.syntax.scopes import inner_scope
-from picklefix.frameworks import keras_classes
+from picklefix.frameworks import keras, keras_classes
 from picklefix.refactor.context import Check
 from picklefix.rules import text_search
 from picklefix.rules.keras.classes import building, clashes, state
@@ -29,7 +29,7 @@ _HARMLESS_DECORATORS = {"final", "typechecked"}
 
 def screen(check: Check) -> list[int]:
     project = check.program.project
-    if not any(map(project.paths_mentioning, ("keras", "tf_keras"))) or not check.mentions("class"):
+    if not any(map(project.paths_mentioning, keras.NAMES)) or not check.mentions("class"):
         return []
     if not saving(check).evidence(check.module) or not _may_have_classes(check):
         return []
@@ -45,7 +45,7 @@ def _inherited_names(check: Check) -> frozenset[str]:
 
     def compute() -> frozenset[str]:
         project, own = check.program.project, list[str]()
-        users = {path for word in ("keras", "tf_keras") for path in project.paths_mentioning(word)}
+        users = {path for word in keras.NAMES for path in project.paths_mentioning(word)}
         for module in project.modules(sorted(users)):
             headers = _SUBCLASS.findall(module.text)
             own += [name for name, bases in headers if keras_classes.BASE_HINT.search(bases)]
