@@ -35,7 +35,8 @@ HOLDERS = Limit(2_500, "the objects that hold it go too far to follow")
 INDIRECT_USES = Limit(5_000, "it has too many uses to check them all")
 # The containers and factories around a value, as in `[{"make": lambda: value}]`.
 ACCESS_PATH = Limit(5, "it lies too deep in containers or factories to follow")
-# The files that import a class or function. Beyond this, only those that pickle or copy are read.
+# The files that import a class or function. Beyond this, only those that pickle or copy are read,
+# and subclasses are sought in the class's own file alone.
 IMPORTERS = Limit(40, "too many files use a class or function on its way to check them all")
 # The files with `x.name`. Beyond this, only those of the class and its users are read.
 ATTRIBUTE_USERS = Limit(12, "too many files use an attribute of that name to check them all")

@@ -10,7 +10,7 @@ from functools import partial
 from picklefix.analysis.program import Program
 from picklefix.analysis.project.symbols import instance_classes
 from picklefix.analysis.syntax.modules import Module
-from picklefix.analysis.syntax.nodes import assigned_value, last_name, parent
+from picklefix.analysis.syntax.nodes import assigned_value, parent
 from picklefix.analysis.syntax.scopes import Scope, methods_of, receiver_reads
 from picklefix.engine.suppression import is_suppressed
 from picklefix.model.findings import Finding
@@ -54,11 +54,14 @@ def _with_parts(program: Program, cls: Scope) -> list[Scope]:
 
 
 def _parts_made_by(program: Program, cls: Scope) -> list[tuple[str, Scope]]:
-    """The objects of the project's classes that its own methods make, each with its attribute."""
-    stores = (parent(read) for method in methods_of(cls) for read in receiver_reads(method))
+    """The project's objects in the attributes that its own methods fill by a call somewhere."""
+    uses = (parent(read) for method in methods_of(cls) for read in receiver_reads(method))
+    stores = (use for use in uses if isinstance(use, ast.Attribute))
+    stored = [(store.attr, value) for store in stores if (value := assigned_value(store))]
+    made = {name for name, value in stored if isinstance(value, ast.Call)}
     return [
-        (last_name(store), part)
-        for store in stores
-        if isinstance(store, ast.Attribute) and isinstance(made := assigned_value(store), ast.Call)
-        for part in instance_classes(program.resolver.values(made))
+        (name, part)
+        for name, value in stored
+        if name in made
+        for part in instance_classes(program.resolver.values(value))
     ]
