@@ -15,7 +15,7 @@ from collections.abc import Callable, Hashable, Iterable
 from contextvars import ContextVar
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, Generic, NoReturn, TypeVar, cast
+from typing import Any, Generic, NoReturn, TypeVar
 
 Result = TypeVar("Result")
 
@@ -54,6 +54,8 @@ RESOLVER_DEPTH = Limit(1_500, "an expression on its way is defined in too many s
 
 # Reaching one of these gives a vaguer answer, which is still a true one.
 
+# The further states of a search for uses or hazards, once another limit has made it incomplete.
+AFTER_A_GAP = Limit(600)
 # The calls that a state remembers. A value returns from a forgotten call to every caller.
 CALL_STRING = Limit(3)
 # The states of a function within one turn of a loop. Beyond this it may outlive the turn.
@@ -69,7 +71,7 @@ ROUNDS = Limit(5)
 _gathering: ContextVar[set[Limit] | None] = ContextVar("cut_offs", default=None)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Answer(Generic[Result]):
     seen: Result
     cut_offs: frozenset[Limit] = frozenset()
@@ -116,9 +118,10 @@ class Answers:
         self._known: dict[Hashable, Answer[Any]] = {}
 
     def get(self, key: Hashable, compute: Callable[[], Result]) -> Answer[Result]:
-        if key not in self._known:
-            self._known[key] = gathered(compute)
-        return cast("Answer[Result]", self._known[key])
+        answer = self._known.get(key)
+        if answer is None:
+            answer = self._known[key] = gathered(compute)
+        return answer
 
     def once(self, key: Hashable, compute: Callable[[], Result]) -> Result:
         return self.get(key, compute).in_full()

@@ -228,6 +228,7 @@ def _old_names() -> dict[str, list[str]]:
     return found
 
 
+@cache
 def _key_words(name: str) -> tuple[str, ...]:
     """The package and the last name: those between may be skipped by a shorter import."""
     whole = re.sub(r"\w*\*\w*", "", name)

@@ -44,6 +44,7 @@ _KEEPING = (Sink.KEPT, Sink.HOOKED)
 _NOT_DATA = (Sink.DECORATES, Sink.PATCHES, Sink.CLASS_ATTRIBUTE, Sink.BOUND)
 _CLASS_WIDE = (Point.FIELD, Point.SOME_INSTANCE, Point.EVERY_INSTANCE)
 _LONGEST_TRAIL = 12
+_IMPORTED = r"(?:\b(?:tf|tensorflow|v[12])\.|(?:from|import) [\w., ]*)%s"
 
 
 def judge(
@@ -81,7 +82,11 @@ class _Culprit:
     ignoring: Collection[Sink]
 
     def find(
-        self, sinks: Sequence[Sink], *more: Trust, where: Callable[[Route], object] = bool
+        self,
+        sinks: Sequence[Sink],
+        *more: Trust,
+        where: Callable[[Route], object] = bool,
+        among: Callable[[Event], object] = bool,
     ) -> Answer[Route | None]:
         """A search keeps one route to each place. If that is blocked, it looks for a way round."""
         wanted = [sink for sink in sinks if sink not in self.ignoring]
@@ -95,7 +100,7 @@ class _Culprit:
         flow, trusted = self.check.program.flow, self.trusted.union(more)
         for _ in range(DETOURS.most):
             known = frozenset(closed)
-            found = flow.find_where(self.starts, wanted, accepts, trusted, known)
+            found = flow.find_where(self.starts, wanted, accepts, trusted, known, among)
             if found.seen or closed == known:
                 break
         return found
@@ -176,7 +181,7 @@ class _Culprit:
         if not escape:
             return "possible", self.find(_KEEPING).seen
         uses = program.flow.uses(self.starts[0], PROVEN).seen
-        kept = self.find([Sink.ESCAPES], where=_is_on_an_instance).seen
+        kept = self.find([Sink.ESCAPES], among=_is_on_an_instance).seen
         is_definition = any(sink in uses for sink in _NOT_DATA) or (
             isinstance(self.node, Closure) and is_decorator_part(self.node)
         )
@@ -196,7 +201,7 @@ class _Culprit:
             return found if found and self._is_there_at_first(route) else None
 
         if kept and Sink.STORED not in self.ignoring:
-            route = self.find([Sink.ESCAPES], where=saved_class).seen
+            route = self.find([Sink.ESCAPES], where=saved_class, among=lambda e: e.owner).seen
             if route and (cls := saved_class(route)):
                 note = f"{route.event.note}, on the public class `{cls.name}`"
                 return route._replace(event=route.event._replace(note=note))
@@ -219,11 +224,11 @@ def _is_by_annotation(route: Route) -> bool:
     return any(one.state.point is Point.SOME_INSTANCE and bool(other.note) for one, other in steps)
 
 
-def _is_on_an_instance(route: Route) -> bool:
+def _is_on_an_instance(event: Event) -> bool:
     """As opposed to a class or a module, which pickle saves by name."""
-    store = route.event.node
-    if route.event.owner or not isinstance(store, ast.Attribute):
-        return bool(route.event.owner)
+    store = event.node
+    if event.owner or not isinstance(store, ast.Attribute):
+        return bool(event.owner)
     return last_name(store.value) not in CLASS_NAMES and not is_dunder(store.attr)
 
 
@@ -261,11 +266,12 @@ def judge_function(check: Check, node: Closure) -> Verdict | None:
 
 
 def _configures_keras(check: Check, start: State) -> bool:
-    """A guess is enough only in a project that names it: many objects have a `compile`."""
+    """A guess is enough only in a project that imports it: many objects have a `compile`."""
     program = check.program
     if not program.may_have(Effect.CONFIGURES_KERAS):
         return False
-    trusted = SUSPECTED if any(map(program.project.uses_name, keras.NAMES)) else PROVEN
+    is_imported = any(program.project.uses_name(name, _IMPORTED) for name in keras.NAMES)
+    trusted = SUSPECTED if is_imported else PROVEN
     return Sink.CONFIGURES_KERAS in program.flow.uses(start, trusted).seen
 
 

@@ -6,8 +6,8 @@ import re
 import string
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from functools import cache
 
+from picklefix.analysis.lazy.mentions import occurrences
 from picklefix.analysis.lazy.outline import Section
 from picklefix.analysis.syntax.modules import Module
 from picklefix.refactor.context import Check
@@ -17,10 +17,10 @@ DOTTED = f"{LETTERS}."
 _LAMBDA = re.compile(r"lambda\b(?<!\wlambda)")
 _SORT_KEY = re.compile(r"""(?<![\w.])(sorted|min|max)\((?:[^()"'#]|\([^()"'#]*\))*, key=$""")
 _DEF = re.compile(r"([ \t]*)def (\w+)\(")
-_IMPORTED = re.compile(r"import[ \t]+(\([^)]*\)|[^\n\\]*(?:\\\r?\n?[^\n\\]*)*)")
 _KERAS_IMPORT = re.compile(
     r"(?m)^[ \t]*(?:import|from) +(?:[\w, ]*, *)?(?:tf_keras|keras|tensorflow)\b"
 )
+_CALL_OR_ALIAS = re.compile(r" *\(| +as +(\w+)")
 _WORD = re.compile(r"\w+")
 
 
@@ -39,15 +39,6 @@ def section_at(check: Check, offset: int) -> Section | None:
     return sections[index] if index >= 0 and offset < sections[index].end else None
 
 
-def imported_names(check: Check) -> frozenset[str]:
-    """With the words that follow `import` in a comment."""
-
-    def compute() -> frozenset[str]:
-        return frozenset(_WORD.findall(" ".join(_IMPORTED.findall(check.module.code))))
-
-    return check.once("imported", compute)
-
-
 def lambdas(check: Check) -> list[int]:
     def compute() -> list[int]:
         found = _LAMBDA.finditer(check.module.code) if check.mentions("lambda") else ()
@@ -58,7 +49,7 @@ def lambdas(check: Check) -> list[int]:
 
 def _is_sort_key(check: Check, offset: int) -> bool:
     call = _SORT_KEY.search(line_before(check, offset))
-    if not call or call[1] in imported_names(check):
+    if not call or call[1] in check.module.mentions.imported:
         return False
     # Only a name that is never more than called is sure to be the builtin.
     text = check.module.code
@@ -115,21 +106,18 @@ def calls_of(check: Check, names: frozenset[str]) -> Iterator[int]:
     """Where the names are called, also as imported under others."""
     text, spelled = check.module.code, list(check.mentioned(names))
     for name in spelled:
-        for found in _call_or_alias(name).finditer(text):
+        for start in occurrences(name, text):
+            if not (found := _CALL_OR_ALIAS.match(text, start + len(name))):
+                continue
             if found[1]:
                 spelled += {found[1]}.difference(spelled)
             else:
-                yield found.start()
+                yield start
 
 
 def starts(check: Check, patterns: Iterable[re.Pattern[str]]) -> list[int]:
     """Several patterns that each start with a literal are faster than one that does not."""
     return [found.start() for pattern in patterns for found in pattern.finditer(check.module.code)]
-
-
-@cache
-def _call_or_alias(name: str) -> re.Pattern[str]:
-    return re.compile(rf"{name}(?<!\w{name})(?: *\(| +as +(\w+))")
 
 
 def imports_keras(module: Module) -> bool:

@@ -27,7 +27,16 @@ from picklefix.analysis.limits import reached
 from picklefix.analysis.project.annotations import annotated_values
 from picklefix.analysis.project.class_summary import SAVING_HOOKS
 from picklefix.analysis.project.symbols import Class, Instance
-from picklefix.analysis.syntax.nodes import accessed_object, all_parameters, dotted, is_load, parent
+from picklefix.analysis.syntax.nodes import (
+    accessed_object,
+    all_parameters,
+    dotted,
+    is_load,
+    last_name,
+    parent,
+    text_constant,
+    walk,
+)
 from picklefix.analysis.syntax.scopes import (
     Scope,
     methods_of,
@@ -155,7 +164,11 @@ def _parameters_annotated(program: Program, cls: Scope) -> Iterator[ast.arg]:
     for function in (function for unit in units for function in unit.functions()):
         for parameter in all_parameters(function):
             annotation = parameter.annotation
-            if not annotation or cls.name not in ast.dump(annotation):
+            if not annotation or not _spells(annotation, cls.name):
                 continue
             if Instance(cls) in annotated_values(program.resolver, annotation, scope_of(function)):
                 yield parameter
+
+
+def _spells(annotation: ast.expr, name: str) -> bool:
+    return any(name in (last_name(part) or text_constant(part) or "") for part in walk(annotation))

@@ -1,4 +1,4 @@
-"""Searches the flow graph, which is built only as far as questions reach."""
+"""Searches the flow graph."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from itertools import chain, count
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from picklefix.analysis import limits
-from picklefix.analysis.flow import calls, expressions, functions, insertions, instances, variables
-from picklefix.analysis.flow.model import Edge, Event, Moves, Point, Sink, State, Trust, is_lost
+from picklefix.analysis.flow.graph import Graph, Node
+from picklefix.analysis.flow.model import Edge, Event, Point, Sink, State, Trust
 from picklefix.analysis.limits import Answer, Answers, Limit, gathered
 from picklefix.analysis.syntax.nodes import Closure
 from picklefix.analysis.syntax.scopes import Scope
@@ -19,23 +19,10 @@ from picklefix.analysis.syntax.scopes import Scope
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
 
-_MOVES: dict[Point, Callable[[Program, State], Moves]] = {
-    Point.EXPRESSION: expressions.from_expression,
-    Point.TARGET: variables.from_target,
-    Point.BINDING: variables.from_binding,
-    Point.DEFINITION: functions.from_definition,
-    Point.RETURN: functions.from_return,
-    Point.INSERTED: insertions.from_inserted,
-    Point.INSERTED_AT_BINDING: insertions.from_inserted_at_binding,
-    Point.FIELD: instances.from_field,
-    Point.BY_NAME: calls.from_by_name,
-    Point.EVERY_INSTANCE: instances.from_every_instance,
-    Point.SOME_INSTANCE: instances.from_some_instance,
-}
 PROVEN = frozenset({Trust.EXACT, Trust.DECORATED})
 SUSPECTED = PROVEN | {Trust.GUESSED}
 _INSTANCES = (Point.SOME_INSTANCE, Point.EVERY_INSTANCE)
-_RECENT_SEARCHES = 64  # kept to be resumed; the questions about one culprit come together
+_RECENT_SEARCHES = 256  # kept to be resumed; the questions about one file's culprits come together
 Uses = dict[Sink, list[Event]]
 
 
@@ -55,138 +42,131 @@ def start_at(node: ast.AST) -> State:
     return State(Point.DEFINITION if is_definition else Point.EXPRESSION, node)
 
 
-class _Node:
-    """A state as one object, so that a search need not hash its path and its calls again."""
-
-    __slots__ = ("cut_offs", "edges", "events", "is_expanded", "is_holder", "state")
-
-    def __init__(self, state: State) -> None:
-        self.state = state
-        self.is_holder = state.is_holder
-        self.is_expanded = False
-        self.edges: Sequence[tuple[_Node, Trust, ast.AST | None, str]] = ()
-        self.events: Sequence[Event] = ()
-        self.cut_offs: Collection[Limit] = ()
-
-
 class _Search:
     """Breadth first from one culprit, and no further than the questions so far have needed."""
 
     def __init__(
         self,
-        expand: Callable[[_Node], _Node],
-        starts: Iterable[_Node],
+        graph: Graph,
+        starts: Iterable[State],
         trusted: frozenset[Trust],
         *,
         holders: bool,
         closed: frozenset[Edge],
     ) -> None:
         self._closed = {(edge.state, edge.node) for edge in closed}
-        self._came_from: dict[_Node, _Node | None] = dict.fromkeys(starts)
+        self._came_from: dict[Node, Node | None] = dict.fromkeys(map(graph.node, starts))
         self._trusted = trusted
-        self._first: dict[Sink, tuple[_Node, Event]] = {}  # in the order of discovery
+        self._first: dict[Sink, tuple[Node, Event]] = {}  # in the order of discovery
         self._cut_offs: set[Limit] = set()
-        self._visited: list[_Node] = []
-        self._pending = self._visit(expand, holders)
+        self._queue = list(self._came_from)
+        self._with_events: list[Node] = []
+        self._pending = self._visit(graph, holders)
 
-    def _visit(self, expand: Callable[[_Node], _Node], holders: bool) -> Iterator[None]:
+    def _visit(self, graph: Graph, holders: bool) -> Iterator[None]:
         """Pauses at each kind of sink that is new."""
-        came_from, trusted, first = self._came_from, self._trusted, self._first
+        came_from, first, queue = self._came_from, self._first, self._queue
         limit = limits.HOLDERS if holders else limits.INDIRECT_USES
-        queue, left, places = list(came_from), limit.most, set()
+        left, places, is_open = limit.most, set[object](), not self._closed
         for node in queue:
-            if not node.is_expanded:
-                expand(node)
+            successors = node.successors
+            if successors is None:
+                successors = graph.expand(node)
             # A dead end is free, and so is the value's own first visit to a place: no number of
             # harmless uses, and no chain of calls, is too long.
-            if node.edges:
-                _, place, path, context = node.state
-                if not (path or (context and place in places)):
-                    places.add(place)
-                elif (left := left - 1) < 0:
+            if successors:
+                left -= node.is_holder or not _is_first_visit(node.state, places)
+                if left < 0:
                     self._cut_offs.add(limit)
+                    del queue[queue.index(node) :]
                     return
-            self._visited.append(node)
+                for after in successors if node.is_exact and is_open else self._allowed(node):
+                    if after not in came_from and (holders or not after.is_holder):
+                        came_from[after] = node
+                        queue.append(after)
             if node.cut_offs:
+                if not self._cut_offs and (not holders or Trust.GUESSED in self._trusted):
+                    left = min(left, limits.AFTER_A_GAP.most)
                 self._cut_offs.update(node.cut_offs)
-            for after, trust, where, _ in node.edges:
-                if trust not in trusted or after in came_from:
-                    continue
-                if self._closed and (after.state, where) in self._closed:
-                    continue
-                if holders or not after.is_holder:
-                    came_from[after] = node
-                    queue.append(after)
-            for event in node.events:
-                if event.sink not in first:
-                    first[event.sink] = node, event
-                    yield
+            if node.events:
+                self._with_events.append(node)
+                for event in node.events:
+                    if event.sink not in first:
+                        first[event.sink] = node, event
+                        yield
+
+    def _allowed(self, node: Node) -> list[Node]:
+        successors, trusted = node.successors or (), self._trusted
+        if self._closed:
+            return [n for n, e in zip(successors, node.edges(), strict=True) if self._takes(e)]
+        return [n for n, label in zip(successors, node.labels, strict=True) if label[2] in trusted]
+
+    def _takes(self, edge: Edge) -> bool:
+        return edge.trust in self._trusted and (edge.state, edge.node) not in self._closed
 
     def route_to(self, sinks: Collection[Sink]) -> Answer[Route | None]:
-        for _ in chain([None], self._pending):
-            for sink, (node, event) in self._first.items():
-                if sink in sinks:
-                    return Answer(Route(self._edges_to(node), event))
+        found = self._nearest(sinks)
+        if found:
+            return Answer(Route(self._edges_to(found[0]), found[1]))
         return Answer(None, frozenset(self._cut_offs))
 
-    def routes_to(self, sinks: Collection[Sink]) -> Iterator[Route]:
+    def _nearest(self, sinks: Collection[Sink]) -> tuple[Node, Event] | None:
+        for _ in chain([None], self._pending):
+            if not self._first.keys().isdisjoint(sinks):
+                return next(found for sink, found in self._first.items() if sink in sinks)
+        return None
+
+    def routes_to(
+        self, sinks: Collection[Sink], among: Callable[[Event], object]
+    ) -> Iterator[Route]:
         """One for each such event, nearest first."""
-        if not self.route_to(sinks).in_full():
-            return
-        for index in count():
-            while index == len(self._visited):
-                if next(self._pending, self) is self and index == len(self._visited):
-                    return Answer(None, frozenset(self._cut_offs)).in_full()
-            node = self._visited[index]
-            yield from (Route(self._edges_to(node), e) for e in node.events if e.sink in sinks)
+        nodes = self._with_events
+        for index in count() if self._nearest(sinks) else ():
+            while index == len(nodes) and next(self._pending, self) is not self:
+                pass
+            if index == len(nodes):
+                break
+            for event in nodes[index].events:
+                if event.sink in sinks and among(event):
+                    yield Route(self._edges_to(nodes[index]), event)
+        self._finish()
 
-    def nodes(self) -> list[_Node]:
-        """All of them, nearest first."""
+    def _finish(self) -> None:
         deque(self._pending, maxlen=0)
-        return Answer(self._visited, frozenset(self._cut_offs)).in_full()
+        for limit in self._cut_offs:
+            limits.reached(limit)
 
-    def _edges_to(self, node: _Node) -> tuple[Edge, ...]:
+    def nodes(self) -> list[Node]:
+        """All of them, nearest first."""
+        self._finish()
+        return self._queue
+
+    def nodes_with_events(self) -> list[Node]:
+        self._finish()
+        return self._with_events
+
+    def _edges_to(self, node: Node) -> tuple[Edge, ...]:
         edges = []
         while before := self._came_from[node]:
-            _, trust, where, note = next(
-                edge
-                for edge in before.edges
-                if edge[0] is node and edge[1] in self._trusted
-                if (node.state, edge[2]) not in self._closed
-            )
-            edges.append(Edge(node.state, where, note, trust))
+            edges.append(next(filter(self._takes, before.edges_to(node))))
             node = before
         return tuple(reversed(edges))
 
 
-class Flow:
-    """What follows a state depends on that state alone, so answers never depend on their order."""
+def _is_first_visit(state: State, places: set[object]) -> bool:
+    """Of the value itself. Without a call string, it can come to a place only once."""
+    _, place, path, context = state
+    if path or (context and place in places):
+        return False
+    places.add(place)
+    return True
 
+
+class Flow:
     def __init__(self, program: Program) -> None:
-        self._program = program
-        self._nodes: dict[State, _Node] = {}
+        self._graph = Graph(program)
         self._answers = Answers()
         self._search = lru_cache(_RECENT_SEARCHES)(self._start)
-
-    def _node(self, state: State) -> _Node:
-        node = self._nodes.get(state)
-        if node is None:
-            node = self._nodes[state] = _Node(state)
-        return node
-
-    def _expand(self, node: _Node) -> _Node:
-        state = node.state
-        if not node.is_expanded:
-            if is_lost(state.path):
-                node.cut_offs = [limits.ACCESS_PATH]
-            else:
-                moves = gathered(lambda: [*_MOVES[state.point](self._program, state)])
-                edges = (move for move in moves.seen if isinstance(move, Edge))
-                node.edges = tuple((self._node(e.state), e.trust, e.node, e.note) for e in edges)
-                node.events = tuple(move for move in moves.seen if isinstance(move, Event))
-                node.cut_offs = moves.cut_offs
-            node.is_expanded = True
-        return node
 
     def _start(
         self,
@@ -195,8 +175,7 @@ class Flow:
         holders: bool,
         closed: frozenset[Edge] = frozenset(),
     ) -> _Search:
-        nodes = map(self._node, starts)
-        return _Search(self._expand, nodes, trusted, holders=holders, closed=closed)
+        return _Search(self._graph, starts, trusted, holders=holders, closed=closed)
 
     def find(
         self, starts: Iterable[State], sinks: Collection[Sink], trusted: frozenset[Trust] = PROVEN
@@ -211,21 +190,24 @@ class Flow:
         accepts: Callable[[Route], object],
         trusted: frozenset[Trust] = PROVEN,
         closed: frozenset[Edge] = frozenset(),
+        among: Callable[[Event], object] = bool,
     ) -> Answer[Route | None]:
-        """As `find`, among the routes that pass a test and take no edge that is `closed`."""
+        """As `find`, for the routes that pass a test and take no edge that is `closed`.
+
+        `among` is a test of the event alone, which spares building its route.
+        """
         search = self._search(tuple(starts), trusted, True, *[closed] if closed else [])
-        routes = search.routes_to(sinks)
+        routes = search.routes_to(sinks, among)
         found = gathered(lambda: next(filter(accepts, routes), None))
         return Answer(found.seen) if found.seen else found
 
     def holding_classes(self, starts: Iterable[State]) -> Answer[list[Scope]]:
         """The project's classes of which some instance has the value in its pickle."""
-
-        key = tuple(starts)
+        key, every_instance = tuple(starts), Point.EVERY_INSTANCE
 
         def compute() -> Iterator[Scope]:
             for node in self._search(key, PROVEN, True).nodes():
-                if node.state.point is Point.EVERY_INSTANCE:
+                if node.is_holder and node.state.point is every_instance:
                     yield node.state.subject
                 for event in node.events:
                     if event.owner and event.sink is Sink.ESCAPES:
@@ -235,24 +217,23 @@ class Flow:
 
     def events(self, starts: Iterable[State], sink: Sink) -> Answer[list[Event]]:
         """All of one kind, where `find` gives the nearest."""
-        nodes = gathered(self._search(tuple(starts), PROVEN, True).nodes)
+        nodes = gathered(self._search(tuple(starts), PROVEN, True).nodes_with_events)
         return Answer([e for n in nodes.seen for e in n.events if e.sink is sink], nodes.cut_offs)
 
     def moves(self, state: State) -> Answer[list[Edge | Event]]:
-        node = self._expand(self._node(state))
-        edges = (Edge(after.state, where, note, trust) for after, trust, where, note in node.edges)
-        return Answer([*edges, *node.events], frozenset(node.cut_offs))
+        node = self._graph.expanded(state)
+        return Answer([*node.edges(), *node.events], frozenset(node.cut_offs))
 
     def events_at(self, node: ast.AST) -> Sequence[Event]:
         """What the code right around an expression does with it."""
-        return self._expand(self._node(State(Point.EXPRESSION, node))).events
+        return self._graph.expanded(State(Point.EXPRESSION, node)).events
 
     def uses(self, start: State, trusted: frozenset[Trust] = SUSPECTED) -> Answer[Uses]:
         """What is done with the value itself, as opposed to the objects that hold it."""
 
         def compute() -> Uses:
             found: Uses = {}
-            for node in self._search((start,), trusted, False).nodes():
+            for node in self._search((start,), trusted, False).nodes_with_events():
                 for event in node.events:
                     found.setdefault(event.sink, []).append(event)
             return found

@@ -8,11 +8,12 @@ import re
 import sys
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
 from picklefix.analysis.lazy.index import Table, WordIndex, has_word
+from picklefix.analysis.lazy.mentions import Mentions
 from picklefix.analysis.syntax.modules import Module
 from picklefix.sources import documents
 from picklefix.sources.errors import SourceError
@@ -131,9 +132,16 @@ class Project:
             found[os.path.basename(place).rpartition(".")[2]].append(path)
         return found
 
-    def paths_matching(self, word: str, template: str = "%s") -> Iterator[str]:
-        """Where code matches, as opposed to a comment. `%s` stands for the word."""
+    def paths_matching(
+        self, word: str, template: str = "%s", way: Callable[[Mentions, str], bool] | None = None
+    ) -> Iterator[str]:
+        """Where code matches, as opposed to a comment. `%s` stands for the word.
+
+        `way` is a quicker test that each match passes, for templates that are asked of many words.
+        """
         for path in self.paths_mentioning(word):
+            if way and not ((module := self.module(path)) and way(module.mentions, word)):
+                continue
             if self.matches(path, word, template):
                 yield path
 
@@ -147,8 +155,7 @@ class Project:
     def search(self, word: str, pattern: re.Pattern[str]) -> Iterator[tuple[Module, re.Match[str]]]:
         """Each match in the code of the files that have the word."""
         for path in self.paths_mentioning(word):
-            # Telling code from comments costs far more than a search that finds nothing.
-            if (module := self.module(path)) and pattern.search(module.text):
+            if (module := self.module(path)) and module.search(pattern):  # which is remembered
                 yield from ((module, found) for found in module.search_all(pattern))
 
     def uses_name(self, word: str, template: str = r"""(?<!["'])%s""") -> bool:

@@ -59,6 +59,7 @@ class Imports:
         self._reads: dict[tuple[Variable, Chooser | None], list[ast.expr]] = {}
         self._wide: dict[Variable, bool] = {}
         self._imported: dict[Unit, dict[str, list[tuple[ast.ImportFrom, ast.alias]]]] = {}
+        self._sources: dict[ast.ImportFrom, Module | None] = {}
         self._neighbourhoods: dict[Module, set[str]] = {}
 
     def star_sources(self, module: Module, name: str) -> Iterator[Module]:
@@ -68,8 +69,10 @@ class Imports:
                 yield source
 
     def source_of(self, importer: Module, statement: ast.ImportFrom) -> Module | None:
-        place = self._project.from_place(importer, statement)
-        return self._project.source_of(place) if place else None
+        if statement not in self._sources:
+            place = self._project.from_place(importer, statement)
+            self._sources[statement] = self._project.source_of(place) if place else None
+        return self._sources[statement]
 
     def visible(self, module: Module, name: str) -> list[Variable]:
         """The bound variables of that name in the module and in those that it star-imports."""

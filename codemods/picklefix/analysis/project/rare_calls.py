@@ -36,9 +36,13 @@ def callees_with(
     program: Program, effect: Effect, within: Module | None = None
 ) -> Iterator[ast.expr]:
     """The expressions that name something which the tables give that effect, called or not."""
-    known, uses = program.known, program.project.uses_name
-    words = {spelling[-1] for spelling in known.spellings(effect) if all(map(uses, spelling))}
-    for word in sorted(words):
+    known, project = program.known, program.project
+
+    def spelled() -> frozenset[str]:
+        return frozenset(s[-1] for s in known.spellings(effect) if all(map(project.uses_name, s)))
+
+    words = program.once((effect, "words"), spelled)
+    for word in sorted(project.mentioned_in(within, words) if within else words):
         for node in references_to(program, word, within=within):
             for named in _with_members(node):
                 names = program.names(named) or [f"?.{last_name(named)}"]

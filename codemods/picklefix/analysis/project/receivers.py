@@ -20,7 +20,6 @@ from picklefix.analysis.syntax.scopes import Scope
 
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
-    from picklefix.analysis.syntax.modules import Module
 
 _CONSTRUCTION = re.compile(r"^[^(]*\._?[A-Z]\w*\(\)$")
 _FEW_CLASSES = 8  # asking each costs less than listing all their bases
@@ -44,9 +43,9 @@ def may_be_any_object(program: Program, values: Values) -> bool:
 class Receivers:
     """The numbers here are positions in `_accesses`."""
 
-    def __init__(self, program: Program, module: Module, name: str) -> None:
+    def __init__(self, program: Program, accesses: list[Access], name: str) -> None:
         self._classes, self._name = program.classes, name
-        self._accesses = module.attributes_named(name)
+        self._accesses = accesses
         self._uncertain: set[int] = set()
         self._on_class: dict[Scope, list[int]] = defaultdict(list)
         for number, access in enumerate(self._accesses):

@@ -9,13 +9,13 @@ from itertools import chain, islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from picklefix.analysis import limits
+from picklefix.analysis.lazy.mentions import Mentions
 from picklefix.analysis.limits import Answer, Answers, exceeds, reached
 from picklefix.analysis.project.receivers import AttributeUse, Receivers
 from picklefix.analysis.project.symbols import Function
 from picklefix.analysis.project.testing import is_test_file
 from picklefix.analysis.syntax.arguments import argument, argument_for
 from picklefix.analysis.syntax.control import reads_reached
-from picklefix.analysis.syntax.modules import Module
 from picklefix.analysis.syntax.nodes import (
     Access,
     Closure,
@@ -42,13 +42,9 @@ from picklefix.frameworks.schema import Effect
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
 
-# What follows the name in these only saves time: it rejects most mentions at a glance.
-_ANY_ACCESS = r"""\.\s*%s(?<![^.\s]%s)(?<![^.\s] %s)"""
-_OUTSIDE_ACCESS = (
-    r"""(?:(?<!\bself)\.\s*|attr\((?!self,).*["'])%s"""
-    r"""(?<![^.\s"']%s)(?<![^.\s] %s)(?<!\bself\.%s)"""
-)
-_METHOD = r"\sdef +%s(?<=[f ] %s)"
+_ANY_ACCESS = r"\.\s*%s"
+_OUTSIDE_ACCESS = r"""(?:(?<!\bself)(?<!\bsuper\(\))\.\s*|attr\((?!self,).*["'])%s"""
+_METHOD = r"\sdef +%s"
 _RARE_EFFECTS = Effect.PICKLES | Effect.SENDS | Effect.COPIES
 
 
@@ -62,7 +58,7 @@ class References:
         self._program = program
         self._project = program.project
         self._answers = Answers()
-        self._receivers: dict[tuple[Module, str], Receivers] = {}
+        self._receivers: dict[tuple[str, str, bool], Receivers] = {}
         self._recursive: dict[Scope, bool] = {}
 
     def reads(self, binding: ast.AST) -> list[ast.expr]:
@@ -101,18 +97,17 @@ class References:
     def subclasses(self, cls: Scope) -> Answer[list[Scope]]:
         """The direct ones. Of a class that is used all over a project, those in its own file."""
 
-        def compute() -> Iterator[Scope]:
-            if self._program.imports.is_widely_used(variable_of(cls.node)):
-                reached(limits.IMPORTERS)
-                reads: Sequence[ast.expr] = reads_reached(cls.node)
-            else:
-                reads = self.name_reads(cls.node).in_full()
-            for read in reads:
-                base = parent(read) if isinstance(parent(read), ast.Subscript) else read
-                if base in getattr(parent(base), "bases", ()):
-                    yield inner_scope(parent(base))
+        def compute() -> list[Scope]:
+            return [*filter(None, map(_heir_by, self._few_reads(cls.node)))]
 
-        return self._answers.get((cls, "subclasses"), lambda: list(compute()))
+        return self._answers.get((cls, "subclasses"), compute)
+
+    def _few_reads(self, definition: ast.AST) -> Sequence[ast.expr]:
+        """As `name_reads`, but only those of its own file if it is used all over a project."""
+        if self._program.imports.is_widely_used(variable_of(definition)):
+            reached(limits.IMPORTERS)
+            return reads_reached(definition)
+        return self.name_reads(definition).in_full()
 
     def family(self, cls: Scope) -> Answer[list[Scope]]:
         """The class, all that inherit from it, and all that any of those inherits from."""
@@ -132,8 +127,7 @@ class References:
         """Reads and writes of `.name` that may be on the class or on one of its instances."""
 
         def compute() -> list[AttributeUse]:
-            near = (self._receivers_in(module, name) for module in self._modules_near(cls, name))
-            return [use for each in near for use in each.uses_on(cls)]
+            return [use for each in self._receivers_near(cls, name) for use in each.uses_on(cls)]
 
         return self._answers.get((cls, name, "accesses"), compute)
 
@@ -141,13 +135,13 @@ class References:
         """As `accesses`, but complete more often: it may leave out those that are only called."""
 
         def compute() -> list[AttributeUse]:
-            paths = self._project.paths_matching(name, _OUTSIDE_ACCESS + r"(?! *\()")
+            paths = self._users(name, _OUTSIDE_ACCESS + r"(?! *\()")
             passing = list(islice(paths, limits.FUNCTION_USERS.most + 1))
             if len(passing) > limits.FUNCTION_USERS.most:
                 reached(limits.FUNCTION_USERS)
                 return near.seen
             self.family(cls).in_full()
-            found = (self._receivers_in(module, name) for module in self._project.modules(passing))
+            found = (self._receivers_in(path, name, on_self=False) for path in passing)
             return [*dict.fromkeys(chain(near.seen, *(each.uses_on(cls) for each in found)))]
 
         near = self.accesses(cls, name)
@@ -173,37 +167,46 @@ class References:
             (name, template),
             lambda: (
                 exceeds(project.paths_mentioning(name), limit)
-                and exceeds(project.paths_matching(name, template), limit)
+                and exceeds(self._users(name, template), limit)
             ),
         )
 
-    def _modules_near(self, cls: Scope, name: str) -> list[Module]:
+    def _users(self, name: str, template: str) -> Iterator[str]:
+        """The files that have such an access."""
+        way = Mentions.accesses if template is _ANY_ACCESS else Mentions.accesses_outside
+        return self._project.paths_matching(name, template, way)
+
+    def _receivers_near(self, cls: Scope, name: str) -> list[Receivers]:
         """Where `.name` may be used on an instance of the class."""
         paths = self._project.paths_mentioning(name)
-        if not self._is_common(name, _ANY_ACCESS):
-            return self._project.modules(paths)
+        family = self.family(cls) if self._is_common(name, _ANY_ACCESS) else None
+        if family is None or (family.cut_offs and not exceeds(paths, limits.FUNCTION_USERS)):
+            return [self._receivers_in(path, name, on_self=True) for path in paths]
         # On `self`, only the family can mean this attribute.
-        family = self.family(cls)
-        if family.cut_offs and not exceeds(paths, limits.FUNCTION_USERS):
-            return self._project.modules(paths)
-        near = {str(relative.module.path) for relative in family.in_full()}
+        own = {str(relative.module.path) for relative in family.in_full()}
         if self._is_common(name, _OUTSIDE_ACCESS):
             reached(limits.ATTRIBUTE_USERS)
-            near.update(str(module_of(read).path) for read in self.name_reads(cls.node).seen)
+            reads = self.name_reads(cls.node).seen
+            own.update(str(module_of(read).path) for read in reads if _heir_by(read))
+            near = own.union(str(module_of(read).path) for read in reads)
         else:
-            near.update(self._project.paths_matching(name, _OUTSIDE_ACCESS))
-        return self._project.modules(path for path in paths if path in near)
+            near = own.union(self._users(name, _OUTSIDE_ACCESS))
+        return [self._receivers_in(p, name, on_self=p in own) for p in paths if p in near]
 
-    def _receivers_in(self, module: Module, name: str) -> Receivers:
-        if (module, name) not in self._receivers:
-            self._receivers[module, name] = Receivers(self._program, module, name)
-        return self._receivers[module, name]
+    def _receivers_in(self, path: str, name: str, *, on_self: bool) -> Receivers:
+        key = path, name, on_self
+        if key not in self._receivers:
+            accesses: list[Access] = []
+            if module := self._project.module(path):
+                accesses = (module.attributes_named if on_self else module.attributes_outside)(name)
+            self._receivers[key] = Receivers(self._program, accesses, name)
+        return self._receivers[key]
 
     def methods_named(self, name: str) -> Answer[list[Scope]]:
         """The project's methods with a distinctive name; none for a common one."""
 
         def compute() -> list[Scope]:
-            defining = self._project.paths_matching(name, _METHOD)
+            defining = self._project.paths_matching(name, _METHOD, Mentions.defines)
             paths = list(islice(defining, limits.NAMESAKES.most + 1))
             if len(paths) > limits.NAMESAKES.most:
                 reached(limits.NAMESAKES)
@@ -227,7 +230,7 @@ class References:
     def is_called(self, function: Scope) -> bool:
         """By more than tests. For a method, a call on an object of any type counts."""
         if function.owner_class:
-            paths = self._project.paths_matching(function.name, r"\.\s*%s\s*\(")
+            paths = self._project.paths_matching(function.name, r"\.\s*%s\s*\(", Mentions.accesses)
         else:
             callers = self.callers(function)
             if callers.cut_offs:
@@ -254,12 +257,12 @@ class References:
         else:
             names = [t for t in targets_of(parent(node)) if isinstance(t, ast.Name)]
             bindings: list[ast.AST] = [node] if isinstance(node, Def) else [*names]
-            reads = (read for binding in bindings for read in self.name_reads(binding).in_full())
+            reads = (read for binding in bindings for read in self._few_reads(binding))
             yield from (Caller(call, 0) for read in reads if (call := call_of(read)))
 
     def _constructions(self, cls: Scope, seen: set[Scope]) -> Iterator[Caller]:
         seen.add(cls)
-        for read in self.name_reads(cls.node).in_full():
+        for read in self._few_reads(cls.node):
             above = parent(read)
             if call := call_of(read):
                 yield Caller(call, 1)
@@ -287,7 +290,7 @@ class References:
         """By `Process(target=function, args=(...))`, and likewise by a thread."""
         if not isinstance(function, Def) or inner_scope(function).owner_class:
             return
-        for read in self.name_reads(function).in_full():
+        for read in self._few_reads(function):
             call = receiving_call(read)
             if call and argument(call, "target") is read:
                 values = getattr(argument(call, "args"), "elts", [])
@@ -299,13 +302,19 @@ class References:
 
         def compute() -> Iterator[ast.AST]:
             outermost = [*decorator.chain()][-1].node
-            for read in self.name_reads(outermost).in_full() if isinstance(outermost, Def) else ():
+            for read in self._few_reads(outermost) if isinstance(outermost, Def) else ():
                 applied = call_of(read) or read
                 is_applied = applied in getattr(parent(applied), "decorator_list", ())
                 if is_applied and Function(decorator) in self._program.values(applied):
                     yield parent(applied)
 
         return self._answers.get((decorator, "decorated"), lambda: list(compute()))
+
+
+def _heir_by(read: ast.expr) -> Scope | None:
+    """The class that has it as a base."""
+    base = parent(read) if isinstance(parent(read), ast.Subscript) else read
+    return inner_scope(parent(base)) if base in getattr(parent(base), "bases", ()) else None
 
 
 def super_init_calls(node: ast.AST) -> Iterator[ast.Call]:

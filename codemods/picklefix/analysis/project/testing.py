@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import ast
 import re
-from pathlib import PurePath
+from functools import lru_cache
+from pathlib import Path, PurePath
 
 from picklefix.analysis.project.files import Project
 from picklefix.analysis.syntax.scopes import module_of
@@ -18,11 +19,16 @@ _TEST_CODE = re.compile(
 
 def is_test_file(project: Project, path: str) -> bool:
     """A name alone is not enough: in research code, `test.py` evaluates the model."""
-    *folders, name = PurePath(path).relative_to(project.root).with_suffix("").parts
+    return "test" in path and _is_test(project.root, path, project.contents[path])
+
+
+@lru_cache
+def _is_test(root: Path, path: str, content: bytes) -> bool:
+    *folders, name = PurePath(path).relative_to(root).with_suffix("").parts
     if name == "conftest" or any(folder in _TEST_FOLDERS for folder in folders):
         return True
     is_named = any(map(_TEST_NAME.fullmatch, [*folders, name]))
-    return is_named and bool(_TEST_CODE.search(project.contents[path]))
+    return is_named and bool(_TEST_CODE.search(content))
 
 
 def is_in_test(project: Project, node: ast.AST) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from picklefix.analysis.syntax.nodes import Closure, parent, positional_parameters
 
@@ -16,7 +16,8 @@ class Slot(NamedTuple):
     exact: bool = True  # else: this position or a later one; with no position, any keyword
 
     def shifted(self, by: int) -> Slot:
-        return self if self.position is None else self._replace(position=self.position + by)
+        position, keyword, exact = self
+        return Slot(position + by, keyword, exact) if by and position is not None else self
 
     def matches(self, wanted: str) -> bool:
         """`wanted` lists keywords and positions, as in the framework tables; empty is all."""
@@ -32,9 +33,9 @@ def slot_of(argument: ast.AST, call: ast.Call) -> Slot:
     above = parent(argument)
     if isinstance(above, ast.keyword):
         return Slot(keyword=above.arg, exact=above.arg is not None)
-    before = call.args[: next(n for n, other in enumerate(call.args) if other is argument)]
-    plain = sum(not isinstance(other, ast.Starred) for other in before)
-    return Slot(plain, exact=plain == len(before))
+    position = call.args.index(cast(ast.expr, argument))
+    starred = [*map(type, call.args[:position])].count(ast.Starred)
+    return Slot(position - starred, None, not starred)
 
 
 def argument(call: ast.Call, wanted: str, shift: int = 0) -> ast.expr | None:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Collection, Iterable
-from functools import cached_property
+from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property, lru_cache
 
 from picklefix.analysis.syntax.control_graph import Graph
 from picklefix.analysis.syntax.nodes import top_statement
@@ -16,11 +16,14 @@ class ControlFlow:
     """Each binding is one bit of an integer, and so is the unbound state of each variable."""
 
     def __init__(self, scope: Scope) -> None:
-        self._graph = Graph(scope)
+        graph = Graph(scope)
+        self._successors = [_shared(tuple(each)) for each in graph.successors]
+        self._points = {node: _shared(tuple(each)) for node, each in graph.points.items()}
+        self._writes, self._unlikely = graph.writes, graph.unlikely
         self._bit: dict[ast.AST | Variable, int] = {}
         self._mask: dict[Variable, int] = defaultdict(int)
         self._subjects: list[ast.AST | Variable] = []
-        for binding, _ in self._graph.writes.values():
+        for binding, _ in self._writes.values():
             variable = variable_of(binding)
             for subject in (variable, binding):
                 if subject not in self._bit:
@@ -29,16 +32,16 @@ class ControlFlow:
                     self._mask[variable] |= self._bit[subject]
 
     def knows(self, node: ast.AST) -> bool:
-        return node in self._graph.points
+        return node in self._points
 
     @cached_property
     def _reaching(self) -> list[int]:
-        state = [0] * len(self._graph.successors)
+        state = [0] * len(self._successors)
         state[0] = sum(self._bit[variable] for variable in self._mask)
         changed = True
         while changed:
             changed = False
-            for point, successors in enumerate(self._graph.successors):
+            for point, successors in enumerate(self._successors):
                 bits = self._leaving(point, state[point])
                 for successor in successors:
                     if bits & ~state[successor]:
@@ -47,24 +50,24 @@ class ControlFlow:
         return state
 
     def _leaving(self, point: int, entering: int) -> int:
-        if not entering or point in self._graph.unlikely:
+        if not entering or point in self._unlikely:
             return 0
-        if point not in self._graph.writes:
+        if point not in self._writes:
             return entering
-        binding, deletes = self._graph.writes[point]
+        binding, deletes = self._writes[point]
         variable = variable_of(binding)
         return entering & ~self._mask[variable] | self._bit[variable if deletes else binding]
 
     @cached_property
     def _following(self) -> list[int]:
-        state = [0] * len(self._graph.successors)
-        for point, (binding, _) in self._graph.writes.items():
+        state = [0] * len(self._successors)
+        for point, (binding, _) in self._writes.items():
             state[point] = self._bit[binding]
         changed = True
         while changed:
             changed = False
             for point in reversed(range(len(state))):
-                for successor in self._graph.successors[point]:
+                for successor in self._successors[point]:
                     if state[successor] & ~state[point]:
                         state[point] |= state[successor]
                         changed = True
@@ -72,7 +75,7 @@ class ControlFlow:
 
     def _at(self, state: list[int], node: ast.AST, variable: Variable) -> list[ast.AST | Variable]:
         bits = 0
-        for point in self._graph.points[node]:
+        for point in self._points[node]:
             bits |= state[point] & self._mask.get(variable, 0)
         found = []
         while bits:
@@ -94,14 +97,14 @@ class ControlFlow:
         self, node: ast.AST, others: Iterable[ast.AST], short_of: Iterable[ast.AST] = ()
     ) -> list[ast.AST]:
         """Those of `others` that can run after `node`, with none of `short_of` in between."""
-        points, others = self._graph.points, list(others)
+        points, others = self._points, list(others)
         barrier = {point for each in short_of for point in points.get(each, ())}
-        after = _reachable(self._graph.successors, points[node] if others else (), barrier)
+        after = _reachable(self._successors, points[node] if others else (), barrier)
         return [other for other in others if after.intersection(points.get(other, ()))]
 
     def rebinds_between(self, start: ast.AST, uses: Iterable[ast.AST], variable: Variable) -> bool:
         """Whether the variable can change on the way from `start` to a use, short of `start`."""
-        points, writes = self._graph.points, self._graph.writes
+        points, writes = self._points, self._writes
         ends = [point for use in uses for point in points[use]]
         between = _reachable(self._predecessors, ends, barrier=points[start])
         changes = set(self.following(start, variable))
@@ -109,15 +112,21 @@ class ControlFlow:
 
     @cached_property
     def _predecessors(self) -> list[list[int]]:
-        predecessors: list[list[int]] = [[] for _ in self._graph.successors]
-        for point, successors in enumerate(self._graph.successors):
+        predecessors: list[list[int]] = [[] for _ in self._successors]
+        for point, successors in enumerate(self._successors):
             for successor in successors:
                 predecessors[successor].append(point)
         return predecessors
 
 
+@lru_cache(4096)
+def _shared(points: tuple[int, ...]) -> tuple[int, ...]:
+    """Nearly every point leads to the next, so a few tuples serve all functions."""
+    return points
+
+
 def _reachable(
-    edges: list[list[int]], starts: Iterable[int], barrier: Collection[int] = ()
+    edges: Sequence[Sequence[int]], starts: Iterable[int], barrier: Collection[int] = ()
 ) -> set[int]:
     seen: set[int] = set()
     pending = list(starts)

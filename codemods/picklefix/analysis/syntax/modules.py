@@ -8,12 +8,18 @@ import sys
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import accumulate
 from typing import Any, TypeVar
 
 from picklefix.analysis.lazy.index import WordIndex
-from picklefix.analysis.lazy.mentions import may_access, may_import
+from picklefix.analysis.lazy.mentions import (
+    Mentions,
+    imported_names,
+    may_access,
+    may_access_outside,
+    occurrences,
+)
 from picklefix.analysis.lazy.outline import Outline, methods, outline
 from picklefix.analysis.lazy.units import (
     Definition,
@@ -39,6 +45,7 @@ Test = Callable[[str, int, int], object]  # of the text between two offsets
 # The start of a line, up to its comment or into its one-line docstring.
 _PROSE_BEFORE = re.compile(r"""(?:[^"'#]|"[^"]*"|'[^']*')*#|\s*"{3}[^"]*\Z""")
 _LONE_CR = re.compile(r"\r(?!\n)")
+_WORTH_AN_INDEX = 100_000  # characters; a shorter unit is searched anew for each word
 
 
 class Module:
@@ -59,6 +66,7 @@ class Module:
         self._whole = whole
         self._top = Unit(0, len(text))
         self._indexes: dict[Unit, WordIndex] = {}
+        self._imported: dict[Unit, list[tuple[Unit, frozenset[str]]]] = {}
         self._scope: Scope | None = None
         self._complete: set[int] = set()
         self._accesses: dict[str, list[Access]] = {}
@@ -76,6 +84,10 @@ class Module:
     def code(self) -> str:
         """For searching: `text`, with the same offsets, less its docstrings and the like."""
         return self._blanked or self.text
+
+    @cached_property
+    def mentions(self) -> Mentions:
+        return Mentions(self.code)
 
     @cached_property
     def lazy_annotations(self) -> bool:
@@ -114,8 +126,7 @@ class Module:
     def _link(self, tree: ast.Module | Definition) -> Scope:
         scope = self._scope = Scope("module", tree, None, self)
         builder = ScopeBuilder(self)
-        for statement in tree.body:
-            builder.visit(statement, tree, scope)
+        tree.body[:] = [builder.visit(statement, tree, scope) for statement in tree.body]
         self._finish(self._top, builder)
         return scope
 
@@ -190,14 +201,26 @@ class Module:
 
     def _members(self, unit: Unit, word: str | None, test: Test | None = None) -> list[Unit]:
         """The unit, and those inside it that have the word and pass the test. All are loaded."""
-        members = unit.members
-        if word and members:
+        found = [unit]
+        for member in self._mentioning(unit, word) if word and unit.members else unit.members:
+            if not test or self._whole or test(self.code, member.start, member.end):
+                found += self._members(self._load(member), word, test)
+        return found
+
+    def _mentioning(self, unit: Unit, word: str) -> Iterator[Unit]:
+        """Those of its members that have the word."""
+        if unit.end - unit.start > _WORTH_AN_INDEX or not word.isascii():
             if unit not in self._indexes:
-                texts = (self.code[member.start : member.end] for member in members)
+                texts = (self.code[member.start : member.end] for member in unit.members)
                 self._indexes[unit] = WordIndex([t.encode(errors="surrogatepass") for t in texts])
-            members = [members[number] for number in self._indexes[unit].mentioning(word)]
-        chosen = (m for m in members if not test or self._whole or test(self.code, m.start, m.end))
-        return [unit, *(u for m in chosen for u in self._members(self._load(m), word, test))]
+            yield from (unit.members[number] for number in self._indexes[unit].mentioning(word))
+            return
+        start = unit.members[0].start
+        while (at := next(occurrences(word, self.code, start, unit.end), None)) is not None:
+            member = unit.member_at(at)
+            start = member.end if member else at + 1
+            if member:
+                yield member
 
     def units_mentioning(self, word: str, test: Test | None = None) -> list[Unit]:
         _ = self.scope
@@ -235,13 +258,37 @@ class Module:
         return {name for names in lists for name in re.findall(r"\w+", names)}
 
     def units_importing(self, name: str) -> list[Unit]:
-        return self.units_mentioning(name, may_import)
+        if not (self._whole or name in self.mentions.imported or not name.isascii()):
+            return []
+        _ = self.scope
+        return self._importing(self._top, name)
+
+    def _importing(self, unit: Unit, name: str) -> list[Unit]:
+        """Few members have an import of their own, and only those are searched."""
+        if unit not in self._imported:
+            members = self._mentioning(unit, "import") if unit.members else ()
+            self._imported[unit] = [(m, imported_names(self.code, m.start, m.end)) for m in members]
+        found = [unit]
+        for member, names in self._imported[unit]:
+            if name in names or self._whole or not name.isascii():
+                found += self._importing(self._load(member), name)
+        return found
 
     def attributes_named(self, name: str) -> list[Access]:
         if name not in self._accesses:
-            self.units_passing(name, partial(may_access, name))
+            if not (self._whole or self.mentions.accesses(name)):
+                return []
+            self.units_mentioning(name, partial(may_access, name))
             self._accesses[name] = sorted(self.attributes.get(name, ()), key=self.position)
         return self._accesses[name]
+
+    def attributes_outside(self, name: str) -> list[Access]:
+        """As `attributes_named`, without those on `self` and `super()`."""
+        if not (self._whole or self.mentions.accesses_outside(name)):
+            return []
+        self.units_mentioning(name, partial(may_access_outside, name))
+        found = (each for each in self.attributes.get(name, ()) if not _is_on_self(each))
+        return sorted(found, key=self.position)
 
     def search(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
         """The first match that ends in code. Remembered: each of the file's findings may ask."""
@@ -261,14 +308,12 @@ class Module:
 
     def has_in_code(self, word: str, template: str) -> bool:
         """Whether a line matches the template up to the word, outside comments and docstrings."""
-        before, _, after = template.partition("%s")
-        ending = re.compile(rf"(?:{before})\Z")
+        before, after = _around(template)
         return any(
-            ending.search(self.text, self.line_start(found.start()), found.start())
-            and self._is_code(found.start())
-            for found in re.finditer(
-                rf"{word}(?<!\w{word})\b{after.replace('%s', word)}", self.text
-            )
+            after.match(self.text, at + len(word))
+            and before.search(self.text, self.line_start(at), at)
+            and self._is_code(at)
+            for at in occurrences(word, self.code)
         )
 
     def contains(self, *parts: str) -> bool:
@@ -333,10 +378,23 @@ class Module:
         return self.document.location(*self.headline(node))
 
 
+def _is_on_self(access: Access) -> bool:
+    match access:
+        case ast.Attribute(ast.Name("self") | ast.Call(ast.Name("super"), [])):
+            return True
+    return False
+
+
+@cache
+def _around(template: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
+    before, _, after = template.partition("%s")
+    return re.compile(rf"(?:{before})\Z"), re.compile(after)
+
+
 def unit_of(node: ast.AST) -> Unit | None:
     """None at the top level."""
     while not isinstance(node, ast.Module):
-        if unit := node.__dict__.get("unit"):
+        if unit := getattr(node, "unit", None):
             return unit  # type: ignore[no-any-return]
         node = parent(node)
     return None

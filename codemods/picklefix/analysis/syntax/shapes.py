@@ -54,4 +54,4 @@ def _spelled(part: object, places: Mapping[Variable | str, int]) -> Hashable:
         return places[variable_of(part)]
     if isinstance(part, ast.Attribute) and (name := dotted(part) or "") in places:
         return places[name]
-    return type(part), *(_spelled(value, places) for _, value in ast.iter_fields(part))
+    return type(part).__name__, *(_spelled(value, places) for _, value in ast.iter_fields(part))

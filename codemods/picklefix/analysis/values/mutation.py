@@ -79,7 +79,10 @@ class Mutation:
         """`deep`: a change to an item or attribute of the object counts too."""
         self._program = program
         self._deep = deep
+        self._shared = program.known.shared
         self._seen: set[ast.AST] = set()
+        # Reads of a parameter, in a function that the search has entered with the object.
+        self._given: set[ast.AST] = set()
 
     def among(self, nodes: Iterable[ast.AST]) -> ast.AST | None:
         """The first place that changes what one of the expressions refers to."""
@@ -93,7 +96,7 @@ class Mutation:
         if node in self._seen:
             return None
         self._seen.add(node)
-        if self._deep and self._is_listed(node, self._program.known.shared):
+        if self._deep and node not in self._given and self._is_listed(node, self._shared):
             return None
         above = parent(node)
         if isinstance(above, ast.Attribute | ast.Subscript) and above.value is node:
@@ -122,7 +125,7 @@ class Mutation:
         return any(
             isinstance(source, ast.Attribute)
             and source.attr in program.known.mutating_methods
-            and not self._is_listed(source.value, program.known.shared)
+            and not self._is_listed(source.value, self._shared)
             and not is_module(program, source.value)
             for source in program.definitions.sources(node).in_full()
         )
@@ -162,7 +165,8 @@ class Mutation:
         for callee in self._program.values(call.func):
             if isinstance(callee, Function) and isinstance(callee.scope.node, Closure):
                 parameters = parameters_for(callee.scope.node, slot.shifted(callee.bound))
-                reads = (read for parameter in parameters for read in variable_of(parameter).reads)
+                reads = [read for parameter in parameters for read in variable_of(parameter).reads]
+                self._given.update(reads)
                 if self.among(read for read in reads if _may_change_in_place(read)):
                     return True
         return False

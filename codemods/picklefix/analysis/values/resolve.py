@@ -6,6 +6,7 @@ import ast
 import builtins
 import sys
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from picklefix.analysis import limits
@@ -69,6 +70,7 @@ class Resolver:
         self._program = program
         self._known = program.known
         self._done: dict[Hashable, Values] = {}
+        self._externals: dict[str, Value] = {}
         self._active: dict[Hashable, int] = {}
         self._provisional: dict[Hashable, tuple[Values, int]] = {}
         self._cycle_start = _NO_CYCLE  # the depth of the outermost question that came up again
@@ -93,9 +95,11 @@ class Resolver:
         self._active[key] = depth
         outer, self._cycle_start = self._cycle_start, _NO_CYCLE
         try:
-            found = tuple(dict.fromkeys(compute()))
+            found = tuple(compute())
         finally:
             del self._active[key]
+        if len(found) > 1:
+            found = tuple(dict.fromkeys(found))
         if len(found) > limits.VALUES.most:
             kept, dropped = found[: limits.VALUES.most], found[limits.VALUES.most :]
             found = kept + _in_place_of(getattr(value, "node", None) for value in dropped)
@@ -109,7 +113,7 @@ class Resolver:
         return found
 
     def values(self, node: ast.AST) -> Values:
-        return self._memo(node, lambda: self._evaluate(node))
+        return self._done.get(node) or self._memo(node, partial(self._evaluate, node))
 
     def values_in_full(self, node: ast.AST) -> Values:
         """Passes a cut-off on, as `Answer.in_full` does."""
@@ -245,9 +249,10 @@ class Resolver:
         return found or UNKNOWN
 
     def external(self, name: str) -> Value:
-        if name.count(".") + name.count("(") > _LONGEST_NAME:
-            return UNKNOWN[0]
-        return External(self._known.canonical(name))
+        if name not in self._externals:
+            is_long = name.count(".") + name.count("(") > _LONGEST_NAME
+            self._externals[name] = UNKNOWN[0] if is_long else External(self._known.canonical(name))
+        return self._externals[name]
 
     def member(self, base: Value, name: str) -> Values:
         if isinstance(base, External):

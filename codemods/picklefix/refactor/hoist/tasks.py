@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 
 from picklefix.analysis.flow.model import Sink
@@ -63,21 +63,22 @@ def require_unshared_task(check: Check, node: Closure) -> None:
     search = check.program.flow.find([start_at(node)], [Sink.RUN], PROVEN)
     if not search.seen and not search.cut_offs:
         return
-    changes = changes_outside(check, node)
-    changes += [
-        (parameter.arg, _change_through(check, parameter))
-        for parameter, default in defaults_of(node).items()
-        if isinstance(default, ast.Name | ast.Attribute | ast.Subscript)
-    ]
+    name, change = next((each for each in _changes(check, node) if each[1]), ("", None))
+    if change and (run := search.in_full()):
+        raise NoFix(
+            f"it changes `{name}` at {check.where(change)} and is {run.event.note}, "
+            "which would change a copy and lose the result",
+            "Return the result from the task, and collect it in the parent.",
+        )
+
+
+def _changes(check: Check, node: Closure) -> Iterator[tuple[str, ast.AST | None]]:
+    yield from changes_outside(check, node)
+    for parameter, default in defaults_of(node).items():
+        if isinstance(default, ast.Name | ast.Attribute | ast.Subscript):
+            yield parameter.arg, _change_through(check, parameter)
     if not inner_scope(node).returns and (items := positional_parameters(node)[:1]):
-        changes.append((items[0].arg, _change_of_item(check, node, items[0])))
-    for name, change in changes:
-        if change and (run := search.in_full()):
-            raise NoFix(
-                f"it changes `{name}` at {check.where(change)} and is {run.event.note}, "
-                "which would change a copy and lose the result",
-                "Return the result from the task, and collect it in the parent.",
-            )
+        yield items[0].arg, _change_of_item(check, node, items[0])
 
 
 def task_risks(check: Check, node: Closure) -> Iterator[str]:
@@ -211,21 +212,25 @@ def _is_one_generator(check: Check, binding: ast.AST) -> bool:
     return isinstance(value, ast.Call) and holds_a_generator(check.program, value)
 
 
-def changes_outside(check: Check, node: Closure) -> list[tuple[str, ast.AST | None]]:
+def changes_outside(check: Check, node: Closure) -> Iterator[tuple[str, ast.AST | None]]:
     """Each variable from outside the function, with a place where a call would change it."""
-    own = [(capture.name, _change_of(check, capture)) for capture in outer_variables(node)]
-    return [*own, *_changes_by_callees(check, node)]
-
-
-def _changes_by_callees(check: Check, node: Closure) -> Iterator[tuple[str, ast.AST | None]]:
-    """To module or class state that other code reads. What only the task uses is its own cache."""
+    yield from ((capture.name, _change_of(check, capture)) for capture in outer_variables(node))
+    # Module or class state that only the task uses is its own cache.
     program = check.program
-    functions = reachable(program, inner_scope(node)).in_full()
+    functions = dict.fromkeys(reachable(program, inner_scope(node)).in_full())
     for function in functions:
-        for variable, use in state_used_by(program, function):
-            change = Mutation(program).among([use]) if is_load(use) else use
-            if change and not all(_is_inside(read, functions) for read in _reads(check, variable)):
+        changes = program.once((function, "changes"), partial(_state_changed, program, function))
+        for variable, change in changes:
+            if not all(_is_inside(read, functions) for read in _reads(check, variable)):
                 yield variable.name, change
+
+
+def _state_changed(program: Program, function: Scope) -> list[tuple[Variable, ast.AST]]:
+    return [
+        (variable, change)
+        for variable, use in state_used_by(program, function)
+        if (change := Mutation(program).among([use]) if is_load(use) else use)
+    ]
 
 
 def _reads(check: Check, variable: Variable) -> list[ast.expr]:
@@ -235,7 +240,7 @@ def _reads(check: Check, variable: Variable) -> list[ast.expr]:
     return [use.access for use in uses]
 
 
-def _is_inside(node: ast.AST, functions: list[Scope]) -> bool:
+def _is_inside(node: ast.AST, functions: Collection[Scope]) -> bool:
     return any(scope in functions for scope in scope_of(node).chain())
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from picklefix.analysis.program import Program
 from picklefix.refactor.context import Check
 from picklefix.rules.attributes.module_arguments import may_be_given_a_module
-from picklefix.rules.text_search import DOTTED, calls_of, imported_names, line_before
+from picklefix.rules.text_search import DOTTED, calls_of, line_before
 
 _VIEWS = ("keys", "values", "items")
 _VIEW_CALL = re.compile(rf"\.\s*(?:{'|'.join(_VIEWS)})\s*\(\s*\)")
@@ -127,14 +127,14 @@ def _is_other_class(check: Check, qualifier: str) -> bool:
     name = qualifier.removesuffix(".").rpartition(".")[2]
     return (
         name.istitle()
-        and name in imported_names(check)
+        and name in check.module.mentions.imported
         and name not in check.program.known.handles.words
         and f"as {name}" not in check.module.code
     )
 
 
 def _modules(check: Check) -> Iterator[int]:
-    text, names = check.module.code, imported_names(check) | {"import_module"}
+    text, names = check.module.code, check.module.mentions.imported | {"import_module"}
     for store in _STORE.finditer(text):
         value = store["value"]
         if value.startswith("("):

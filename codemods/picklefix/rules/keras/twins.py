@@ -46,6 +46,6 @@ def written_twin(
         if _shape(other) != _shape(node) or not scope_of(node).lookup(name).is_global:
             continue
         wanted = [ast.parse(code, mode="eval").body for code in [decorate(name)] if code]
-        if [*map(ast.dump, other.decorator_list)] == [*map(ast.dump, wanted)]:
+        if [*map(ast.unparse, other.decorator_list)] == [*map(ast.unparse, wanted)]:
             return name
     return None

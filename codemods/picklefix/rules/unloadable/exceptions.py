@@ -117,7 +117,13 @@ def judge_raised(program: Program, family: list[Scope]) -> Verdict | None:
 
 def _run_by_pools(program: Program) -> dict[Scope | None, ast.Call]:
     found: dict[Scope | None, ast.Call] = {}
-    for call in filter(None, map(call_of, callees_with(program, Effect.RUNS))):
+    project = program.project
+    paths = {
+        path for word in program.known.launcher_words for path in project.paths_mentioning(word)
+    }
+    modules = project.modules(sorted(paths))
+    callees = (each for module in modules for each in callees_with(program, Effect.RUNS, module))
+    for call in filter(None, map(call_of, callees)):
         names = program.names(call.func) or [f"?.{last_name(call)}"]
         for entry in (entry for name in names for entry in program.known.calls(name)):
             is_pool = entry.effect & (Effect.RUNS | Effect.INHERITS) == Effect.RUNS

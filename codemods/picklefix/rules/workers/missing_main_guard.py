@@ -19,11 +19,12 @@ from picklefix.rules.workers.reach import evaluated
 from picklefix.rules.workers.script import Script, is_guard
 from picklefix.rules.workers.sites import launcher_names
 
-_ACTION = re.compile(r"(?m)^[ \t]*(?:(?:for|while|with)\b|(?:\w+\.)*(\w+)\()")
+_ACTION = re.compile(r"[ \t]*(?:(?:for|while|with)\b|(?:\w+\.)*(\w+)\()")
+_ACTING_LINE = re.compile(rf"\n(?=[ \t]{{0,80}}\w){_ACTION.pattern}")
 _ENTRY_POINT = re.compile(r"main|run|train|fit|start|launch|spawn|eval|test|^cli$|^app$")
 _CALLED = re.compile(r"\b(\w+)[ \t]*\(")
 _CALL_OR_LOOP = re.compile(r"\(|\bfor\b")
-_GUARD = re.compile(r"""(?m)^if __name__ == ["']__main__["']:.*\n(?:(?:[ \t].*|\r?)\n)*""")
+_GUARD = re.compile(r"""\nif __name__ == ["']__main__["']:.*(?:\n(?:[ \t].*|\r?(?=\n)))*""")
 _IMPORT = re.compile(r"(?m)^[ \t]*from [\w.]+ import \([^()]*\)")
 
 
@@ -35,8 +36,8 @@ def _screen(check: Check) -> list[int]:
         return [0]
     sections = module.outline.sections
     gaps = zip([0, *(s.end for s in sections)], [*(s.start for s in sections), None], strict=True)
-    top = _GUARD.sub("", "".join(module.code[start:end] for start, end in gaps))
-    if any(_acts(check, found) for found in _ACTION.finditer(top)):
+    top = _GUARD.sub("", "".join(["\n", *(module.code[start:end] for start, end in gaps)]))
+    if any(_acts(check, found) for found in _ACTING_LINE.finditer(top)):
         return [0]
     if is_in_package(check.program, module):
         return [0] if launcher_names(check) and _may_launch(check, _CALLED.findall(top)) else []

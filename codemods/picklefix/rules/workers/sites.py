@@ -6,12 +6,15 @@ import ast
 import re
 from collections.abc import Iterator
 
+from picklefix.analysis.lazy.mentions import occurrences
 from picklefix.analysis.lazy.units import Unit
 from picklefix.analysis.syntax.nodes import call_of, last_name
 from picklefix.analysis.syntax.scopes import inner_scope
 from picklefix.refactor.context import Check
-from picklefix.rules import text_search
 from picklefix.rules.workers.launches import Launch, launches_among
+
+_ALIAS = re.compile(r" +as +(\w+)")
+_USED = re.compile(r"\s*[(),]")
 
 
 def launcher_names(check: Check) -> frozenset[str]:
@@ -21,16 +24,21 @@ def launcher_names(check: Check) -> frozenset[str]:
         known = check.program.known
         if not check.mentioned(known.launcher_words):
             return frozenset()
-        names = "|".join(check.mentioned(known.launcher_names)) or "$^"
-        found = re.findall(rf"\b({names})\b(?: +as +(\w+))?", check.module.code)
-        return frozenset(name for pair in found for name in pair if name)
+        code, names = check.module.code, check.mentioned(known.launcher_names)
+        found = [(n, _ALIAS.match(code, at + len(n))) for n in names for at in occurrences(n, code)]
+        return frozenset([*(name for name, _ in found), *(alias[1] for _, alias in found if alias)])
 
     return check.once("launcher names", compute)
 
 
 def screen(check: Check) -> list[int]:
-    names = "|".join(launcher_names(check))
-    return text_search.matches(check, rf"\b(?:{names})\s*[(),]") if names else []
+    code = check.module.code
+    return [
+        at
+        for name in launcher_names(check)
+        for at in occurrences(name, code)
+        if _USED.match(code, at + len(name))
+    ]
 
 
 def launches_in(check: Check, units: list[Unit]) -> Iterator[tuple[ast.AST, Launch]]:

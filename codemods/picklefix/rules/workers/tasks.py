@@ -148,20 +148,27 @@ def worker_code(program: Program, launch: Launch) -> ReachedCode:
     def step(program: Program, node: ast.AST) -> Iterator[Scope]:
         """A task also calls what it is sent: `job.run()` for each of `pool.map(task, jobs)`."""
         yield from _step(program, node)
-        if isinstance(node, ast.Call) and _is_on_a_parameter(program, node):
-            for value in _sent(program, launch, suspected=False):
-                if isinstance(node.func, ast.Name):
-                    yield from run_by(program, value)
-                elif isinstance(value, Instance):
-                    yield from filter(None, [program.classes.method(value.scope, last_name(node))])
+        if isinstance(node, ast.Call) and _is_on_a_parameter(program, node, depth=0):
+            run = [f for value in sent() for f in _run_if_given(program, node, value)]
+            yield from run if run and _is_on_a_parameter(program, node) else ()
+
+    def sent() -> list[Value]:
+        return program.once((launch.call, "sent"), lambda: _sent(program, launch, suspected=False))
 
     return program.once((launch.call, "worker code"), compute)
 
 
-def _is_on_a_parameter(program: Program, call: ast.Call) -> bool:
-    """Of a function that nothing in the project is seen to give a value."""
+def _run_if_given(program: Program, call: ast.Call, value: Value) -> list[Scope]:
+    if isinstance(call.func, ast.Name):
+        return run_by(program, value)
+    method = isinstance(value, Instance) and program.classes.method(value.scope, last_name(call))
+    return [method] if method else []
+
+
+def _is_on_a_parameter(program: Program, call: ast.Call, depth: int = 3) -> bool:
+    """Of a function that no caller, so many calls back, is seen to give a value."""
     receiver = call.func.value if isinstance(call.func, ast.Attribute) else call.func
-    values = program.definitions.origins(receiver).in_full()
+    values = program.definitions.origins(receiver, depth).in_full()
     return bool(values) and all(isinstance(value, Parameter) for value in values)
 
 
