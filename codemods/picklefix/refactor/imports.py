@@ -5,23 +5,27 @@ from __future__ import annotations
 import ast
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
+from picklefix.analysis.lazy.mentions import occurrences
 from picklefix.analysis.project.imports import star_statements
 from picklefix.analysis.project.symbols import Class, External, Function, external_names
 from picklefix.analysis.syntax.captures import Capture, values_at_creation
 from picklefix.analysis.syntax.control import is_bound_at
-from picklefix.analysis.syntax.nodes import dotted, is_private, parent
+from picklefix.analysis.syntax.nodes import block_of, dotted, index_in_block, is_private, parent
 from picklefix.analysis.syntax.scopes import scope_of, variable_of
 from picklefix.analysis.values.final_names import is_final_import
 from picklefix.analysis.values.reflection import listings_of
-from picklefix.model.plans import AddHelper, Change, Import, ReplaceStatement, Span
+from picklefix.model.plans import AddHelper, Change, Import, ReplaceStatement, Span, Wait
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.replacing import has_own_lines, must_come_first, statement_start
 
 _COMMENT_LINES = re.compile(r"(?:[ \t]*(?:#[^\n]*)?\r?\n)*")
 _BEFORE_A_BLANK_LINE = re.compile(r"(?s).*\S[^\n]*\n(?=[ \t]*\r?\n)")
+_FOLLOWS_ON = re.compile(r"\n(?:import|from) ")
+MOST_TURNS = 8  # of fixes that wait for each other to drop an import
 _PINNED_COMMENTS = re.compile(r"(?:#![^\n]*\n)?(?:#[^\n]*coding[:=][^\n]*\n)?")
 
 
@@ -60,6 +64,56 @@ def import_line(alias: ast.alias) -> str:
     if isinstance(statement, ast.ImportFrom):
         return ast.unparse(ast.ImportFrom(statement.module, [alias], statement.level))
     return ast.unparse(ast.Import([alias]))
+
+
+def without_names(
+    check: Check, statement: ast.Import | ast.ImportFrom, aliases: list[ast.alias]
+) -> ReplaceStatement:
+    kept = [alias for alias in statement.names if alias not in aliases]
+    rest: ast.stmt = ast.Import(kept)
+    if isinstance(statement, ast.ImportFrom):
+        rest = ast.ImportFrom(statement.module, kept, statement.level)
+    return ReplaceStatement(check.module.span(statement), (ast.unparse(rest),) if kept else ())
+
+
+def with_import_dropped(check: Check, read: ast.expr, changes: Sequence[Change]) -> list[Change]:
+    """For changes that take away a read of a name from the standard library, perhaps its last."""
+    if not isinstance(read, ast.Name):
+        return [*changes]
+    module, variable = check.module, variable_of(read)
+    alias = variable.bindings[0] if len(variable.bindings) == 1 else None
+    if alias not in _top_level_aliases(check) or module.document.is_notebook:
+        return [*changes]
+    assert isinstance(alias, ast.alias)
+    if others := [other for other in variable.reads if other is not read]:
+        # Take turns, so that the last to go removes it.
+        return [*changes, *(Wait(module.span(other)) for other in others[:MOST_TURNS])]
+    statement = parent(alias)
+    assert isinstance(statement, ast.Import | ast.ImportFrom)
+    mentions = len([*occurrences(variable.name, module.code)])  # as in `__all__`, or a comment
+    if mentions > 2 or "#" in module.document.lines(*module.span(statement)):
+        return [*changes]
+    if check.program.imports.references(variable) or not has_own_lines(check, statement):
+        return [*changes]
+    removal = replace(without_names(check, statement, [alias]), keeps_gap=True)
+    match changes:
+        case [Import(header, source, name, ""), *rest] if not removal.lines:
+            # With no neighbour left to stand beside, the new import takes the old one's place.
+            is_alone = not _FOLLOWS_ON.match(module.text, module.line_end(removal.span.end))
+            if (
+                is_alone
+                and removal.span.end <= header.end
+                and not _has_a_line_above(check, statement)
+            ):
+                return [*rest, replace(removal, lines=(f"from {source} import {name}",))]
+    return [*changes, removal]
+
+
+def _has_a_line_above(check: Check, statement: ast.stmt) -> bool:
+    """Whether another import stands right above it."""
+    above = block_of(statement)[: index_in_block(statement)][-1:]
+    imports = (each for each in above if isinstance(each, ast.Import | ast.ImportFrom))
+    return any(each.end_lineno == statement.lineno - 1 for each in imports)
 
 
 def imported_name(

@@ -18,6 +18,7 @@ from picklefix.analysis.syntax.nodes import (
     operands,
     parent,
     receiving_call,
+    root_of,
     targets_of,
     text_constant,
 )
@@ -25,10 +26,12 @@ from picklefix.analysis.syntax.scopes import Scope
 from picklefix.model.findings import Fix
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.hazards import BY_VALUE, hazard
+from picklefix.refactor.imports import with_import_dropped
 from picklefix.refactor.methods.planner import NewCode
 
 BINDERS = frozenset({"MethodType", "__get__"})
 BY_HAND = "Use a subclass, or a `partial` of a module-level function."
+_BIND = "Bind it with `partial`."
 _TELLING_USES = (Sink.NAME_READ, Sink.INSPECTED, Sink.ATTRIBUTE_READ, Sink.BOUND, Sink.COMPARED)
 _METHOD_TESTS = ("MethodType", "ismethod")
 
@@ -81,9 +84,9 @@ def plan_partial(check: Check, patch: Patch) -> Fix:
     partial, source = code.imported("functools.partial"), check.module.source
     if last_name(call) == "__get__":
         code.replace(call, f"{partial}({source(patch.function)}, {source(patch.instance)})")
-    else:
-        code.replace(call.func, partial)
-    return Fix("Bind it with `partial`.", risk, code.changes)
+        return Fix(_BIND, risk, code.changes)
+    code.replace(call.func, partial)
+    return Fix(_BIND, risk, (*with_import_dropped(check, root_of(call.func), code.changes),))
 
 
 def _type_test(program: Program, patch: ast.Call) -> ast.AST | None:

@@ -10,8 +10,13 @@ from itertools import pairwise
 from picklefix.analysis.flow.effects import is_thrown_away
 from picklefix.analysis.flow.feasibility import infeasible_edge
 from picklefix.analysis.flow.insertions import CLASS_NAMES
-from picklefix.analysis.flow.lifetimes import is_made_on_first_use, is_undone, leaving_out
-from picklefix.analysis.flow.model import Edge, Event, Point, Sink, State, Trust
+from picklefix.analysis.flow.lifetimes import (
+    is_made_on_first_use,
+    is_set_in_the_worker,
+    is_undone,
+    leaving_out,
+)
+from picklefix.analysis.flow.model import HELD, Edge, Event, Point, Sink, State, Trust
 from picklefix.analysis.flow.search import PROVEN, SUSPECTED, Route, start_at
 from picklefix.analysis.limits import DETOURS, Answer, excuses
 from picklefix.analysis.project.testing import is_in_test
@@ -109,20 +114,24 @@ class _Culprit:
         """A step that cannot be taken, or a store that is gone by the time anybody saves."""
         program, node, edges = self.check.program, self.node, route.edges
         lasting = () if _is_pickled_at_once(route) else edges
-        undone = (edge for edge in lasting if edge.node and is_undone(program, edge.node, node))
+        undone = (edge for edge in lasting if edge.node and self._is_gone(edge.node))
         return (
             infeasible_edge(program, node, edges)
             or leaving_out(program, edges)
             or next(undone, None)
+            or _captured_by_a_guess(route)
         )
+
+    def _is_gone(self, store: ast.AST) -> bool:
+        program = self.check.program
+        return is_undone(program, store, self.node) or is_set_in_the_worker(program, store)
 
     def _fails_there(self, route: Route) -> bool:
         node = self.node
         is_shared = Effect.SHARES_CODE in route.event.effect and isinstance(node, Closure)
         if is_shared and route.edges[-1].state.is_bare and not inner_scope(node).free:
             return False
-        is_gone = is_undone(self.check.program, route.event.node, node)
-        return _is_pickled_at_once(route) or not is_gone
+        return _is_pickled_at_once(route) or not self._is_gone(route.event.node)
 
     def _is_there_at_first(self, route: Route) -> bool:
         """A helper with a handle is often made on first use so that its owner can be sent."""
@@ -222,6 +231,18 @@ def _is_direct(route: Route) -> bool:
 def _is_by_annotation(route: Route) -> bool:
     steps = pairwise(route.edges)
     return any(one.state.point is Point.SOME_INSTANCE and bool(other.note) for one, other in steps)
+
+
+def _captured_by_a_guess(route: Route) -> Edge | None:
+    """Where only an annotation lets the holder into a closure, and nothing is seen to save that.
+
+    One scheduler's closure over a trainer would else bring in every logger and callback.
+    """
+    for number, edge in enumerate(route.edges if route.event.sink in _KEEPING else ()):
+        is_capture = edge.state.point is Point.DEFINITION and edge.state.path == HELD
+        if is_capture and _is_by_annotation(route._replace(edges=route.edges[:number])):
+            return edge
+    return None
 
 
 def _is_on_an_instance(event: Event) -> bool:

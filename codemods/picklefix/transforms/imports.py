@@ -92,9 +92,13 @@ def _imports_in(layout: Layout, header: Span) -> list[_Existing]:
 
 
 def _among(layout: Layout, peers: list[_Existing], plan: Import, line: str) -> Edit:
-    """Plain imports come first, and each kind is in alphabetical order."""
-    own = bool(plan.name), plan.module.lower()
-    earlier = [p for p in peers if (isinstance(p.node, ast.ImportFrom), p.module.lower()) <= own]
+    """Plain imports come first, unless the file sorts both kinds together by their modules."""
+    modules = [peer.module.lower() for peer in peers]
+    kinds = [isinstance(peer.node, ast.ImportFrom) for peer in peers]
+    by_kind = kinds == sorted(kinds) or modules != sorted(modules)
+    own = by_kind and bool(plan.name), plan.module.lower()
+    keys = zip(peers, kinds, modules, strict=True)
+    earlier = [peer for peer, kind, module in keys if (by_kind and kind, module) <= own]
     return _insert(layout, earlier[-1].lines.end if earlier else peers[0].lines.start, line)
 
 

@@ -8,6 +8,9 @@ from picklefix.model.plans import ASSIGNED_LAMBDA_WAIVER, Edit, InsertLines, Rep
 from picklefix.transforms import wrapping
 from picklefix.transforms.layout import Layout, on_one_line
 
+_QUOTES = ('"""', "'''")
+_DEFINITION = ("def ", "async def ", "class ", "@")
+
 
 def replace_expression(layout: Layout, span: Span, code: str) -> Edit:
     # `return(lambda: 1)` needs no space, but what takes its place does.
@@ -40,9 +43,12 @@ def replace_statement(layout: Layout, plan: ReplaceStatement) -> Edit:
     indent, blanks = layout.indent_at(plan.span.start), _start_of_blank_lines(layout, start)
     if blanks and layout.line(blanks - 1).endswith(":"):
         start = blanks  # only a definition is set off from the header of its block
+    _, following = layout.blank_lines_after(end)
+    if blanks and indent and plan.with_comments and layout.line(blanks - 1).endswith(_QUOTES):
+        is_next_set_off = not plan.lines and layout.line(following).lstrip().startswith(_DEFINITION)
+        start = start if is_next_set_off else blanks  # or from a docstring
     if plan.lines:
         return layout.edit(start, layout.line_end(end - 1), _indented(layout, plan.lines, indent))
-    _, following = layout.blank_lines_after(end)
     if plan.keeps_gap and start == blanks and start:
         return layout.edit(start, end, "")
     if following < len(layout.text) and layout.indent_at(following) == indent:
@@ -114,6 +120,8 @@ def _brackets_around(layout: Layout, edit: Edit, statement: Span) -> Span | None
         if last < statement.end and layout.line(last).startswith(indent):
             last = layout.next_line(last)
     opens = first < own and layout.line(first).rstrip().endswith(wrapping.OPENERS)
+    if opens and last >= statement.end and first == layout.line_start(own - 1):
+        return Span(first, layout.line_end(edit.end))  # the brackets close on the edit's own line
     closes = last < statement.end and layout.line(last).lstrip().startswith(wrapping.CLOSERS)
     return Span(first, layout.line_end(last)) if opens and closes else None
 

@@ -172,7 +172,10 @@ def _class_in_use(program: Program, method: Scope, context: CallString) -> Scope
         made = [
             callee.scope for callee in program.values(frame.call.func) if isinstance(callee, Class)
         ]
-        caller = _own_method(program, getattr(frame.call.func, "value", frame.call.func))
+        receiver = getattr(frame.call.func, "value", frame.call.func)
+        if not frame.shift and frame.call.args:  # as in `Base.__init__(self)`
+            receiver = frame.call.args[0]
+        caller = _own_method(program, receiver)
         user = made[0] if len(made) == 1 else caller and caller.owner_class
         if user and cls in program.classes.lineage(user).members:
             cls = user

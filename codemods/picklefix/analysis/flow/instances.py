@@ -164,7 +164,7 @@ def _parameters_annotated(program: Program, cls: Scope) -> Iterator[ast.arg]:
     for function in (function for unit in units for function in unit.functions()):
         for parameter in all_parameters(function):
             annotation = parameter.annotation
-            if not annotation or not _spells(annotation, cls.name):
+            if parameter.arg == "cls" or not annotation or not _spells(annotation, cls.name):
                 continue
             if Instance(cls) in annotated_values(program.resolver, annotation, scope_of(function)):
                 yield parameter

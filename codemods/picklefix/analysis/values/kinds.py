@@ -53,6 +53,7 @@ VIEW = "a dict view"
 STREAM = "a standard stream"
 SCALAR_TYPES = {"int", "float", "bool", "str"}
 _OTHER_IMMUTABLE_TYPES = {"complex", "bytes", "frozenset", "Path", "Literal", "dtype", "device"}
+_OTHER_IMMUTABLE_TYPES |= {"type", "Type"}
 _MAPPINGS = ("dict", "mapping", "counter")
 _DICT_MAKERS = (
     "dict()",

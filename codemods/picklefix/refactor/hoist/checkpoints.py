@@ -13,7 +13,7 @@ from picklefix.analysis.program import Program
 from picklefix.analysis.project.class_summary import CONSTRUCTORS
 from picklefix.analysis.project.computed_globals import set_by_name
 from picklefix.analysis.project.rare_calls import callees_with
-from picklefix.analysis.project.symbols import is_uncertain
+from picklefix.analysis.project.symbols import external_names, is_uncertain
 from picklefix.analysis.syntax.fallbacks import fallback_of
 from picklefix.analysis.syntax.nodes import (
     call_of,
@@ -50,6 +50,8 @@ def checkpoint_risks(moved: MovedFunction) -> Iterator[str]:
     for event in moved.events(Sink.KEPT):
         if Effect.GROUPS in event.effect:
             yield f"it would be in the optimizer's `state_dict()`, {_REFUSED}"
+    if any(_is_on_a_scheduler(check, e.node) for e in moved.events(Sink.STORED) if not e.owner):
+        yield f"it would be in the scheduler's `state_dict()`, {_REFUSED}"
     for event in moved.events(Sink.STORED):
         if event.owner and _is_in_state(check, event.owner, event.attribute):
             yield f"it would be in the `state_dict()` of `{event.owner.name}`, {_REFUSED}"
@@ -61,6 +63,17 @@ def checkpoint_risks(moved: MovedFunction) -> Iterator[str]:
         yield "its name would be a new key of the scheduler's state, which old checkpoints lack"
     if fallback := fallback_from(check, [start_at(moved.node)]):
         yield f"it fails to pickle today, and so the fallback at {check.where(fallback)} runs"
+
+
+def _is_on_a_scheduler(check: Check, store: ast.AST) -> bool:
+    """As `scheduler.step = ...` is. A library's scheduler has all its attributes for a state."""
+    if not isinstance(store, ast.Attribute) or is_load(store):
+        return False
+    values = check.program.definitions.origins(store.value).seen
+    kinds = (name.removesuffix("()") for name in external_names(values))
+    if any(map(check.program.known.state_classes.get, kinds)):
+        return True
+    return is_uncertain(values) and "sched" in last_name(store.value).lower()
 
 
 def _loads_by_key(check: Check) -> bool:

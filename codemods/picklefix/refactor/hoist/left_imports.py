@@ -23,18 +23,17 @@ from picklefix.analysis.syntax.nodes import (
     parent,
 )
 from picklefix.analysis.syntax.scopes import Variable, module_of, runs_inside, scope_of, variable_of
-from picklefix.model.plans import Change, ReplaceExpression, ReplaceStatement, Span, Wait
+from picklefix.model.plans import Change, ReplaceExpression, Span, Wait
 from picklefix.refactor import placement, replacing
 from picklefix.refactor.context import Check
 from picklefix.refactor.hoist.moved import MovedFunction
-from picklefix.refactor.imports import imported_packages
+from picklefix.refactor.imports import MOST_TURNS, imported_packages, without_names
 from picklefix.refactor.respelling import own_annotations
 
 Statement = ast.Import | ast.ImportFrom
 # Importing these can fail, or does something.
 _NOT_INERT = {"this", "antigravity", "readline", "rlcompleter", "tkinter", "curses", "fcntl"}
 _NOT_INERT |= {"resource", "pwd", "grp", "termios", "winreg", "msvcrt", "ssl", "lzma", "sqlite3"}
-_MOST_TURNS = 8
 
 
 def left_imports(moved: MovedFunction) -> Iterator[Change]:
@@ -58,12 +57,12 @@ def left_imports(moved: MovedFunction) -> Iterator[Change]:
                 assert isinstance(alias, ast.alias)
                 assert isinstance(statement, Statement)
                 unused[statement].append(alias)
-        elif len(others) <= _MOST_TURNS:
+        elif len(others) <= MOST_TURNS:
             # They may be moving too: take turns, so that the last to go removes it.
             yield from (Wait(check.module.span(read)) for read in others)
     for statement, aliases in unused.items():
         if _can_go(moved, statement, aliases):
-            yield _without(check, statement, aliases)
+            yield without_names(check, statement, aliases)
         else:
             yield from _marked(check, statement)
 
@@ -131,14 +130,6 @@ def _matters_to_callers(moved: MovedFunction, statement: Statement, package: str
         ):
             return True
     return bool(calls.cut_offs)
-
-
-def _without(check: Check, statement: Statement, aliases: list[ast.alias]) -> ReplaceStatement:
-    kept = [alias for alias in statement.names if alias not in aliases]
-    rest: Statement = ast.Import(kept)
-    if isinstance(statement, ast.ImportFrom):
-        rest = ast.ImportFrom(statement.module, kept, statement.level)
-    return ReplaceStatement(check.module.span(statement), (ast.unparse(rest),) if kept else ())
 
 
 def _marked(check: Check, statement: Statement) -> Iterator[ReplaceExpression]:

@@ -12,7 +12,7 @@ from picklefix.analysis.syntax.nodes import (
     positional_parameters,
     walk_body,
 )
-from picklefix.analysis.syntax.scopes import is_linked, variable_of
+from picklefix.analysis.syntax.scopes import is_linked, scope_of, variable_of
 from picklefix.refactor.naming.words import is_vague, words_of
 
 _CONSTANTS = {
@@ -62,6 +62,7 @@ _CONVERSIONS: tuple[str, ...] = (
     "double",
 )
 _CONVERSIONS += ("cpu", "cuda", "numpy", "item")
+_CONTAINERS = ("defaultdict", "deque", "dict", "set")
 _QUESTIONS = ("is_", "has_", "requires_")
 
 
@@ -112,7 +113,9 @@ def _of_call(call: ast.Call) -> str:
         return f"to_{given[0]}" if given and given[0] else ""
     if is_vague(words_of(name)):
         return ""
-    makes = re.match("_*[A-Z].*[a-z]", name) or name in ("defaultdict", "deque", "dict", "set")
+    if isinstance(call.func, ast.Name) and variable_of(call.func).scope is scope_of(call):
+        return f"call_{name}"  # a parameter
+    makes = re.match("_*[A-Z].*[a-z]", name) or name in _CONTAINERS
     return f"make_{name}" if makes else name
 
 
@@ -122,7 +125,8 @@ def is_one_step(node: ast.Lambda) -> bool:
         return bool(dotted(node.body))
     steps = ast.Call | ast.BinOp | ast.IfExp | ast.Compare | ast.comprehension
     found = [part for part in ast.walk(node.body) if isinstance(part, steps)]
-    return found == [node.body] and isinstance(node.body, ast.Call)
+    is_call = found == [node.body] and isinstance(node.body, ast.Call)
+    return is_call and last_name(node.body) not in _CONTAINERS
 
 
 def details(node: Closure) -> list[str]:

@@ -55,6 +55,8 @@ def for_lambda(program: Program, node: ast.Lambda, *, has_other_roles: bool) -> 
         wishes.append(_joined(label, [] if is_vague(role) else role))
     if actions.is_one_step(node) and label != role:
         wishes.append(action)
+    if isinstance(node.body, ast.Name) and role == words_of(node.body.id):
+        wishes.append(["constant", *role])  # or it would have the name of its own parameter
     if is_vague(role) or role == ["lr", "lambda"]:
         wishes.append(_factory(node))
     wishes += [action] if is_vague(role) else [role]

@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 
 from picklefix.analysis.flow.timing import Timing, timing
+from picklefix.analysis.project.call_chains import is_in_package, leading_to
 from picklefix.analysis.project.symbols import Class, Function, Instance, Values
 from picklefix.analysis.syntax.captures import Capture, captures_of, outer_variables
 from picklefix.analysis.syntax.nodes import (
@@ -19,7 +20,7 @@ from picklefix.analysis.syntax.nodes import (
     last_name,
     top_statement,
 )
-from picklefix.analysis.syntax.scopes import Variable, inner_scope
+from picklefix.analysis.syntax.scopes import Variable, enclosing_function, inner_scope, module_of
 from picklefix.analysis.values.kinds import unpicklable_kind
 from picklefix.analysis.values.mutation import Mutation
 from picklefix.frameworks.by_value import SAVED_BY_DILL
@@ -58,9 +59,10 @@ def may_save(check: Check) -> bool:
     return check.mentions("dill", *(Path(path).stem for path in savers))
 
 
-def lost_by(check: Check, node: Closure) -> list[Capture]:
+def lost_by(check: Check, node: Closure, save: ast.AST | None = None) -> list[Capture]:
+    """Until the `save` is known, all that some save would lose."""
     needed = _globals_read(check, node)
-    if check.once("script", lambda: _is_script(check)):
+    if check.once("script", lambda: _is_script(check)) and (not save or _is_main_at(check, save)):
         return needed
     # The loader imports the module, and so has every global as the import leaves it.
     is_saved_by_name = isinstance(node, Def) and not inner_scope(node).is_local
@@ -90,6 +92,14 @@ def _is_script(check: Check) -> bool:
     doers = {"dump", "dumps", "save", *(s.name for s in body if isinstance(s, Def))}
     statements = (s for s in body if not isinstance(s, Def | ast.ClassDef))
     return any(_calls_one_of(statement, doers) for statement in statements)
+
+
+def _is_main_at(check: Check, save: ast.AST) -> bool:
+    """A module of a package is mostly imported, though it may have a demo under a main guard."""
+    if not is_in_package(check.program, check.module):
+        return True
+    tops = (link for link in leading_to(check.program, save) if not enclosing_function(link))
+    return any(module_of(top) is check.module for top in tops)
 
 
 def _calls_one_of(statement: ast.stmt, names: set[str]) -> bool:

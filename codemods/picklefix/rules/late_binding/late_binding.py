@@ -44,10 +44,10 @@ def find(check: Check, units: list[Unit]) -> Iterator[Candidate]:
 def _saved_without_globals(check: Check, node: Closure) -> Candidate | None:
     if not dill_globals.are_dropped(check):
         return None
-    if not (lost := dill_globals.lost_by(check, node)):
+    if not dill_globals.lost_by(check, node):
         return None
     route = hazard(check, [start_at(node)], [Sink.BY_VALUE_WITHOUT_GLOBALS], trusted=PROVEN)
-    if not route:
+    if not route or not (lost := dill_globals.lost_by(check, node, route.event.node)):
         return None
     message = f"dill saves this function without {listed(lost)}; the loader's own would be used."
     plan = partial(dill_globals.bind, check, node)

@@ -65,7 +65,7 @@ class Launch:
         if self.subclass and not self.has_library_signature:
             calls += super_init_calls(self.subclass.node)
             wanted = wanted.split()[0]
-        passed = (each for call in calls for each in given(self._program, call, wanted))
+        passed = (each for call in calls for each in given(self._program, call, wanted, running))
         numbers = (n for each in passed for n in constants(self._program, each, running))
         return [number for number in numbers if number and number != self.launcher.serial]
 

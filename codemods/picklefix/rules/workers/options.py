@@ -41,11 +41,11 @@ _COMPARISONS: dict[type[ast.cmpop], Callable[[Any, Any], object]] = {
 }
 
 
-def given(program: Program, call: ast.Call, wanted: str) -> list[ast.expr]:
+def given(program: Program, call: ast.Call, wanted: str, running: Running = None) -> list[ast.expr]:
     """What the call may get for an argument: spelled out, or through `**options`."""
     if spelled := argument(call, wanted):
         return [spelled]
-    return _Entries(program, wanted.split()[0]).of_call(call).values
+    return _Entries(program, wanted.split()[0], running).of_call(call).values
 
 
 def may_hide(program: Program, call: ast.Call, wanted: str) -> bool:
@@ -60,8 +60,9 @@ def may_hide(program: Program, call: ast.Call, wanted: str) -> bool:
 class _Entries:
     """What the mappings that a call unpacks have under one key."""
 
-    def __init__(self, program: Program, key: str) -> None:
+    def __init__(self, program: Program, key: str, running: Running = None) -> None:
         self._program = program
+        self._running = running
         self._key = key
         self.values: list[ast.expr] = []
         self.is_open = False  # some of them have entries that cannot be seen
@@ -90,7 +91,8 @@ class _Entries:
             case ast.arg() if node is function_of(node).args.kwarg:
                 callers = program.references.callers(scope_of(node)).in_full()
                 self.is_open |= not callers
-                return [mapping for caller in callers for mapping in self._keywords(caller.call)]
+                calls = (c for c, _ in callers if self._running is None or c in self._running)
+                return [mapping for call in calls for mapping in self._keywords(call)]
         earlier = program.definitions.of(node).in_full()
         self.is_open |= not earlier
         return [*earlier, *(self._additions(node) if isinstance(node, ast.Name) else ())]
