@@ -137,6 +137,7 @@ class Knowledge:
         self.plain_state = Patterns((table.plain_state, True) for table in tables)
         self.hooked_state = Patterns((table.hooked_state, True) for table in tables)
         self.record_bases = _words(table.record_bases for table in tables)
+        self.closed_layers = Patterns(pair for t in tables for pair in t.closed_layers.items())
         self.data_types = _words(table.data_types for table in tables)
         self.dict_makers = Patterns((table.dict_makers, True) for table in tables)
         self.records_arguments = _words(table.records_arguments for table in tables)

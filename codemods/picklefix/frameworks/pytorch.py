@@ -79,6 +79,9 @@ TABLE = Framework(
         torch.no_grad torch.inference_mode torch.enable_grad torch.autocast torch.amp.*
         torch.cuda.amp.* torch.distributed.*
     """,
+    closed_layers={
+        "torch.nn.TransformerEncoderLayer torch.nn.TransformerDecoderLayer": "activation 4"
+    },
     data_types="Tensor Size dtype device",
     dict_makers="torch.load",
     calls=(
@@ -175,7 +178,8 @@ TABLE = Framework(
         # It marks the hook with an attribute, which a bound method refuses.
         Call("*.register_state_dict_post_hook", Effect.RENAMES, on="hook 0"),
         Call(members(" ".join(f"{name}()" for name in _OPTIMIZERS.split()), _STATE_HOOKS)),
-        Call("torch.nn.Transformer", Effect.KEEPS | Effect.COPIES),
+        Call("torch.nn.Transformer", Effect.KEEPS),
+        Call("torch.nn.Transformer", Effect.COPIES, on="activation 6"),
         Call("torch.jit.script torch.jit.script_if_tracing", Effect.SCRIPTS, on="obj fn 0"),
         Call("torch.jit.trace torch.fx.symbolic_trace", Effect.INSPECTS, on="func root 0"),
         Call("torch.fx.symbolic_trace torch.onnx.export torch.export.export", Effect.READS),

@@ -203,6 +203,8 @@ class Framework:
     plain_data: str = ""  # calls that make plain data of plain data, and methods that give it
     plain_decorators: str = ""  # they run a function in its own module, and never read its source
     record_bases: str = ""  # classes whose subclasses declare fields by annotation
+    # Layers that are made to be copied, each with the one argument that can bring in a function.
+    closed_layers: Mapping[str, str] = field(default_factory=dict)
     data_types: str = ""  # names of types whose values are no function and hold none
     dict_makers: str = ""  # calls whose result is a dict, if it has `keys` at all
     records_arguments: str = ""  # method names that save the calling constructor's arguments

@@ -16,8 +16,9 @@ from picklefix.analysis.flow.search import SUSPECTED, Route, start_at
 from picklefix.analysis.limits import gathered
 from picklefix.analysis.program import Program
 from picklefix.analysis.project.rare_calls import callees_with
+from picklefix.analysis.project.symbols import External
 from picklefix.analysis.project.testing import is_in_test
-from picklefix.analysis.syntax.arguments import slot_of
+from picklefix.analysis.syntax.arguments import argument, has_unpacking, slot_of
 from picklefix.analysis.syntax.modules import Module
 from picklefix.analysis.syntax.nodes import (
     Closure,
@@ -25,6 +26,7 @@ from picklefix.analysis.syntax.nodes import (
     is_load,
     is_none,
     is_within,
+    last_name,
     operands,
     parent,
     receiving_call,
@@ -140,12 +142,17 @@ def _is_held(route: Route) -> bool:
 def _copiers(check: Check, within: Module | None) -> list[_Copier]:
     """Those of the project or of one file that are given more than plain data."""
     program = check.program
-    plain = PlainData(program, program.known.data_types)
+    data = PlainData(program, program.known.data_types)
+
+    def plain(node: ast.AST) -> Ruling:
+        if isinstance(node, ast.Call) and (wanted := _way_in(program, node)):
+            return [given] if (given := argument(node, wanted)) else not has_unpacking(node)
+        return data(node)
 
     def find() -> Iterator[_Copier]:
         for callee in callees_with(program, Effect.COPIES, within):
             if not (call := call_of(callee)):
-                if receiving_call(callee) or targets_of(parent(callee)):
+                if _is_handed_on(callee):
                     yield _Copier(callee, None)
                     return
             elif not program.definitions.proves(copied := _copied_by(check, call), plain):
@@ -156,6 +163,21 @@ def _copiers(check: Check, within: Module | None) -> list[_Copier]:
                 yield _Copier(callee, [cls for classes in found for cls in classes or ()])
 
     return program.once((within, "copiers"), lambda: gathered(lambda: list(find())).seen)
+
+
+def _way_in(program: Program, made: ast.Call) -> str:
+    """If it makes a library's layer that takes a function in only one argument, that one."""
+    match program.values(made.func):
+        case [External(name)]:
+            return "".join(program.known.closed_layers.get(name))
+    return ""
+
+
+def _is_handed_on(copier: ast.expr) -> bool:
+    """To be called elsewhere, unlike the class in `isinstance(model, Pipeline)`."""
+    if call := receiving_call(copier):
+        return last_name(call) not in ("isinstance", "issubclass")
+    return bool(targets_of(parent(copier)))
 
 
 def _copied_by(check: Check, call: ast.Call) -> list[ast.expr]:
