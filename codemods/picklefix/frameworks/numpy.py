@@ -35,6 +35,7 @@ TABLE = Framework(
         Call("numpy.array numpy.asarray", Effect.COLLECTS, on="object a 0"),
         Call("numpy.random.choice numpy.random.default_rng().choice", Effect.PICKS, on="a 0"),
         Call("numpy.vectorize numpy.frompyfunc", Effect.KEEPS, on="pyfunc 0"),
+        Call("numpy.vectorize() numpy.frompyfunc()", Effect.READS),
         Call("numpy.*().dump numpy.*().dumps", Effect.PICKLES | Effect.FINISHES, on="self"),
     ),
     remade=(Remade("numpy.load", "npz", "file"),),

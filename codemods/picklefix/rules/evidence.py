@@ -11,6 +11,7 @@ from picklefix.analysis.flow.effects import is_thrown_away
 from picklefix.analysis.flow.feasibility import infeasible_edge
 from picklefix.analysis.flow.insertions import CLASS_NAMES
 from picklefix.analysis.flow.lifetimes import (
+    is_dropped,
     is_made_on_first_use,
     is_set_in_the_worker,
     is_undone,
@@ -158,11 +159,19 @@ class _Culprit:
         return [Sink.SHIPPED] if may_be_dill else [Sink.SHIPPED, Sink.BY_VALUE]
 
     def _is_only_used(self) -> bool:
-        """Whether it is a local class whose instances are all thrown away."""
+        """Whether it is a local class, or is given to objects, that the code uses and drops."""
         node, program = self.node, self.check.program
-        reads = variable_of(node).reads if isinstance(node, ast.ClassDef) else []
-        calls = [call_of(read) for read in reads if not is_within(read, node)]
-        return bool(calls) and all(call and is_thrown_away(program, call) for call in calls)
+        if isinstance(node, ast.ClassDef):
+            reads = (read for read in variable_of(node).reads if not is_within(read, node))
+            calls = [call_of(read) for read in reads]
+        else:
+            uses = program.flow.uses(self.starts[0], PROVEN).seen
+            is_kept_directly = any(sink in uses for sink in _KEEPING)
+            escapes = () if is_kept_directly else uses.get(Sink.ESCAPES, ())
+            calls = [event.made_by for event in escapes]
+        return bool(calls) and all(
+            call and (is_thrown_away(program, call) or is_dropped(program, call)) for call in calls
+        )
 
     def for_chosen(self) -> tuple[Evidence, Route | None]:
         in_test = is_in_test(self.check.program.project, self.node)

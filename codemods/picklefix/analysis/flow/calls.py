@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from picklefix.analysis.flow import effects
 from picklefix.analysis.flow.instances import stored_on_instance
-from picklefix.analysis.flow.members import CONTAINER_METHODS, container_argument
+from picklefix.analysis.flow.members import container_argument, is_container_call
 from picklefix.analysis.flow.model import (
     ENTRY,
     HELD,
@@ -74,8 +74,13 @@ def called(program: Program, call: ast.Call, value: State) -> Moves:
     elif value.path == HELD and isinstance(call.func, ast.Call):
         # A wrapper such as `delayed(f)(x)` passes on what it holds; a layer does not.
         makers = program.names(call.func.func)
-        if any(program.known.calls(name) and not program.known.is_saved(name) for name in makers):
+        if any(program.known.calls(name) and not _computes(program, name) for name in makers):
             yield value.to(Point.EXPRESSION, call)
+
+
+def _computes(program: Program, maker: str) -> bool:
+    known = program.known
+    return known.is_saved(maker) or any(Effect.READS in e.effect for e in known.calls(f"{maker}()"))
 
 
 def passed(program: Program, node: ast.expr, value: State) -> Moves:
@@ -346,7 +351,7 @@ class _Argument(NamedTuple):
             yield from self._escape()
         elif program.known.calls(f"?.{function.attr}"):
             yield from effects.of_call(program, call, f"?.{function.attr}", slot, value)
-        elif function.attr in CONTAINER_METHODS:
+        elif is_container_call(call, function.attr):
             yield from container_argument(call, function, slot, value)
         else:
             yield from self._by_method_name(function.attr)

@@ -143,6 +143,11 @@ def _container_method(call: ast.Call, name: str, container: State) -> Moves:
         yield result.to(Point.EXPRESSION, call)
 
 
+def is_container_call(call: ast.Call, method: str) -> bool:
+    """Not `graph.append(Block, make=f)`: no container's `append` takes a keyword."""
+    return method in CONTAINER_METHODS and not (method == "append" and call.keywords)
+
+
 def container_argument(call: ast.Call, method: ast.Attribute, slot: Slot, value: State) -> Moves:
     name = method.attr
     is_key = name in _TAKE_ONE and slot.position == 0

@@ -5,9 +5,10 @@ from __future__ import annotations
 import ast
 import re
 import sys
+from array import array
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, cached_property, partial
 from itertools import accumulate
 from typing import Any, TypeVar
@@ -324,8 +325,8 @@ class Module:
         return frozenset(re.findall(r"\w+", self.text))
 
     @cached_property
-    def _line_starts(self) -> list[int]:
-        return list(accumulate((len(line) + 1 for line in self.text.split("\n")), initial=0))
+    def _line_starts(self) -> Sequence[int]:
+        return array("L", accumulate((len(line) + 1 for line in self.text.split("\n")), initial=0))
 
     def position(self, node: Any) -> tuple[int, int]:
         """The line and UTF-8 column in the whole text. A unit is placed at its first decorator."""

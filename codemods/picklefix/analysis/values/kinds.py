@@ -40,8 +40,9 @@ from picklefix.analysis.syntax.nodes import (
     operands,
     parent,
     root_of,
+    targets_of,
 )
-from picklefix.analysis.syntax.scopes import Scope, variable_of
+from picklefix.analysis.syntax.scopes import Scope, module_of, variable_of
 from picklefix.analysis.values.definitions import Ruling
 
 if TYPE_CHECKING:
@@ -321,4 +322,18 @@ def _is_plainly_imported(node: ast.AST) -> bool:
         f"{alias.asname or alias.name}.".startswith(f"{name}.")
         for alias in variable_of(root).bindings
         if isinstance(alias, ast.alias) and isinstance(parent(alias), ast.Import)
+        if not (alias.asname and "." in alias.name) or _has_members(alias)
     )
+
+
+def _has_members(alias: ast.alias) -> bool:
+    """`import torch.nn.utils.weight_norm as norm` gives the function that hides the submodule.
+
+    So that form counts only where the file reads an attribute of it, also once it is stored.
+    """
+    reads: list[ast.expr] = [*variable_of(alias).reads]
+    targets = [
+        t for read in reads for t in targets_of(parent(read)) if isinstance(t, ast.Attribute)
+    ]
+    reads += [each for target in targets for each in module_of(alias).attributes_named(target.attr)]
+    return any(isinstance(parent(read), ast.Attribute) for read in reads)

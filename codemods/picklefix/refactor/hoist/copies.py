@@ -44,6 +44,7 @@ from picklefix.refactor.context import Check, Reach
 _HELD = (Sink.STORED, Sink.STORED_ON_ARGUMENT, Sink.UNKNOWN_CODE, Sink.PATCHES)
 _CALLERS = 3  # the functions through which a model that is built by name may get to a copier
 _NAMES_DATA = re.compile(r"(?:dict|config|cfg|args|params|data|batch|list|meta|info|env)\)$")
+_FOR_RECORDS = ("asdict", "astuple")
 _ARRAYS = frozenset({"ndarray"})  # a tensor may be a parameter, or have a gradient's history
 
 
@@ -131,7 +132,7 @@ def _unseen_copier(check: Check, node: ast.AST) -> ast.expr | None:
 
 def _is_open(program: Program, callee: ast.expr) -> bool:
     """Whether code outside the project may well give it a model."""
-    is_data = _NAMES_DATA.search(ast.unparse(parent(callee)))
+    is_data = last_name(callee) in _FOR_RECORDS or _NAMES_DATA.search(ast.unparse(parent(callee)))
     return not is_data and not is_in_test(program.project, callee)
 
 

@@ -27,6 +27,7 @@ from picklefix.refactor.naming.words import is_vague, without_verb, words_of
 
 Words = list[str]
 _LONGEST = 31  # without the underscore
+_ONE_WORD = 8
 _LINKS = {"and", "or", "of", "with", "to", "not", "yet", "by", "for", "from", "in", "as", "via"}
 _KINDS_OF_CLASS = ("base", "mixin", "abstract")
 
@@ -69,9 +70,7 @@ def for_lambda(program: Program, node: ast.Lambda, *, has_other_roles: bool) -> 
 
 def for_method(class_name: str, stems: list[str], rivals: Iterable[str]) -> Iterator[str]:
     """Each starts with words of the class's name, as none of a rival class would."""
-    own, *theirs = (
-        [w for w in words_of(n) if w not in _KINDS_OF_CLASS] for n in (class_name, *rivals)
-    )
+    own, *theirs = map(_class_words, (class_name, *rivals))
     ends = (own[-count:] for count in (1, 2) if len(own) >= count)
     heads = [h for h in (*ends, own[:1]) if h and not any(h[0] in words for words in theirs)]
     # `Standardize` has no word to itself beside `FlatStandardize`, which goes by `flat`.
@@ -80,6 +79,12 @@ def for_method(class_name: str, stems: list[str], rivals: Iterable[str]) -> Iter
         found = (head + [w for w in stem.split("_") if w not in own] for head in heads)
         names = ("_".join(words) for words, head in zip(found, heads, strict=True) if words != head)
         yield from (name for name in names if len(name) <= _LONGEST)
+
+
+def _class_words(name: str) -> Words:
+    """`CoCa` and `MaMMUT` are one word each, though they split at their capitals."""
+    words = [word for word in words_of(name) if word not in _KINDS_OF_CLASS]
+    return ["".join(words)] if len(name) <= _ONE_WORD and len("".join(words[-1:])) < 3 else words
 
 
 def for_receiver(node: Closure) -> list[str]:

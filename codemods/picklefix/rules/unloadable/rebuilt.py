@@ -14,6 +14,7 @@ from picklefix.analysis.syntax.nodes import (
     Def,
     assigned_value,
     last_name,
+    parent,
     positional_parameters,
     walk_body,
 )
@@ -42,6 +43,7 @@ _CONTAINERS = {
     "collections.defaultdict": ("__setitem__", 1),
     "collections.Counter": ("__setitem__", 1),
 }
+_READ_BY_TUPLE = {"__iter__", "__len__"}
 ARRAY = "numpy.ndarray"
 _ARRAY_PROPERTIES = ("shape", "dtype", "strides", "flat")
 BASES = (*_VALUES, *_NAMED_TUPLES, *_CONTAINERS, ARRAY)
@@ -116,9 +118,15 @@ def _packs(maker: Def, content: ast.expr | None = None) -> bool:
     """Whether the tuple is made of the arguments, so that a loaded one would be nested."""
     own = positional_parameters(maker)[1:]
     if isinstance(content, ast.Tuple | ast.List):
-        return bool(own) and any(getattr(item, "id", "") == own[0].arg for item in content.elts)
+        is_first = own and any(getattr(item, "id", "") == own[0].arg for item in content.elts)
+        return bool(is_first) and not _is_unpacked(own[0])
     rest = maker.args.vararg
     return bool(rest and not own and getattr(content, "id", "") == rest.arg and _is_final(rest))
+
+
+def _is_unpacked(parameter: ast.arg) -> bool:
+    """As by `if isinstance(x, tuple): x, y = x`, which takes what pickle gives."""
+    return any(isinstance(parent(each), ast.Tuple) for each in variable_of(parameter).bindings)
 
 
 def _is_final(parameter: ast.arg) -> bool:
@@ -129,7 +137,7 @@ def _plan_value(cls: Scope, base: str, check: Check) -> Fix:
     name = "tuple" if base in _NAMED_TUPLES else base.partition(".")[2]
     _require_builtins(cls, name)
     family = check.program.references.family(cls).in_full()
-    is_plain = name == "tuple" and not any("__iter__" in other.variables for other in family)
+    is_plain = name == "tuple" and not any(_READ_BY_TUPLE & c.variables.keys() for c in family)
     has_slots = any("__slots__" in other.variables for other in family)
     return add_hooks(
         check,
