@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING
 
 from picklefix.analysis.syntax.nodes import is_load, last_name, parent
@@ -37,12 +37,12 @@ def callees_with(
 ) -> Iterator[ast.expr]:
     """The expressions that name something which the tables give that effect, called or not."""
     known, project = program.known, program.project
-
-    def spelled() -> frozenset[str]:
-        return frozenset(s[-1] for s in known.spellings(effect) if all(map(project.uses_name, s)))
-
-    words = program.once((effect, "words"), spelled)
-    for word in sorted(project.mentioned_in(within, words) if within else words):
+    spellings = program.once((effect, "spellings"), lambda: known.spellings(effect))
+    words: Collection[str] = frozenset(spelling[-1] for spelling in spellings)
+    if within:
+        words = project.mentioned_in(within, frozenset(words))
+    used = {s[-1] for s in spellings if s[-1] in words and all(map(project.uses_name, s))}
+    for word in sorted(used):
         for node in references_to(program, word, within=within):
             for named in _with_members(node):
                 names = program.names(named) or [f"?.{last_name(named)}"]
