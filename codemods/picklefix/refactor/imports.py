@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from picklefix.analysis.lazy.mentions import occurrences
 from picklefix.analysis.project.imports import star_statements
 from picklefix.analysis.project.symbols import Class, External, Function, external_names
 from picklefix.analysis.syntax.captures import Capture, values_at_creation
@@ -90,7 +89,8 @@ def with_import_dropped(check: Check, read: ast.expr, changes: Sequence[Change])
         return [*changes, *(Wait(module.span(other)) for other in others[:MOST_TURNS])]
     statement = parent(alias)
     assert isinstance(statement, ast.Import | ast.ImportFrom)
-    mentions = len([*occurrences(variable.name, module.code)])  # as in `__all__`, or a comment
+    # It may also stand in `__all__`, or in an annotation.
+    mentions = len([*module.search_all(re.compile(rf"\b{variable.name}\b"))])
     if mentions > 2 or "#" in module.document.lines(*module.span(statement)):
         return [*changes]
     if check.program.imports.references(variable) or not has_own_lines(check, statement):

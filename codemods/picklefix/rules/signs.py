@@ -11,12 +11,13 @@ from picklefix.analysis.flow.search import PROVEN, Route, start_at
 from picklefix.analysis.program import Program
 from picklefix.analysis.project.symbols import Class, External
 from picklefix.analysis.project.testing import is_in_test, is_test_file
-from picklefix.analysis.syntax.decorators import FUNCTION_PARAMETERS
+from picklefix.analysis.syntax.decorators import FUNCTION_PARAMETERS, takes_wrapped_name
 from picklefix.analysis.syntax.nodes import (
     Def,
     all_parameters,
     call_of,
     decorator_names,
+    defaults_of,
     last_name,
     parent,
     targets_of,
@@ -146,7 +147,9 @@ def is_left_to_users(program: Program, culprit: ast.AST, route: Route) -> bool:
     if event.sink is Sink.STORED_ON_ARGUMENT:
         is_function = getattr(event.node, "arg", "") in FUNCTION_PARAMETERS
         return not is_function and not scope_of(event.node).owner_class
-    holders = (edge.state.subject for edge in route.edges if edge.state.is_holder)
+    holders = [edge.state.subject for edge in route.edges if edge.state.is_holder]
+    if _is_deprecated(event.node) or any(map(_is_a_wrapper, holders)):
+        return False
     calls_made = (last_name(each) for each in holders if isinstance(each, ast.Call))
     is_iterator = any(name in program.known.iterator_wrappers for name in calls_made)
     if is_iterator or _is_for_definitions(culprit) or _saves_by_value(program):
@@ -161,9 +164,23 @@ def _is_for_definitions(node: ast.AST) -> bool:
     """As a decorator is, or a context manager."""
     if not isinstance(node, Def):
         return False
-    names = [parameter.arg.rpartition("_")[2] for parameter in all_parameters(node)]
+    required = (each for each in all_parameters(node) if each not in defaults_of(node))
+    names = [parameter.arg.rpartition("_")[2] for parameter in required]
     takes_one = len(names) == 1 and names[0] in FUNCTION_PARAMETERS
     return takes_one or "contextmanager" in decorator_names(node)
+
+
+def _is_a_wrapper(holder: object) -> bool:
+    """One that takes a function's name is saved by that name, without what it captures."""
+    return isinstance(holder, Def) and takes_wrapped_name(holder)
+
+
+def _is_deprecated(function: ast.AST) -> bool:
+    """By a decorator, or by a warning that it gives at every call."""
+    body = function.body if isinstance(function, Def) else []
+    calls = (each.value for each in body if isinstance(each, ast.Expr))
+    texts = (ast.unparse(call) for call in calls if last_name(call) == "warn")
+    return any("deprecat" in text.lower() for text in (*decorator_names(function), *texts))
 
 
 def _saves_by_value(program: Program) -> bool:

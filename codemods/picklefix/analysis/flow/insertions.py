@@ -69,6 +69,8 @@ def from_inserted(program: Program, value: State) -> Moves:
             yield from set_attribute(program, node.value, node.attr, node, value)
         case ast.Call() if last_name(node) == "getattr" and node.args:
             yield from set_attribute(program, node.args[0], getattr_name(node), node, value)
+        case ast.Subscript(mapping, ast.Constant(str(key))):
+            yield value.within(Selector("entry", key)).to(Point.INSERTED, mapping)
         case ast.Subscript(mapping) | ast.Call(ast.Attribute(mapping, "setdefault" | "get")):
             yield value.within(ENTRY).to(Point.INSERTED, mapping)
         case ast.IfExp() | ast.BoolOp():

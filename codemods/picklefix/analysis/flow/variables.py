@@ -56,8 +56,8 @@ def _item_assignment(program: Program, target: ast.Subscript, value: State) -> M
         yield Event(Sink.CLASS_ATTRIBUTE, target)  # the mapping is the namespace of a class
     shapes = literals(program.values(target.value))
     is_list = any(isinstance(shape, ast.List | ast.ListComp | ast.BinOp) for shape in shapes)
-    is_state = last_name(target.value) == "__dict__" or scope_of(target).name == "__setstate__"
-    if is_state and (name := known_text(target.slice)):
+    is_state = last_name(target.value) == "__dict__"
+    if name := known_text(target.slice) if is_state else text_constant(target.slice):
         value = value.within(Selector("entry", name))
     elif not isinstance(target.slice, ast.Slice):
         value = value.within(ITEM if is_list else ENTRY)

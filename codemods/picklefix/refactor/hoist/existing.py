@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from typing import NamedTuple
 
 from picklefix.analysis.flow.model import Sink
@@ -10,6 +11,7 @@ from picklefix.analysis.project.symbols import Class, External, Function
 from picklefix.analysis.syntax.arguments import has_unpacking
 from picklefix.analysis.syntax.nodes import (
     Def,
+    decorator_names,
     dotted,
     last_name,
     positional_parameters,
@@ -43,6 +45,8 @@ _OPERATORS: dict[type[ast.AST], str] = {
     ast.Eq: "eq",
     ast.NotEq: "ne",
 }
+_ONE_STRING = re.compile(r"""f("[^"\\\n]*"|'[^'\\\n]*')""")
+_PLAIN_FIELD = re.compile(r"\{\w+\}")
 _PATCHED = (
     r"\.%s *=[^=]",
     r"""(?:patch|setattr|object)\(.*["'.]%s["']""",
@@ -84,6 +88,8 @@ def _forwarded(moved: MovedFunction, body: ast.expr, passed: list[str]) -> Exist
     match body:
         case ast.Call():
             return _of_call(moved, body, passed)
+        case ast.JoinedStr():
+            return _of_template(moved, body, passed)
         case ast.BinOp(left, operator, right):
             return _of_operator(moved, operator, [left, right], passed)
         case ast.Compare(left, [comparison], [right]):
@@ -96,6 +102,16 @@ def _forwarded(moved: MovedFunction, body: ast.expr, passed: list[str]) -> Exist
         return None
     meanings = moved.check.program.resolver.of_variable(variable)
     return Existing(variable.name) if meanings == (External(f"builtins.{name}"),) else None
+
+
+def _of_template(moved: MovedFunction, text: ast.JoinedStr, passed: list[str]) -> Existing | None:
+    """`"a photo of {}".format`, for a plain f-string that has each parameter once, in order."""
+    fields = [part for part in text.values if isinstance(part, ast.FormattedValue)]
+    found = _ONE_STRING.fullmatch(moved.check.module.source(text))
+    if not found or moved.values or not passed or [dotted(f.value) for f in fields] != passed:
+        return None
+    template, count = _PLAIN_FIELD.subn("{}", found[1])
+    return Existing(f"{template}.format") if count == len(fields) == template.count("{") else None
 
 
 def _of_operator(
@@ -176,4 +192,4 @@ def _is_plain_definition(moved: MovedFunction, scope: Scope) -> bool:
     node = scope.node
     if not isinstance(node, Def | ast.ClassDef) or top_statement(node) is not node:
         return False
-    return not node.decorator_list and len(variable_of(node).bindings) == 1
+    return decorator_names(node) <= {"dataclass"} and len(variable_of(node).bindings) == 1

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+from itertools import islice
 
 from picklefix.analysis.syntax.nodes import (
     Closure,
@@ -63,6 +64,8 @@ _CONVERSIONS: tuple[str, ...] = (
 )
 _CONVERSIONS += ("cpu", "cuda", "numpy", "item")
 _CONTAINERS = ("defaultdict", "deque", "dict", "set")
+_LONG_WORD = re.compile(r"[a-z]{3,}")
+_FILLERS = ("the", "and", "for", "with")
 _QUESTIONS = ("is_", "has_", "requires_")
 
 
@@ -135,10 +138,18 @@ def details(node: Closure) -> list[str]:
     found = []
     for part in filter(is_linked, walk_body(node)):
         if isinstance(part, ast.Constant) and isinstance(part.value, str):
-            found.append(part.value if part.value.isascii() and part.value.isidentifier() else "")
+            found.append(_gist(part.value))
         elif isinstance(part, ast.Attribute | ast.Name) and last_name(part) not in own:
             is_global = isinstance(part, ast.Name) and variable_of(part).is_global
             found.append("" if is_global else last_name(part))
         elif isinstance(part, ast.BinOp):
             found.append(_OPERATORS.get(type(part.op), ""))
     return [word for word in found if word != "self" and not is_vague(words_of(word))]
+
+
+def _gist(text: str) -> str:
+    """`bad_photo` for "a bad photo of the"."""
+    if text.isidentifier():
+        return text if text.isascii() else ""
+    words = (word for word in _LONG_WORD.findall(text.lower()) if word not in _FILLERS)
+    return "_".join(islice(words, 2))

@@ -33,7 +33,7 @@ _KINDS_OF_CLASS = ("base", "mixin", "abstract")
 
 
 def for_def(node: Def, *, has_namesakes: bool) -> Iterator[str]:
-    own, label = words_of(node.name), words_of(_branch_label(node))
+    own, label = words_of(node.name), words_of(_branch_label(node, flags=has_namesakes))
     if not is_vague(own) and not has_namesakes:
         yield node.name.lstrip("_")
     wishes = [_joined(own, label)] if label else []
@@ -54,7 +54,7 @@ def for_lambda(program: Program, node: ast.Lambda, *, has_other_roles: bool) -> 
         wishes.append(action)
     if label and label != role:
         wishes.append(_joined(label, [] if is_vague(role) else role))
-    if actions.is_one_step(node) and label != role:
+    if actions.is_one_step(node) and label != role and role[-1:] != ["hook"]:
         wishes.append(action)
     if isinstance(node.body, ast.Name) and role == words_of(node.body.id):
         wishes.append(["constant", *role])  # or it would have the name of its own parameter
@@ -140,13 +140,15 @@ def _qualified(node: Closure, subject: Words) -> list[Words]:
     return sorted(found, key=lambda wish: len("_".join(wish)) > _LONGEST)
 
 
-def _branch_label(node: ast.AST) -> str:
-    """`soft` for a closure made right under `if kind == "soft":`."""
+def _branch_label(node: ast.AST, *, flags: bool = False) -> str:
+    """`soft` under `if kind == "soft":`, and with `flags` also under `if config.soft:`."""
     for above in ancestors(node):
         match above:
             case ast.If(test=ast.Compare(ops=[ast.Eq()], comparators=[ast.Constant(str(label))])):
                 is_plain = label.isascii() and len(label) < 20 and not label.startswith("__")
                 return label if is_plain and is_in_body(node, above) else ""
+            case ast.If(test=ast.Attribute(attr=flag)) if flags and is_in_body(node, above):
+                return flag.removeprefix("use_") if flag.isascii() else ""
             case ast.If() | ast.FunctionDef() | ast.ClassDef():
                 break
     return ""
