@@ -21,7 +21,7 @@ _AFTER_SELF = re.compile(r"(?<=\bself\.)|(?<=\bsuper\(\)\.)")
 _WORD = re.compile(r"\w")
 _WHOLE_WORD = re.compile(r"(?<!\w)\w+")
 _ONLY_READ = re.compile(r" *(?:[.(\[]|[=!<>]=|(?:is|if|else|and|or|not|for)\b|[-+*/%<>] )")
-_TYPE_ENDS = re.compile(r"""[\]"' ]*[,)=|\r\n]""")
+_TYPE_ENDS = re.compile(r"""[\]"' \t]*[,)=|\[#\r\n]""")
 _IN_TYPE = re.compile(r"""[\w\s.,|\[\]"']*(?::|\Z)""")  # matched backwards
 
 
