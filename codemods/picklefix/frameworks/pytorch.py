@@ -69,6 +69,7 @@ TABLE = Framework(
         torch.utils.data.Subset torch.utils.data.ConcatDataset torch.utils.data.Sampler
     """,
     hooked_state="torch.nn.*",
+    getstate_since={"torch.nn.*": ("torch", (2, 1))},
     state_classes="torch.optim.lr_scheduler.*",
     reassigning_classes="torch.optim.lr_scheduler.*",
     plain_data="""

@@ -198,6 +198,8 @@ class Framework:
     sampler_classes: str = ""  # endings of class names whose items go to workers
     plain_state: str = ""  # bases that leave pickling to the default, which saves `__dict__`
     hooked_state: str = ""  # bases whose `__getstate__` and `__setstate__` pass on a dict
+    # Those of them that got `__getstate__` late: with the package, and its first such release.
+    getstate_since: Mapping[str, tuple[str, tuple[int, int]]] = field(default_factory=dict)
     state_classes: str = ""  # whose `state_dict()` is their attributes, loaded as plain data only
     reassigning_classes: str = ""  # the library assigns the attributes of their instances
     plain_data: str = ""  # calls that make plain data of plain data, and methods that give it

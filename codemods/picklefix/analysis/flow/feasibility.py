@@ -46,6 +46,7 @@ from picklefix.analysis.syntax.nodes import (
     assigned_value,
     decorator_names,
     defaults_of,
+    dotted,
     function_of,
     is_none,
     parent,
@@ -94,6 +95,9 @@ def _through_a_class(culprit: ast.AST, edges: Sequence[Edge]) -> Edge | None:
     for edge in edges:
         point, subject, path, _ = edge.state
         if point is Point.INSERTED and getattr(subject, "attr", "") == "__class__":
+            return edge
+        is_call = point is Point.EXPRESSION and isinstance(subject, ast.Call)
+        if is_call and dotted(subject.func) == "classmethod":
             return edge
         if point is Point.FIELD and is_accessor and not path:
             return edge

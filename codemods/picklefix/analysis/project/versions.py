@@ -121,6 +121,11 @@ class Versions:
         releases = [(3, minor) for minor in range(30)]
         return min(self._requirements.allowed(_PYTHON, releases), default=(3, 0))
 
+    def may_be_older(self, package: str, release: Release) -> bool:
+        """Also if the requirements do not say."""
+        releases = [(major, minor) for major in range(release[0] + 3) for minor in range(30)]
+        return min(self._requirements.allowed(package, releases), default=(0, 0)) < release
+
     @cached_property
     def keras_2_release(self) -> Release | None:
         """The oldest that the settings or the requirements allow, if they name any."""

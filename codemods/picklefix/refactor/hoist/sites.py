@@ -25,7 +25,7 @@ from picklefix.analysis.syntax.nodes import (
 )
 from picklefix.analysis.syntax.scopes import runs_inside, scope_of, variable_of
 from picklefix.model.plans import Change, InsertLines, ReplaceExpression, ReplaceStatement
-from picklefix.refactor import replacing
+from picklefix.refactor import placement, replacing
 from picklefix.refactor.hoist.decorators import takes_a_name, wraps_at_the_site
 from picklefix.refactor.hoist.left_imports import left_imports
 from picklefix.refactor.hoist.moved import MovedFunction
@@ -35,10 +35,31 @@ def site_changes(moved: MovedFunction, code: str) -> list[Change]:
     """`code` gives what the lambda or def gave."""
     node = moved.node
     if isinstance(node, ast.Lambda):
-        changes: list[Change] = [_replacement(moved, node, code)]
+        changes = _without_its_name(moved, node, code) or [_replacement(moved, node, code)]
     else:
         changes = _replace_def(moved, node, code)
     return [*changes, *left_imports(moved)]
+
+
+def _without_its_name(moved: MovedFunction, node: ast.Lambda, code: str) -> list[Change]:
+    """For `name = lambda` that other closures capture. Once they call the global, they need not."""
+    check, scope = moved.check, scope_of(node)
+    match statement := parent(node):
+        case ast.Assign([ast.Name() as target]) if code.isidentifier():
+            reads = variable_of(target).reads
+        case _:
+            return []
+    if all(scope_of(read) is scope for read in reads) or any(map(in_f_string, reads)):
+        return []
+    if "#" in check.module.document.lines(*check.module.span(statement)) or moved.bound.recursive:
+        return []
+    is_reached = all(scope_of(read).lookup(code).is_global for read in reads)
+    if not is_reached or not replacing.can_rename(check, target, reads):
+        return []
+    if not replacing.is_removable(check, statement) or placement.reads_locals(check, scope):
+        return []
+    removal = ReplaceStatement(check.module.span(statement))
+    return [removal, *(_replacement(moved, read, code) for read in reads)]
 
 
 def _replacement(moved: MovedFunction, node: ast.expr, code: str) -> ReplaceExpression:

@@ -128,9 +128,19 @@ def _start(check: Check, summary: ClassSummary, name: str) -> str:
         for base in lineage.classes[1:]:
             _require_nothing_to_leave_out(check, base)
         return "self.__dict__.copy()" if name == "__getstate__" else "self.__dict__.update(state)"
+    elif name == "__getstate__" and _may_lack_getstate(check, lineage.external):
+        return 'dict(getattr(super(), "__getstate__", self.__dict__.copy)())'
     return (
         "dict(super().__getstate__())" if name == "__getstate__" else "super().__setstate__(state)"
     )
+
+
+def _may_lack_getstate(check: Check, bases: tuple[str, ...]) -> bool:
+    """In a release of their library that the project allows, on a Python where `object` does."""
+    versions, table = check.versions, check.program.known.getstate_since
+    needed = (entry for base in bases for entry in table.get(base))
+    is_old = any(versions.may_be_older(package, release) for package, release in needed)
+    return is_old and versions.oldest_python < (3, 11)
 
 
 def _require_nothing_to_leave_out(check: Check, base: Scope) -> None:

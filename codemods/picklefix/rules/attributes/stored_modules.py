@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
 from dataclasses import replace
 
 from picklefix.analysis.flow.model import Sink
@@ -22,12 +23,14 @@ from picklefix.analysis.syntax.nodes import (
     root_of,
     statement_of,
     targets_of,
+    walk_body,
 )
 from picklefix.analysis.syntax.scopes import Scope, method_received_by, scope_of, variable_of
 from picklefix.analysis.values.final_names import is_mocked
 from picklefix.analysis.values.kinds import is_module
 from picklefix.analysis.values.module_state import changes_to
 from picklefix.analysis.values.reflection import on_instances
+from picklefix.frameworks.schema import Conduct
 from picklefix.model.findings import Fix
 from picklefix.model.plans import InsertLines, ReplaceStatement
 from picklefix.refactor import placement, replacing
@@ -75,9 +78,23 @@ def _state_risk(check: Check, value: ast.expr) -> str:
     uses = program.flow.uses(start_at(value), PROVEN).in_full()
     changes += [event.node for event in uses.get(Sink.ATTRIBUTE_SET, ())]
     changes += [e.node for e in uses.get(Sink.ATTRIBUTE_READ, ()) if e.attribute in _SEEDING]
+    changes += _set_up_beside(check, value)
     return (
         f"what is done to the module at {check.where(changes[0])} is not saved" if changes else ""
     )
+
+
+def _set_up_beside(check: Check, value: ast.expr) -> Iterator[ast.Call]:
+    """As by `jieba.load_userdict(path)` in the constructor, which does not run on loading."""
+    function = scope_of(value).node
+    names = {dotted(each) for each in (value, *targets_of(statement_of(value)))} - {None}
+    for statement in walk_body(function) if isinstance(function, Def) else ():
+        match statement:
+            case ast.Expr(ast.Call(ast.Attribute(owner)) as call) if dotted(owner) in names:
+                conduct = check.program.known.conduct
+                listed = [c for name in check.program.names(call.func) for c in conduct.get(name)]
+                if not any(each & (Conduct.WRITES | Conduct.ACTS) for each in listed):
+                    yield call
 
 
 def _by_name(check: Check, statement: ast.stmt) -> Fix:
