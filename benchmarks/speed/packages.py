@@ -22,10 +22,11 @@ from typing import NamedTuple
 from benchmarks.corpus import install
 
 PARSE_LOOP = """
-import ast, gc, pathlib
+import ast, contextlib, gc, pathlib
 gc.disable()
 for path in pathlib.Path().rglob("*.py"):
-    ast.parse(path.read_bytes())
+    with contextlib.suppress(SyntaxError):  # torch has a file for a newer Python
+        ast.parse(path.read_bytes())
 """
 EMPTY_RULE = "from fixit import LintRule\n\n\nclass Empty(LintRule):\n    pass\n"
 COMMANDS = {
@@ -48,7 +49,8 @@ def measure(arguments: list[str], folder: Path) -> Cost:
     process = subprocess.Popen([sys.executable, *arguments], cwd=folder, stdout=quiet, stderr=quiet)
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode not in (0, 1):
+    is_unit = arguments[0] == "-c"
+    if process.returncode not in ((0,) if is_unit else (0, 1)):
         sys.exit(f"{' '.join(arguments)} exited with {process.returncode}")
     per_megabyte = 2**20 if sys.platform == "darwin" else 2**10
     return Cost(time.perf_counter() - start, usage.ru_maxrss / per_megabyte)

@@ -180,7 +180,9 @@ def _in_a_closed_branch(program: Program, culprit: ast.AST, edges: Sequence[Edge
         if state.point is Point.EXPRESSION and isinstance(state.subject, ast.Name):
             binding = before.subject if before.point is Point.BINDING else None
             facts = _Facts(program, culprit, state, binding, holder)
-            if is_ruled_out(state.subject, facts.decide) or facts.is_replaced(state.subject):
+            # For a holder the culprit makes no difference, and many culprits share their holders.
+            key = state, binding, holder, state.path == HELD or culprit
+            if program.once(key, facts.rule_out_the_read):
                 return edge
         before = state
     return None
@@ -245,7 +247,11 @@ class _Facts:
         given = self._given(test, self._state.context)
         return bool(given.value) if given else None
 
-    def is_replaced(self, read: ast.Name) -> bool:
+    def rule_out_the_read(self) -> bool:
+        read = self._state.subject
+        return is_ruled_out(read, self.decide) or self._is_replaced(read)
+
+    def _is_replaced(self, read: ast.Name) -> bool:
         """Whether a branch that the value must take rebinds it: `if callable(x): x = x()`."""
         variable = variable_of(read)
         if len(variable.bindings) < 2 or variable.is_global or not self._binding:

@@ -23,6 +23,7 @@ from picklefix.analysis.syntax.nodes import (
     is_load,
     is_within,
     last_name,
+    method_call_on,
     parent,
     statement_of,
     walk_body,
@@ -168,6 +169,8 @@ def is_dropped(program: Program, made: ast.Call) -> bool:
         moves = program.flow.moves(state)
         if len(states) > limits.HOLDER_STATES.most or moves.cut_offs or _is_exposed(state):
             return False
+        if state.point is Point.EXPRESSION and _is_asked_for_more(program, state.subject):
+            return False
         for move in moves.seen:
             if isinstance(move, Event):
                 if move.sink in _KEEPING and state.point is not Point.RETURN:
@@ -177,6 +180,15 @@ def is_dropped(program: Program, made: ast.Call) -> bool:
                     return False
                 states.append(move.state)
     return True
+
+
+def _is_asked_for_more(program: Program, holder: ast.expr) -> bool:
+    """A library's method may save or send its object, as `Process.start` does."""
+    if not (used := method_call_on(holder)) or functions_of(program.values(used[1].func)):
+        return False
+    known = program.known
+    harmless = known.fluent_methods, known.result_methods, known.part_methods, known.view_makers
+    return not any(used[0] in names for names in harmless)
 
 
 def _is_exposed(state: State) -> bool:

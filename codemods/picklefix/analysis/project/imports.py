@@ -169,7 +169,7 @@ class Imports:
 
     def _through_module(self, importer: Module, exporter: Module, name: str) -> Iterator[ast.expr]:
         wanted = ProjectModule(self._project.place_of(exporter))
-        for access in importer.attributes_named(name):
+        for access in importer.attributes_outside(name):
             if is_load(access) and wanted in self._program.resolver.values(accessed_object(access)):
                 yield access
 
@@ -189,7 +189,7 @@ class Imports:
             for call in set_by_name(self._program, variable.name):
                 yield from [call] * (wanted in self._program.resolver.values(call.args[0]))
         for other in self._possible_importers(module, variable.name):
-            for access in other.attributes_named(variable.name):
+            for access in other.attributes_outside(variable.name):
                 owner = accessed_object(access)
                 if not is_load(access) and wanted in self._program.resolver.values(owner):
                     yield access

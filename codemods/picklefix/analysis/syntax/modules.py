@@ -71,6 +71,7 @@ class Module:
         self._scope: Scope | None = None
         self._complete: set[int] = set()
         self._accesses: dict[str, list[Access]] = {}
+        self._outside_accesses: dict[str, list[Access]] = {}
         self._matches: dict[re.Pattern[str], re.Match[str] | None] = {}
 
     @cached_property
@@ -276,9 +277,9 @@ class Module:
         return found
 
     def attributes_named(self, name: str) -> list[Access]:
+        if not (self._whole or self.mentions.accesses(name)):
+            return []
         if name not in self._accesses:
-            if not (self._whole or self.mentions.accesses(name)):
-                return []
             self.units_mentioning(name, partial(may_access, name))
             self._accesses[name] = sorted(self.attributes.get(name, ()), key=self.position)
         return self._accesses[name]
@@ -287,9 +288,11 @@ class Module:
         """As `attributes_named`, without those on `self` and `super()`."""
         if not (self._whole or self.mentions.accesses_outside(name)):
             return []
-        self.units_mentioning(name, partial(may_access_outside, name))
-        found = (each for each in self.attributes.get(name, ()) if not _is_on_self(each))
-        return sorted(found, key=self.position)
+        if name not in self._outside_accesses:
+            self.units_mentioning(name, partial(may_access_outside, name))
+            found = (each for each in self.attributes.get(name, ()) if not _is_on_self(each))
+            self._outside_accesses[name] = sorted(found, key=self.position)
+        return self._outside_accesses[name]
 
     def search(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
         """The first match that ends in code. Remembered: each of the file's findings may ask."""
