@@ -13,6 +13,7 @@ from picklefix.analysis.project.symbols import Function, Parameter
 from picklefix.analysis.syntax.nodes import (
     call_of,
     dotted,
+    getattr_name,
     in_f_string,
     last_name,
     operands,
@@ -21,8 +22,9 @@ from picklefix.analysis.syntax.nodes import (
     root_of,
     targets_of,
     text_constant,
+    walk,
 )
-from picklefix.analysis.syntax.scopes import Scope
+from picklefix.analysis.syntax.scopes import Scope, module_of
 from picklefix.model.findings import Fix
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.hazards import BY_VALUE, hazard
@@ -90,13 +92,23 @@ def plan_partial(check: Check, patch: Patch) -> Fix:
 
 
 def _type_test(program: Program, patch: ast.Call) -> ast.AST | None:
-    """One that names the attribute, which it may get in a way that no search follows."""
-    above = parent(patch)
+    """One that names the attribute or lists the members, and so gets it where no search goes."""
+    above, here = parent(patch), module_of(patch)
     names = {last_name(target) for target in targets_of(above)}
     names.update(filter(None, map(text_constant, operands(above))))
     for test in (each for word in _METHOD_TESTS for each in references_to(program, word)):
         call = receiving_call(test) or call_of(test)
-        parts = ast.walk(call) if call and (call.func is not test or len(call.args) == 1) else ()
+        parts = walk(call) if call and (call.func is not test or len(call.args) == 1) else []
+        is_listing = any(map(_takes_any_member, parts))
+        if is_listing and (last_name(call or test) == "getmembers" or module_of(test) is here):
+            return test
         if any((text_constant(part) or last_name(part)) in names for part in parts):
             return test
     return None
+
+
+def _takes_any_member(node: ast.AST) -> bool:
+    if not isinstance(node, ast.Call):
+        return False
+    is_computed = last_name(node) == "getattr" and not getattr_name(node)
+    return is_computed or last_name(node) == "getmembers"

@@ -28,7 +28,13 @@ from picklefix.analysis.flow.model import (
     shortened,
 )
 from picklefix.analysis.flow.narrowing import trust_in
-from picklefix.analysis.flow.reflection import got_by_name, of_builtin, of_metaclass, of_method
+from picklefix.analysis.flow.reflection import (
+    ITEM_GETTER,
+    got_by_name,
+    of_builtin,
+    of_metaclass,
+    of_method,
+)
 from picklefix.analysis.project.annotations import alternatives
 from picklefix.analysis.project.classes import RECIPE
 from picklefix.analysis.project.symbols import (
@@ -257,6 +263,9 @@ class _Argument(NamedTuple):
                 yield from (move for move in moves if isinstance(move, Event))
                 if callee.name == "operator.attrgetter()":
                     yield from got_by_name(program, function, item)
+                is_mapped = callee.name == ITEM_GETTER and last_name(call) == "map"
+                if is_mapped and (part := item.inside("item", "entry")):
+                    yield part.within(ITEM).to(Point.EXPRESSION, call)
 
     def enter_function(self, scope: Scope, shift: int) -> Moves:
         function, slot, value = scope.node, self.slot.shifted(shift), self.value

@@ -6,6 +6,7 @@ import ast
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from picklefix.analysis.flow.hooks import is_removed
 from picklefix.analysis.flow.model import ENTRY, ITEM, Event, Moves, Point, Selector, Sink, State
 from picklefix.analysis.project.symbols import Function, external_names
 from picklefix.analysis.syntax.arguments import Slot
@@ -22,7 +23,7 @@ from picklefix.analysis.syntax.nodes import (
     receiving_call,
     targets_of,
 )
-from picklefix.analysis.syntax.scopes import Scope, module_of, scope_of, variable_of
+from picklefix.analysis.syntax.scopes import module_of, variable_of
 from picklefix.analysis.values.start_methods import is_forked
 from picklefix.frameworks.schema import Call, Effect
 
@@ -223,27 +224,3 @@ def _is_frozen(call: ast.Call) -> bool:
     names = {dotted(target) for target in targets_of(parent(call))}
     accesses = module_of(call).attributes_named("default_factory")
     return any(is_none(assigned_value(a)) and dotted(accessed_object(a)) in names for a in accesses)
-
-
-def is_removed(registration: ast.Call) -> bool:
-    """Whether the hook is off again when the function, or the `with`, that registers it ends."""
-    above = parent(registration)
-    if isinstance(above, ast.withitem | ast.Expr):
-        return isinstance(above, ast.withitem)
-    owner = _outermost_function(registration)
-    for access in module_of(registration).attributes_named("remove"):
-        call, remover = call_of(access), _outermost_function(access)
-        if call and not call.args and (remover is owner or _is_exit_of(remover, owner)):
-            return True
-    return False
-
-
-def _outermost_function(node: ast.AST) -> Scope | None:
-    functions = [scope for scope in scope_of(node).chain() if scope.kind == "function"]
-    return functions[-1] if functions else None
-
-
-def _is_exit_of(method: Scope | None, other: Scope | None) -> bool:
-    if not method or not other or method.parent is not other.parent:
-        return False
-    return (other.name, method.name) == ("__enter__", "__exit__")

@@ -8,14 +8,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from picklefix.analysis import limits
-from picklefix.analysis.flow.effects import is_removed
+from picklefix.analysis.flow.hooks import all_users_clean_up, is_removed
 from picklefix.analysis.flow.model import HELD, Edge, Event, Point, Sink, State
-from picklefix.analysis.project.class_summary import CONSTRUCTORS
 from picklefix.analysis.project.symbols import functions_of
-from picklefix.analysis.project.testing import is_in_test
 from picklefix.analysis.syntax.conditions import conditions_of
 from picklefix.analysis.syntax.nodes import (
-    Closure,
     Def,
     assigned_value,
     block_of,
@@ -26,12 +23,9 @@ from picklefix.analysis.syntax.nodes import (
     method_call_on,
     parent,
     statement_of,
-    walk_body,
 )
 from picklefix.analysis.syntax.scopes import (
-    Scope,
     enclosing_function,
-    is_linked,
     method_received_by,
     module_of,
     scope_of,
@@ -42,8 +36,6 @@ if TYPE_CHECKING:
     from picklefix.analysis.program import Program
 
 _REGISTERS_HOOK = re.compile(r"register_\w*hook")
-_CLEANS_UP = re.compile(r"remove|clear|unregister|clean")
-_HELPERS = 3  # between the function that registers a hook and the one that removes it
 _PASSING = (Point.EXPRESSION, Point.TARGET, Point.BINDING, Point.RETURN, Point.DEFINITION)
 _KEEPING = (Sink.ESCAPES, Sink.KEPT, Sink.HOOKED, Sink.PICKLED, Sink.SENT)
 
@@ -58,7 +50,7 @@ def is_undone(program: Program, store: ast.AST, culprit: ast.AST) -> bool:
     """
     if isinstance(store, ast.Call) and _REGISTERS_HOOK.fullmatch(last_name(store)):
         function = enclosing_function(store)
-        return is_removed(store) or bool(function and _all_users_clean_up(program, function))
+        return is_removed(store) or bool(function and all_users_clean_up(program, function))
     if not isinstance(store, ast.Attribute) or is_load(store) or not dotted(store):
         return False
     function = enclosing_function(store)
@@ -73,36 +65,6 @@ def is_undone(program: Program, store: ast.AST, culprit: ast.AST) -> bool:
         if scope_of(other) is function and _follows(statement, store):
             return True
     return False
-
-
-def _all_users_clean_up(program: Program, function: Scope, depth: int = _HELPERS) -> bool:
-    """For a helper that registers hooks: whether each function that uses it removes hooks too."""
-    if function.owner_class:
-        accesses = program.references.accesses(function.owner_class, function.name).seen
-        uses: Sequence[ast.expr] = [use.access for use in accesses]
-    elif isinstance(function.node, Def):
-        uses = program.references.name_reads(function.node).seen
-    else:
-        return False
-    own = (use for use in uses if not is_in_test(program.project, use))
-    users = dict.fromkeys(map(enclosing_function, own))
-    return bool(users) and all(
-        user
-        and user.name not in CONSTRUCTORS
-        and (_removes(program, user) or (depth and _all_users_clean_up(program, user, depth - 1)))
-        for user in users
-    )
-
-
-def _removes(program: Program, function: Scope, *, follows: bool = True) -> bool:
-    """By `handle.remove()`, in its own body or in that of a function which it calls."""
-    assert isinstance(function.node, Closure)
-    calls = [n for n in walk_body(function.node) if isinstance(n, ast.Call) and is_linked(n)]
-    if any(last_name(call) == "remove" and not call.args for call in calls):
-        return True
-    named = (call for call in calls if follows and _CLEANS_UP.search(last_name(call)))
-    callees = (callee for call in named for callee in functions_of(program.values(call.func)))
-    return any(_removes(program, callee, follows=False) for callee in callees)
 
 
 def is_set_in_the_worker(program: Program, store: ast.AST) -> bool:

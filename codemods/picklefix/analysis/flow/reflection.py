@@ -12,7 +12,7 @@ from picklefix.analysis.flow.members import (
     is_only_shown,
     on_the_value,
 )
-from picklefix.analysis.flow.model import HELD, Event, Moves, Sink, State
+from picklefix.analysis.flow.model import HELD, Event, Moves, Point, Sink, State
 from picklefix.analysis.project.symbols import is_uncertain, literals
 from picklefix.analysis.syntax.arguments import Slot
 from picklefix.analysis.syntax.conditions import known_text
@@ -29,6 +29,7 @@ from picklefix.analysis.syntax.nodes import (
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
 
+ITEM_GETTER = "operator.itemgetter()"
 _NAMESPACES = ("locals", "globals", "vars")
 _FUNCTION_TYPES = ("types.", "functools.partial", "builtins.type()")
 
@@ -47,6 +48,8 @@ def of_builtin(program: Program, call: ast.Call, name: str, slot: Slot, value: S
             yield Event(Sink.INSPECTED, call)
     elif name == "operator.attrgetter()":
         yield from got_by_name(program, call.func, value)
+    elif name == ITEM_GETTER and (part := value.inside("item", "entry")):
+        yield part.to(Point.EXPRESSION, call)
     elif name == "builtins.type":
         if slot.position == 2 and _is_entry(value):
             yield Event(Sink.CLASS_ATTRIBUTE, call)

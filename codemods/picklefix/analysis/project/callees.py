@@ -9,7 +9,15 @@ from typing import TYPE_CHECKING
 from picklefix.analysis import limits
 from picklefix.analysis.limits import Answer, gathered, reached
 from picklefix.analysis.project.class_summary import CONSTRUCTORS
-from picklefix.analysis.project.symbols import Class, Function, Instance, Partial, Value
+from picklefix.analysis.project.symbols import (
+    Class,
+    Function,
+    Instance,
+    Partial,
+    Value,
+    functions_of,
+)
+from picklefix.analysis.syntax.arguments import argument
 from picklefix.analysis.syntax.nodes import Closure, call_of, is_load, receiving_call, walk_body
 from picklefix.analysis.syntax.scopes import Scope, is_linked
 
@@ -58,5 +66,14 @@ def run_by(program: Program, value: Value) -> list[Scope]:
         case Class() | Instance():
             calls = ("__call__", *sorted(program.known.call_methods))
             names = ("__new__", *CONSTRUCTORS) if isinstance(value, Class) else calls
-            return [method for n in names if (method := program.classes.method(value.scope, n))]
+            methods = [m for name in names if (m := program.classes.method(value.scope, name))]
+            factories = default_factories(program, value.scope) if isinstance(value, Class) else []
+            return methods + [f for each in factories for f in functions_of(program.values(each))]
     return []
+
+
+def default_factories(program: Program, cls: Scope) -> list[ast.expr]:
+    """What the generated constructor of a dataclass calls for its defaults."""
+    fields = program.classes.fields(cls) if program.classes.is_record(cls) else []
+    calls = (field.value for field in fields if isinstance(field.value, ast.Call))
+    return [*filter(None, (argument(call, "default_factory factory") for call in calls))]

@@ -34,9 +34,13 @@ def classes_behind(program: Program, subject: ast.expr, *, callers: int) -> list
 
     def judge(node: ast.AST) -> Ruling:
         if isinstance(node, ast.arg):
-            if scope_of(node).receiver is not node and len(entered) < callers:
-                entered[scope_of(node)] = None
-            return None if scope_of(node) in entered else False
+            function = scope_of(node)
+            is_lambda = isinstance(function.node, ast.Lambda)
+            if is_lambda and not program.references.callers(function).seen:
+                return True  # it is handed on, to be called with anything
+            if function.receiver is not node and len(entered) < callers:
+                entered[function] = None
+            return None if function in entered else False
         if not isinstance(node, ast.expr) or not is_load(node):
             return [whole] if (whole := whole_given(node)) else None
         classes.update(dict.fromkeys(instance_classes(program.values(node))))

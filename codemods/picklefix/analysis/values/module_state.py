@@ -82,12 +82,13 @@ def changes_to(program: Program, variable: Variable, *, alone: bool = False) -> 
             stores = [*variable.bindings, *program.imports.stores_elsewhere(variable)]
         else:
             accesses = program.references.accesses(variable.scope, variable.name).in_full()
+            origins = program.definitions.origins
             uses = [use.access for use in accesses if use.exact and is_load(use.access)]
             stores = [
                 access
                 for access, _ in accesses
                 if isinstance(access, ast.Attribute) and not is_load(access)
-                if any(isinstance(owner, Class) for owner in program.values(access.value))
+                if any(isinstance(owner, Class) for owner in origins(access.value, depth=2).seen)
             ]
             stores += _stores_by_name(program, variable)
         uses += [read for use in uses for read in default_reads(use)]

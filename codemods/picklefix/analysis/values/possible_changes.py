@@ -60,6 +60,7 @@ if TYPE_CHECKING:
 _DISPLAYS = ast.Tuple | ast.List | ast.Set | ast.Dict
 _WRAPPING = _DISPLAYS | ast.BoolOp | ast.Starred | ast.ListComp | ast.DictComp | ast.GeneratorExp
 _GENERATOR_NAME = re.compile(r"(?i)(?:^|_)(?:p?rng|random_?state|generator)s?$")
+_POST_INIT = "__post_init__"  # it gets the arguments as attributes
 _READING_NAME = re.compile(r"(?:is|has|to|as|num|find|predict)_|is[a-z]")
 
 
@@ -299,6 +300,9 @@ class _Search:
             given = given._replace(exact=False) if isinstance(callee, Partial) else given
             for parameter in parameters_for(function.node, given):
                 self._enter(function, call, reads_reached(parameter))
+        for cls in (callee.scope for callee in callees if isinstance(callee, Class)):
+            if program.classes.is_record(cls) and (last := program.classes.method(cls, _POST_INIT)):
+                self._pending += [call, *receiver_reads(last)]
         if own and (name not in known.mutating_methods or not is_uncertain(tuple(callees))):
             return
         is_first = slot.position == 0 and (name in known.mutating_functions or _is_in_place(call))

@@ -1,14 +1,10 @@
-"""What a deep copy of its holder would do to a function's captures.
-
-A copy shares a closure, and so what it captures. It copies a `partial`, with its arguments.
-"""
+"""Whether anything may make a deep copy of the object that holds a function."""
 
 from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from picklefix.analysis.flow.model import Sink
@@ -20,23 +16,10 @@ from picklefix.analysis.project.symbols import External
 from picklefix.analysis.project.testing import is_in_test
 from picklefix.analysis.syntax.arguments import argument, has_unpacking, slot_of
 from picklefix.analysis.syntax.modules import Module
-from picklefix.analysis.syntax.nodes import (
-    Closure,
-    call_of,
-    is_load,
-    is_none,
-    is_within,
-    last_name,
-    operands,
-    parent,
-    receiving_call,
-    targets_of,
-)
-from picklefix.analysis.syntax.scopes import Scope, module_of, variable_of
+from picklefix.analysis.syntax.nodes import call_of, last_name, parent, receiving_call, targets_of
+from picklefix.analysis.syntax.scopes import Scope, module_of
 from picklefix.analysis.values.constructions import classes_behind
 from picklefix.analysis.values.definitions import Ruling
-from picklefix.analysis.values.kinds import is_immutable
-from picklefix.analysis.values.mutation import Mutation
 from picklefix.analysis.values.plain_data import PlainData
 from picklefix.frameworks.schema import Call, Effect
 from picklefix.refactor.context import Check, Reach
@@ -45,53 +28,11 @@ _HELD = (Sink.STORED, Sink.STORED_ON_ARGUMENT, Sink.UNKNOWN_CODE, Sink.PATCHES)
 _CALLERS = 3  # the functions through which a model that is built by name may get to a copier
 _NAMES_DATA = re.compile(r"(?:dict|config|cfg|args|params|data|batch|list|meta|info|env)\)$")
 _FOR_RECORDS = ("asdict", "astuple")
-_ARRAYS = frozenset({"ndarray"})  # a tensor may be a parameter, or have a gradient's history
 
 
 class _Copier(NamedTuple):
     callee: ast.expr
     classes: list[Scope] | None  # whose instances it is seen to be given; None: perhaps any
-
-
-def shared_values(check: Check, node: Closure, values: Mapping[str, ast.expr]) -> list[str]:
-    """The names of those whose copy could be told from the original, or might fail."""
-    return [name for name, value in values.items() if not is_inert(check, value, node)]
-
-
-def is_inert(check: Check, value: ast.expr, user: ast.AST) -> bool:
-    """Whether it is plain data that nothing changes, keeps elsewhere, or compares by identity."""
-    program, plain = check.program, PlainData(check.program, _ARRAYS)
-
-    def judge(node: ast.AST) -> Ruling:
-        if isinstance(node, ast.expr) and is_load(node) and is_immutable(program, node):
-            return True
-        is_binding = isinstance(node, ast.Attribute | ast.Name) and not is_load(node)
-        if not is_binding and not isinstance(node, ast.arg):
-            return plain(node)
-        telling = program.once((node, "telling"), partial(_telling_uses, program, node))
-        is_told_apart = any(is_sure or not is_within(use, user) for use, is_sure in telling)
-        return not is_told_apart and plain(node)
-
-    return program.definitions.proves([value], judge)
-
-
-def _telling_uses(program: Program, binding: ast.AST) -> list[tuple[ast.AST, bool]]:
-    """A change, a test with `is`, and, less surely, a store by which others can change it."""
-    uses: Sequence[ast.expr]
-    if isinstance(binding, ast.Attribute):
-        uses = program.references.namesakes(binding).in_full()
-    else:
-        uses = [*variable_of(binding).reads, *program.imports.references(variable_of(binding))]
-    if change := Mutation(program).among(filter(is_load, uses)):
-        return [(change, True)]
-    found: list[tuple[ast.AST, bool]] = []
-    for use in uses:
-        above = parent(use)
-        if isinstance(above, ast.Compare) and not any(map(is_none, operands(above))):
-            found += [(use, True) for each in above.ops if isinstance(each, ast.Is | ast.IsNot)]
-        elif is_load(use) and any(isinstance(each, ast.Attribute) for each in targets_of(above)):
-            found.append((use, False))
-    return found
 
 
 def possible_copy(check: Check, node: ast.AST) -> str:

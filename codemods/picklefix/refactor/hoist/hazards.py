@@ -24,7 +24,7 @@ from picklefix.frameworks.schema import Effect
 from picklefix.model.plans import Wait
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.hazards import BY_VALUE, PICKLING, hazard, sent_route
-from picklefix.refactor.hoist.copies import shared_values
+from picklefix.refactor.hoist.inert import shared_values
 from picklefix.refactor.hoist.uses import uses_of
 from picklefix.refactor.patched_methods import Patch, patch_made_by, plan_partial
 

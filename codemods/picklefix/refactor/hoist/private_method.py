@@ -28,8 +28,8 @@ from picklefix.analysis.values.reflection import lists_members
 from picklefix.model.plans import Hoist
 from picklefix.refactor.context import Check
 from picklefix.refactor.hoist.attributes import settled_attributes
-from picklefix.refactor.hoist.copies import shared_values
 from picklefix.refactor.hoist.function import annotations_of
+from picklefix.refactor.hoist.inert import shared_values
 from picklefix.refactor.hoist.moved import MovedFunction
 from picklefix.refactor.naming import wishes
 

@@ -33,7 +33,7 @@ from picklefix.analysis.syntax.scopes import (
 from picklefix.analysis.values.module_state import changes_to, state_used_by
 from picklefix.analysis.values.mutation import Mutation
 from picklefix.refactor.context import Check
-from picklefix.refactor.hoist.copies import shared_values
+from picklefix.refactor.hoist.inert import shared_values
 from picklefix.refactor.hoist.moved import MovedFunction
 
 _VIEWS = ("reshape", "ravel", "T", "transpose", "squeeze")

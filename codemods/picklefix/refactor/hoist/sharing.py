@@ -13,7 +13,8 @@ from picklefix.refactor import respelling
 from picklefix.refactor.annotating.evaluated import has_builtin_generics
 from picklefix.refactor.annotating.signatures import is_typed_file
 from picklefix.refactor.hoist.attributes import settled_attributes
-from picklefix.refactor.hoist.copies import possible_copy, shared_values
+from picklefix.refactor.hoist.copies import possible_copy
+from picklefix.refactor.hoist.inert import shared_values
 from picklefix.refactor.hoist.moved import MovedFunction
 from picklefix.refactor.methods.planner import NewCode
 

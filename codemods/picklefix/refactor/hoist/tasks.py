@@ -10,9 +10,10 @@ from picklefix.analysis.flow.model import Sink
 from picklefix.analysis.flow.search import PROVEN, Route, start_at
 from picklefix.analysis.limits import Answer, gathered
 from picklefix.analysis.program import Program
-from picklefix.analysis.project.callees import reachable, run_by
+from picklefix.analysis.project.callees import default_factories, reachable, run_by
 from picklefix.analysis.project.class_summary import CONSTRUCTORS
 from picklefix.analysis.project.rare_calls import callees_with
+from picklefix.analysis.project.symbols import instance_classes
 from picklefix.analysis.syntax.captures import Capture, captures_of, outer_variables
 from picklefix.analysis.syntax.control import reaching_bindings, reads_reached
 from picklefix.analysis.syntax.nodes import (
@@ -32,6 +33,8 @@ from picklefix.analysis.syntax.nodes import (
     parent,
     positional_parameters,
     receiving_call,
+    walk,
+    walk_body,
     whole_given,
 )
 from picklefix.analysis.syntax.scopes import (
@@ -39,6 +42,7 @@ from picklefix.analysis.syntax.scopes import (
     Variable,
     enclosing_function,
     inner_scope,
+    is_linked,
     module_of,
     receiver_reads,
     scope_of,
@@ -97,8 +101,21 @@ def task_risks(check: Check, node: Closure) -> Iterator[str]:
     for capture in captures_of(node) if calls else ():
         if _gains_keys(check, node, capture):
             yield f"a lookup adds keys to `{capture.name}`, of which a worker has only a copy"
+    if calls and (source := next(_drawn_defaults(program, node), None)):
+        yield f"the default at {check.where(source)} draws on what a worker has only a copy of"
     if not runs and (change := _change_of_holder(check, node, search)):
         yield f"{check.where(change)} may change its holder, of which a worker has only a copy"
+
+
+def _drawn_defaults(program: Program, task: Closure) -> Iterator[ast.AST]:
+    """As `field(default_factory=ids.__next__)` of a dataclass that the task builds."""
+    functions = (each.node for each in reachable(program, inner_scope(task)).in_full())
+    nodes = (node for each in functions if isinstance(each, Closure) for node in walk_body(each))
+    calls = (node for node in nodes if isinstance(node, ast.Call) and is_linked(node))
+    made = dict.fromkeys(cls for call in calls for cls in instance_classes(program.values(call)))
+    for factory in (each for cls in made for each in default_factories(program, cls)):
+        names = (part for part in walk(factory) if isinstance(part, ast.Name))
+        yield from (name for name in names if holds_a_generator(program, name))
 
 
 def _gains_keys(check: Check, node: Closure, capture: Capture) -> bool:
@@ -107,7 +124,9 @@ def _gains_keys(check: Check, node: Closure, capture: Capture) -> bool:
     position = check.module.position
     outside = (read for read in capture.variable.reads if not is_within(read, node))
     later = (read for read in outside if position(read) > position(node))
-    return is_filled and any(map(subscript_of, capture.uses)) and not all(map(subscript_of, later))
+    # A call may look into it too, as `text.format_map(table)` does.
+    looks_in = any(subscript_of(use) or receiving_call(use) for use in capture.uses)
+    return is_filled and looks_in and not all(map(subscript_of, later))
 
 
 def _change_of_holder(check: Check, node: Closure, search: Answer[Route | None]) -> ast.AST | None:

@@ -6,6 +6,7 @@ import ast
 import re
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain
 
 from picklefix.analysis.flow.model import (
     ENTRY,
@@ -27,13 +28,15 @@ from picklefix.analysis.syntax.fallbacks import fallback_of
 from picklefix.analysis.syntax.modules import Module
 from picklefix.analysis.syntax.nodes import (
     Closure,
+    accessed_object,
     call_of,
     dotted,
     is_within,
     last_name,
+    parent,
     statement_of,
 )
-from picklefix.analysis.syntax.scopes import Scope, module_of
+from picklefix.analysis.syntax.scopes import Scope, method_received_by, module_of
 from picklefix.analysis.values.open_reads import open_subjects
 from picklefix.analysis.values.reflection import Reflection, may_be_on, reflections
 from picklefix.frameworks.schema import Effect
@@ -50,7 +53,12 @@ def uses_of(check: Check, node: Closure) -> Uses:
     uses = dict(program.flow.uses(start_at(node)).in_full())
     for sink in uses.keys() & _TELL_FORMS_APART:
         uses[sink] = [event for event in uses[sink] if not _is_hidden_cache(check, event.node)]
-    for event in [*walked_over(program, uses), *_by_open_reads(check, node, uses)]:
+    unseen = (
+        walked_over(program, uses),
+        _by_open_reads(check, node, uses),
+        _by_lenders(program, uses),
+    )
+    for event in [*chain(*unseen)]:
         uses[event.sink] = [*uses.get(event.sink, ()), event]
     return uses
 
@@ -73,6 +81,25 @@ def _by_open_reads(check: Check, node: Closure, uses: Uses) -> Iterator[Event]:
         for subject in open_subjects(program, module):
             events = () if is_within(subject, node) else program.flow.events_at(subject)
             yield from (event for event in events if event.sink in _TELL_FORMS_APART)
+
+
+def _by_lenders(program: Program, uses: Uses) -> Iterator[Event]:
+    """In a method that is borrowed, as by `Other.describe(model)`, `self` may be anything."""
+    project = program.project
+    for name in dict.fromkeys(e.attribute for e in uses.get(Sink.STORED, ()) if e.attribute):
+        for module in project.modules(project.paths_matching(name, r"self\.%s\.__\w")):
+            for read in module.attributes_named(name):
+                method = method_received_by(accessed_object(read))
+                if method and isinstance(parent(read), ast.Attribute) and _is_lent(program, method):
+                    yield from (
+                        e for e in program.flow.events_at(read) if e.sink in _TELL_FORMS_APART
+                    )
+
+
+def _is_lent(program: Program, method: Scope) -> bool:
+    assert method.owner_class
+    reads = program.references.name_reads(method.owner_class.node).seen
+    return any(last_name(parent(read)) == method.name for read in reads)
 
 
 def _is_hidden_cache(check: Check, call: ast.AST) -> bool:

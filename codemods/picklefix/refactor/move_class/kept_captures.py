@@ -14,7 +14,8 @@ from picklefix.analysis.values.reflection import on_instances
 from picklefix.refactor import respelling
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.hazards import hazard
-from picklefix.refactor.hoist.copies import is_inert, possible_copy
+from picklefix.refactor.hoist.copies import possible_copy
+from picklefix.refactor.hoist.inert import is_inert
 
 _ATTRIBUTE_HOOKS = ("__slots__", "__setattr__", "__getattr__", "__getattribute__")
 # With an underscore before them, these are attributes of a module, a thread or a process.

@@ -50,6 +50,7 @@ _LOADING = """
 if "{key}" in state:
     self.{name} = <importlib.import_module>(self.__dict__.pop("{key}"))
 """
+_ASKED_FOR = r"""(?:has|get)attr\(.*["']%s["']"""
 _ATTRIBUTE_HOOKS = ("__slots__", "__setattr__", "__getattribute__")
 
 
@@ -183,6 +184,8 @@ def _has_another_source(check: Check, cls: Scope, target: ast.Attribute) -> bool
     if stores != [target]:
         return True
     program = check.program
+    if program.project.uses_name(target.attr, _ASKED_FOR):
+        return True  # it would be there before the constructor sets it
     if has_base and (set_by_name(program, target.attr) or on_instances(program, cls, "setattr")):
         return True
     related = references.family(cls).in_full()

@@ -1,0 +1,106 @@
+"""Whether a copy of a capture could be told from the original.
+
+A copy shares a closure, and so what it captures. It copies a `partial`, with its arguments.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from picklefix.analysis.program import Program
+from picklefix.analysis.project.symbols import Parameter, functions_of, instance_classes
+from picklefix.analysis.syntax.control import reads_reached
+from picklefix.analysis.syntax.nodes import (
+    Closure,
+    is_load,
+    is_none,
+    is_within,
+    last_name,
+    operands,
+    parent,
+    receiving_call,
+    targets_of,
+)
+from picklefix.analysis.syntax.scopes import variable_of
+from picklefix.analysis.values.definitions import Ruling
+from picklefix.analysis.values.kinds import is_immutable
+from picklefix.analysis.values.mutation import Mutation
+from picklefix.analysis.values.plain_data import PlainData
+from picklefix.refactor.context import Check
+
+_PASSING_ON = (ast.Tuple, ast.List, ast.Dict, ast.IfExp, ast.BoolOp)
+_RECORDS = ("dict", "SimpleNamespace", "Namespace")
+_ARRAYS = frozenset({"ndarray"})  # a tensor may be a parameter, or have a gradient's history
+
+
+def shared_values(check: Check, node: Closure, values: Mapping[str, ast.expr]) -> list[str]:
+    """The names of those whose copy could be told from the original, or might fail."""
+    return [name for name, value in values.items() if not is_inert(check, value, node)]
+
+
+def is_inert(check: Check, value: ast.expr, user: ast.AST) -> bool:
+    """Whether it is plain data that nothing changes, keeps elsewhere, or compares by identity."""
+    program, plain = check.program, PlainData(check.program, _ARRAYS)
+
+    def judge(node: ast.AST) -> Ruling:
+        if isinstance(node, ast.expr) and is_load(node) and is_immutable(program, node):
+            return True
+        is_binding = isinstance(node, ast.Attribute | ast.Name) and not is_load(node)
+        if not is_binding and not isinstance(node, ast.arg):
+            return plain(node)
+        telling = program.once((node, "telling"), partial(_telling_uses, program, node))
+        is_told_apart = any(is_sure or not is_within(use, user) for use, is_sure in telling)
+        return not is_told_apart and plain(node)
+
+    is_handed_out = not is_immutable(program, value) and _is_handed_out(program, value, user)
+    return not is_handed_out and program.definitions.proves([value], judge)
+
+
+def _is_handed_out(program: Program, value: ast.expr, user: ast.AST) -> bool:
+    """Whether the closure gives it to its callers or to a new object, and so to anyone."""
+    reads = variable_of(value).reads if isinstance(value, ast.Name) else [value]
+    pending: list[ast.AST] = [read for read in reads if is_within(read, user)]
+    for node in pending:
+        above, call = parent(node), receiving_call(node)
+        if isinstance(above, ast.Return | ast.Yield | ast.Lambda):
+            return True
+        if call and instance_classes(program.values(call)):
+            return True
+        if isinstance(above, _PASSING_ON) and getattr(above, "test", None) is not node:
+            pending.append(above)
+        elif call and _may_give_back(program, call):
+            pending.append(call)
+        elif isinstance(above, ast.Assign):
+            names = (target for target in above.targets if isinstance(target, ast.Name))
+            pending += [r for name in names for r in reads_reached(name) if r not in pending]
+    return False
+
+
+def _may_give_back(program: Program, call: ast.Call) -> bool:
+    """A library's record, or a function of the project that returns a parameter."""
+    parts = [result for each in functions_of(program.values(call.func)) for result in each.returns]
+    for part in parts:
+        parts += operands(part) if isinstance(part, _PASSING_ON) else ()
+    values = (value for part in parts for value in program.values(part))
+    return last_name(call) in _RECORDS or any(isinstance(value, Parameter) for value in values)
+
+
+def _telling_uses(program: Program, binding: ast.AST) -> list[tuple[ast.AST, bool]]:
+    """A change, a test with `is`, and, less surely, a store by which others can change it."""
+    uses: Sequence[ast.expr]
+    if isinstance(binding, ast.Attribute):
+        uses = program.references.namesakes(binding).in_full()
+    else:
+        uses = [*variable_of(binding).reads, *program.imports.references(variable_of(binding))]
+    if change := Mutation(program).among(filter(is_load, uses)):
+        return [(change, True)]
+    found: list[tuple[ast.AST, bool]] = []
+    for use in uses:
+        above = parent(use)
+        if isinstance(above, ast.Compare) and not any(map(is_none, operands(above))):
+            found += [(use, True) for each in above.ops if isinstance(each, ast.Is | ast.IsNot)]
+        elif is_load(use) and any(isinstance(each, ast.Attribute) for each in targets_of(above)):
+            found.append((use, False))
+    return found
