@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from archives import write_files
 from picklefix import engine
 from picklefix.analysis import limits
-from picklefix.refactor.hoist import copies
+from picklefix.refactor.hoist import inert
 from random_projects import random_project
 
 BOUNDS = [each for each in vars(limits).values() if isinstance(each, limits.Limit) and each.excuse]
@@ -66,7 +66,7 @@ def test_most_projects_are_rewritten():
 
 
 def test_an_unseen_copy_is_noticed(monkeypatch):
-    monkeypatch.setattr(copies, "is_inert", lambda *arguments: True)
+    monkeypatch.setattr(inert, "is_inert", lambda *arguments: True)
     with pytest.raises(AssertionError, match="the behaviour differs"):
         for seed in range(300):
             check_rewrite(Random(seed))

@@ -27,6 +27,7 @@ from picklefix.analysis.syntax.nodes import (
     Closure,
     ancestors,
     assigned_value,
+    call_of,
     decorator_names,
     defaults_of,
     dotted,
@@ -322,18 +323,17 @@ def _is_plainly_imported(node: ast.AST) -> bool:
         f"{alias.asname or alias.name}.".startswith(f"{name}.")
         for alias in variable_of(root).bindings
         if isinstance(alias, ast.alias) and isinstance(parent(alias), ast.Import)
-        if not (alias.asname and "." in alias.name) or _has_members(alias)
+        if not any(map(call_of, doubtful_uses(alias)))
     )
 
 
-def _has_members(alias: ast.alias) -> bool:
-    """`import torch.nn.utils.weight_norm as norm` gives the function that hides the submodule.
+def doubtful_uses(alias: ast.alias) -> list[ast.expr]:
+    """Those of what may be no module, also once it is stored.
 
-    So that form counts only where the file reads an attribute of it, also once it is stored.
+    `import torch.nn.utils.weight_norm as norm` gives the function that hides the submodule.
     """
-    reads: list[ast.expr] = [*variable_of(alias).reads]
-    targets = [
-        t for read in reads for t in targets_of(parent(read)) if isinstance(t, ast.Attribute)
-    ]
-    reads += [each for target in targets for each in module_of(alias).attributes_named(target.attr)]
-    return any(isinstance(parent(read), ast.Attribute) for read in reads)
+    is_dotted = alias.asname and "." in alias.name
+    reads: list[ast.expr] = [*variable_of(alias).reads] if is_dotted else []
+    targets = [t for read in reads for t in targets_of(parent(read))]
+    stores = (target for target in targets if isinstance(target, ast.Attribute))
+    return reads + [use for each in stores for use in module_of(alias).attributes_named(each.attr)]

@@ -27,7 +27,7 @@ from picklefix.analysis.syntax.nodes import (
 )
 from picklefix.analysis.syntax.scopes import Scope, method_received_by, scope_of, variable_of
 from picklefix.analysis.values.final_names import is_mocked
-from picklefix.analysis.values.kinds import is_module
+from picklefix.analysis.values.kinds import doubtful_uses, is_module
 from picklefix.analysis.values.module_state import changes_to
 from picklefix.analysis.values.reflection import on_instances
 from picklefix.frameworks.schema import Conduct
@@ -167,6 +167,9 @@ def _is_imported_at_the_top(check: Check, value: ast.expr) -> bool:
         return False
     if any(is_mocked(check.program, name) for name in (root.id, last_name(value))):
         return False
+    uses = [u for b in variable.bindings if isinstance(b, ast.alias) for u in doubtful_uses(b)]
+    if uses and not any(isinstance(parent(use), ast.Attribute) for use in uses):
+        return False  # on the class, a function would become a method
     tops = (parent(parent(binding)) for binding in variable.bindings)
     imported = all(isinstance(binding, ast.alias) for binding in variable.bindings)
     if not imported or not all(isinstance(top, ast.Module) for top in tops):
