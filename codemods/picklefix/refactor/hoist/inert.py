@@ -14,6 +14,7 @@ from picklefix.analysis.project.symbols import Parameter, functions_of, instance
 from picklefix.analysis.syntax.control import reads_reached
 from picklefix.analysis.syntax.nodes import (
     Closure,
+    dotted,
     is_load,
     is_none,
     is_within,
@@ -22,8 +23,9 @@ from picklefix.analysis.syntax.nodes import (
     parent,
     receiving_call,
     targets_of,
+    walk,
 )
-from picklefix.analysis.syntax.scopes import variable_of
+from picklefix.analysis.syntax.scopes import is_linked, variable_of
 from picklefix.analysis.values.definitions import Ruling
 from picklefix.analysis.values.kinds import is_immutable
 from picklefix.analysis.values.mutation import Mutation
@@ -60,8 +62,8 @@ def is_inert(check: Check, value: ast.expr, user: ast.AST) -> bool:
 
 def _is_handed_out(program: Program, value: ast.expr, user: ast.AST) -> bool:
     """Whether the closure gives it to its callers or to a new object, and so to anyone."""
-    reads = variable_of(value).reads if isinstance(value, ast.Name) else [value]
-    pending: list[ast.AST] = [read for read in reads if is_within(read, user)]
+    pending = [part for part in walk(user) if dotted(part) and dotted(part) == dotted(value)]
+    pending = [part for part in pending if is_linked(part) and is_load(part)]
     for node in pending:
         above, call = parent(node), receiving_call(node)
         if isinstance(above, ast.Return | ast.Yield | ast.Lambda):
