@@ -65,14 +65,19 @@ def import_line(alias: ast.alias) -> str:
     return ast.unparse(ast.Import([alias]))
 
 
+def import_text(statement: ast.Import | ast.ImportFrom, aliases: list[ast.alias]) -> str:
+    """The statement, with only these of its names."""
+    if isinstance(statement, ast.ImportFrom):
+        return ast.unparse(ast.ImportFrom(statement.module, aliases, statement.level))
+    return ast.unparse(ast.Import(aliases))
+
+
 def without_names(
     check: Check, statement: ast.Import | ast.ImportFrom, aliases: list[ast.alias]
 ) -> ReplaceStatement:
     kept = [alias for alias in statement.names if alias not in aliases]
-    rest: ast.stmt = ast.Import(kept)
-    if isinstance(statement, ast.ImportFrom):
-        rest = ast.ImportFrom(statement.module, kept, statement.level)
-    return ReplaceStatement(check.module.span(statement), (ast.unparse(rest),) if kept else ())
+    lines = (import_text(statement, kept),) if kept else ()
+    return ReplaceStatement(check.module.span(statement), lines)
 
 
 def with_import_dropped(check: Check, read: ast.expr, changes: Sequence[Change]) -> list[Change]:

@@ -81,15 +81,18 @@ def imported_names(code: str, start: int, end: int) -> frozenset[str]:
     return _names(_WHOLE_WORD.findall(" ".join(_IMPORTED.findall(code, start, end))))
 
 
+def _access_ends(name: str, code: str, start: int, end: int) -> Iterator[int]:
+    marks = (".", '"', "'") if code.find("getattr", start, end) >= 0 else (".",)
+    return _ends_after(marks, name, code, start, end)
+
+
 def may_access(name: str, code: str, start: int, end: int) -> bool:
     """As `x.name`, or by `getattr`."""
-    marks = (".", '"', "'") if code.find("getattr", start, end) >= 0 else (".",)
-    return not name.isascii() or any(_ends_after(marks, name, code, start, end))
+    return not name.isascii() or any(_access_ends(name, code, start, end))
 
 
 def may_access_outside(name: str, code: str, start: int, end: int) -> bool:
-    marks = (".", '"', "'") if code.find("getattr", start, end) >= 0 else (".",)
-    starts = (after - len(name) for after in _ends_after(marks, name, code, start, end))
+    starts = (after - len(name) for after in _access_ends(name, code, start, end))
     return not name.isascii() or any(not _AFTER_SELF.match(code, at) for at in starts)
 
 

@@ -192,7 +192,7 @@ def walk_body(node: Closure | ast.ClassDef) -> Iterator[ast.AST]:
 
 
 def walk(root: ast.AST) -> list[ast.AST]:
-    """As `ast.walk`, without each `ctx`, in a third of the time."""
+    """As `ast.walk`, without each `ctx`."""
     found = [root]
     for node in found:
         if not isinstance(node, _LEAVES):

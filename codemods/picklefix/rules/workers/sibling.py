@@ -16,6 +16,7 @@ from picklefix.frameworks.schema import Conduct
 from picklefix.model.findings import Fix
 from picklefix.model.plans import Change, NewModule, ReplaceStatement, Span
 from picklefix.refactor.context import Check, NoFix
+from picklefix.refactor.imports import import_text
 from picklefix.refactor.naming.words import snake_case
 from picklefix.refactor.replacing import whole_span
 from picklefix.rules.workers.script import is_guard
@@ -126,7 +127,7 @@ class _Move:
                     module.line_start(max(start - 1, 0)) : start
                 ].strip()
                 header += [""] * follows_a_gap + (
-                    [_import_of(statement, aliases)] if aliases else []
+                    [import_text(statement, aliases)] if aliases else []
                 )
         lines = "\n".join(line for line, _ in groupby(header)).strip().splitlines()
         return NewModule(name, tuple(lines), tuple(_span(check, step) for step in self._needed))
@@ -150,7 +151,7 @@ class _Move:
             span = self._check.module.span(statement)
             has_comment = "#" in self._check.module.document.lines(*span)
             if kept != statement.names and len(step.statements) == 1 and not has_comment:
-                lines = (_import_of(statement, kept),) if kept else ()
+                lines = (import_text(statement, kept),) if kept else ()
                 yield ReplaceStatement(span, lines, keeps_gap=True)
 
     def _variables(self, statements: set[ast.stmt]) -> set[Variable]:
@@ -206,9 +207,3 @@ def _only_calls_changers(step: Step, variable: Variable) -> bool:
 
 def _is_plain_import(step: Step) -> bool:
     return all(isinstance(statement, IMPORTS) for statement in step.statements)
-
-
-def _import_of(statement: ast.Import | ast.ImportFrom, aliases: list[ast.alias]) -> str:
-    if isinstance(statement, ast.ImportFrom):
-        return ast.unparse(ast.ImportFrom(statement.module, aliases, statement.level))
-    return ast.unparse(ast.Import(aliases))
