@@ -83,6 +83,8 @@ class Knowledge:
         self.saved_words = _words(table.saved_words for table in tables)
         self.saved_methods = _words(table.saved_methods for table in tables)
         self.running_words = _words(table.running_words for table in tables)
+        self.export_words = _words(table.export_words for table in tables)
+        self.driven_names = _words(table.driven_names for table in tables)
         self.result_methods = _words(table.result_methods for table in tables)
         self.fingerprint_methods = {
             name: _words([t.packages]) for t in tables for name in t.fingerprint_methods.split()

@@ -1,4 +1,4 @@
-"""What the name and the methods of a project's own class say about its use, in any library."""
+"""What the names in a project's own code say about the use of a class or function."""
 
 from picklefix.frameworks.schema import Framework
 
@@ -18,4 +18,6 @@ TABLE = Framework(
         Server Client Connection Session Logger Writer Streamer Tracker Profiler Timer Handle
         Closure Iterator Iter Context Handler Saver Monitor Watcher Visualizer Service
     """,
+    export_words="export onnx torchscript tensorrt trt openvino coreml tflite",
+    driven_names="model net network mod engine trainer learner dataloader dataloaders",
 )

@@ -179,6 +179,9 @@ class Framework:
     saved_words: str = ""
     saved_methods: str = ""
     running_words: str = ""  # it drives a job or talks to the outside, and stays in its process
+    # For a function of the project: words of its name, and names of its parameters.
+    export_words: str = ""  # it turns a model into another format, in which no Python is left
+    driven_names: str = ""  # a function that takes one works on a model, and is no part of one
     result_methods: str = ""  # method names whose result does not hold their receiver
     # Method names that hash a function's code, on receivers whose type is seldom seen.
     fingerprint_methods: str = ""

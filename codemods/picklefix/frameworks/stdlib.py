@@ -175,7 +175,8 @@ TABLE = Framework(
     record_bases="typing.NamedTuple pydantic.BaseModel",
     drawing_methods="random randint randrange uniform gauss choice choices shuffle getrandbits",
     plain_data=_builtins("list tuple set dict sorted reversed enumerate zip min max")
-    + " json.* argparse.* collections.OrderedDict copy.copy copy.deepcopy",
+    + " json.* argparse.* collections.OrderedDict copy.copy copy.deepcopy"
+    + " ?.lower ?.upper ?.strip ?.lstrip ?.rstrip",
     plain_decorators="""
         builtins.* functools.* contextlib.* abc.* typing.* typing_extensions.* warnings.* atexit.*
         unittest.* pytest.* click.* typer.* hydra.* gin.* absl.*

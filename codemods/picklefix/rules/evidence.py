@@ -183,7 +183,7 @@ class _Culprit:
     def strongest(self) -> tuple[Evidence, Route | None]:
         program = self.check.program
         in_test = is_in_test(program.project, self.node)
-        is_aside = in_test or self._is_only_used()
+        is_aside = in_test or signs.is_for_export(program, self.node) or self._is_only_used()
         sinks = PICKLING if is_aside else PICKLING + _KEEPING
         where = self._is_the_tests_own if in_test else self._is_there_at_first
         if route := self.find(sinks, where=where).seen:

@@ -11,23 +11,31 @@ from picklefix.analysis.flow.search import PROVEN, Route, start_at
 from picklefix.analysis.program import Program
 from picklefix.analysis.project.symbols import Class, External
 from picklefix.analysis.project.testing import is_in_test, is_test_file
+from picklefix.analysis.syntax.captures import captures_of
 from picklefix.analysis.syntax.decorators import FUNCTION_PARAMETERS, takes_wrapped_name
 from picklefix.analysis.syntax.nodes import (
+    Closure,
     Def,
     all_parameters,
+    assigned_value,
     call_of,
     decorator_names,
     defaults_of,
+    dotted,
     last_name,
     parent,
+    root_of,
     targets_of,
 )
-from picklefix.analysis.syntax.scopes import Scope, method_received_by, scope_of
+from picklefix.analysis.syntax.scopes import Scope, method_received_by, scope_of, variable_of
 from picklefix.analysis.values.kinds import GENERATOR, created_kind
 from picklefix.frameworks.by_value import PICKLERS
+from picklefix.refactor.naming.words import words_of
 
 _LAST_WORD = re.compile(r"([A-Z][a-z]+|[A-Z]+)(?:Base|Mixin|I|V?\d+)?$")
 _CLOSING = ("close", "shutdown", "__aenter__")
+_PARAMETERS_OF_A_HOOK = (2, 3)
+_HELPERS_OF_A_FORMULA = 2
 
 
 def saved_class(program: Program, route: Route) -> Scope | None:
@@ -71,7 +79,16 @@ def _gives_a_sign(program: Program, cls: Scope, route: Route) -> bool:
     is_passed_on = any(edge.state.point is Point.SOME_INSTANCE for edge in route.edges)
     if store.made_by or is_from_outside or is_passed_on or not program.is_machine_learning:
         return False
-    return not _is_tied_to_its_process(program, cls)
+    return not _is_an_optional_import(store.node) and not _is_tied_to_its_process(program, cls)
+
+
+def _is_an_optional_import(store: ast.AST) -> bool:
+    """A class that imports a library as it starts, and keeps that, is mostly a client of it."""
+    value = assigned_value(store)
+    root = root_of(value) if value else None
+    if not isinstance(root, ast.Name) or (variable := variable_of(root)).is_global:
+        return False
+    return bool(dotted(value)) and any(isinstance(each, ast.alias) for each in variable.bindings)
 
 
 def _public_classes(program: Program, cls: Scope) -> list[Scope]:
@@ -154,10 +171,35 @@ def is_left_to_users(program: Program, culprit: ast.AST, route: Route) -> bool:
     is_iterator = any(name in program.known.iterator_wrappers for name in calls_made)
     if is_iterator or _is_for_definitions(culprit) or _saves_by_value(program):
         return False
+    if any(_is_a_procedure(program, each) for each in (culprit, *holders)):
+        return False
     # If the project calls it through a variable, the flow has seen what becomes of the result.
     calls = program.flow.uses(start_at(event.node), PROVEN).seen.get(Sink.CALLED, [])
     seen = (call for call in calls if isinstance(call.node, ast.Call))
     return all(is_in_test(program.project, call.node) for call in seen)
+
+
+def _is_a_procedure(program: Program, node: object) -> bool:
+    """As opposed to a formula with a few settings, which users put in a model or a dataset.
+
+    It works on a model, or is one of several local functions that are built on each other.
+    """
+    if not isinstance(node, Closure):
+        return False
+    names = [capture.name for capture in captures_of(node)]
+    if len(parameters := all_parameters(node)) not in _PARAMETERS_OF_A_HOOK:
+        names += [parameter.arg for parameter in parameters[:1]]
+    scope = scope_of(node)
+    defs = (v for v in scope.variables.values() if any(isinstance(b, Def) for b in v.bindings))
+    helpers = [v for v in defs if any(scope_of(read) is not scope for read in v.reads)]
+    is_a_part = scope.kind == "function" and len(helpers) > _HELPERS_OF_A_FORMULA
+    return is_a_part or not program.known.driven_names.isdisjoint(names)
+
+
+def is_for_export(program: Program, culprit: ast.AST) -> bool:
+    """What is made to turn a model into ONNX or the like goes with the model, once that is done."""
+    functions = (scope for scope in scope_of(culprit).chain() if scope.kind == "function")
+    return any(not program.known.export_words.isdisjoint(words_of(f.name)) for f in functions)
 
 
 def _is_for_definitions(node: ast.AST) -> bool:
