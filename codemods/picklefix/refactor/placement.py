@@ -35,6 +35,7 @@ from picklefix.analysis.syntax.scopes import (
 )
 from picklefix.analysis.values.final_names import is_final, is_library_constant
 from picklefix.analysis.values.kinds import created_kind, is_immutable
+from picklefix.frameworks.callables import NAMED_FUNCTIONS
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.hazards import sent_route
 from picklefix.refactor.replacing import must_come_first, statement_start
@@ -134,7 +135,8 @@ def _is_final_global(check: Check, variable: Variable, offset: int) -> bool:
 
 def _may_be_missing(check: Check, node: ast.Attribute) -> bool:
     """As `math.fma` is before Python 3.13: the code around may be what keeps it from being read."""
-    if check.module.contains(f'"{node.attr}"', f"'{node.attr}'"):
+    is_old = NAMED_FUNCTIONS.issuperset(check.program.names(node))  # `"relu"` is just an option
+    if not is_old and check.module.contains(f'"{node.attr}"', f"'{node.attr}'"):
         return True
     functions = [scope for scope in scope_of(node).chain() if scope.kind == "function"]
     code = ast.unparse(functions[-1].node if functions else top_statement(node)).lower()

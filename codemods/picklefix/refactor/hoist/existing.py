@@ -48,7 +48,7 @@ _OPERATORS: dict[type[ast.AST], str] = {
 _ONE_STRING = re.compile(r"""f("[^"\\\n]*"|'[^'\\\n]*')""")
 _PLAIN_FIELD = re.compile(r"\{\w+\}")
 _PATCHED = (
-    r"\.%s *=[^=]",
+    r"(?<!\bself)\.%s *=[^=]",
     r"""(?:patch|setattr|object)\(.*["'.]%s["']""",
     r"""^\s*["'].*\.%s["']""",
 )

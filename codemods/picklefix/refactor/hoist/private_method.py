@@ -163,7 +163,8 @@ def method_name(moved: MovedFunction, host: Scope) -> str | None:
     relatives = (r for r in check.program.references.family(cls).seen if r.module is not cls.module)
     rivals = [r.name for r in relatives if any(map(_captures_self, methods_of(r)))]
     rivals += [name.rpartition(".")[2] for name in check.program.classes.lineage(cls).external]
-    for stem in wishes.for_method(cls.name, namer.wishes(moved.node), rivals):
+    stems = [*wishes.own_name(moved.node), *namer.wishes(moved.node)]
+    for stem in wishes.for_method(cls.name, stems, rivals):
         if namer.is_new(name := f"_{stem}") and not project.paths_mentioning(name):
             return namer.take(name)
     return None

@@ -46,6 +46,8 @@ def is_hidden(node: ast.AST, name: str) -> bool:
 
 
 def fresh_class_name(check: Check, node: ast.AST, name: str) -> str:
+    if check.namer.is_new(private := f"_{name.lstrip('_')}") and not is_hidden(node, private):
+        return check.namer.take(private)
     owners = [scope.name for scope in scope_of(node).chain() if scope.name.isidentifier()]
     return check.namer.fresh("_".join([*owners[-1:], name]), for_class=True)
 

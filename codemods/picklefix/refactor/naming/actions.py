@@ -8,9 +8,13 @@ from itertools import islice
 
 from picklefix.analysis.syntax.nodes import (
     Closure,
+    all_parameters,
+    defaults_of,
     dotted,
     last_name,
     positional_parameters,
+    receiving_call,
+    text_constant,
     walk_body,
 )
 from picklefix.analysis.syntax.scopes import is_linked, scope_of, variable_of
@@ -20,10 +24,10 @@ _CONSTANTS = {
     "None": "noop",
     "True": "always_true",
     "False": "always_false",
-    "0": "zero",
-    "0.0": "zero",
-    "1": "one",
-    "1.0": "one",
+    "0": "always_zero",
+    "0.0": "always_zero",
+    "1": "always_one",
+    "1.0": "always_one",
     "[]": "empty_list",
     "{}": "empty_dict",
     "()": "empty_tuple",
@@ -51,19 +55,13 @@ _OPERATORS: dict[type[ast.AST], str] = {
     ast.In: "is_in",
     ast.NotIn: "is_not_in",
 }
-_CONVERSIONS: tuple[str, ...] = (
-    "int",
-    "float",
-    "str",
-    "bool",
-    "list",
-    "tuple",
-    "long",
-    "half",
-    "double",
-)
-_CONVERSIONS += ("cpu", "cuda", "numpy", "item")
+_CONVERSIONS = {
+    *("int", "float", "str", "bool", "list", "tuple", "array", "tensor"),
+    *("long", "half", "double", "cpu", "cuda", "numpy", "item"),
+}
+_NEED_THEIR_MODULE = ("load", "loads", "dump", "dumps")
 _CONTAINERS = ("defaultdict", "deque", "dict", "set")
+_STEPS = ast.Call | ast.BinOp | ast.IfExp | ast.Compare | ast.comprehension
 _LONG_WORD = re.compile(r"[a-z]{3,}")
 _FILLERS = ("the", "and", "for", "with")
 _QUESTIONS = ("is_", "has_", "requires_")
@@ -71,17 +69,38 @@ _QUESTIONS = ("is_", "has_", "requires_")
 
 def idiom(node: ast.Lambda) -> str:
     """The name that everybody gives to such a function, if there is one."""
-    first = [parameter.arg for parameter in positional_parameters(node)[:1]]
+    defaults = defaults_of(node)
+    passed = [
+        parameter.arg for parameter in positional_parameters(node) if parameter not in defaults
+    ]
+    first = passed[:1]
     match node.body:
         case ast.Name(name) if [name] == first:
             return "identity"
+        case ast.Name(name) if name not in passed and not all_parameters(node)[len(defaults) :]:
+            return "constant"
         case ast.Subscript(ast.Name(name), index) if [name] == first:
-            return _ITEMS.get(ast.unparse(index), "")
+            item = _ITEMS.get(ast.unparse(index), "")
+            is_plural = name.endswith("s") and len(name) > 3
+            return item and f"{item}_{name[:-1] if is_plural else 'item'}"
         case ast.BinOp(ast.Name(name), ast.Pow(), ast.Constant(2)) if [name] == first:
             return "square"
+        case ast.UnaryOp(ast.USub(), ast.Name(name)) if [name] == first:
+            return "negate"
+        case ast.Call(ast.Name(name), [ast.Name(other)], []) if {name, other} == {*passed}:
+            return "apply_function" if is_vague(words_of(name)) else ""
+        case ast.List([ast.Name(name)]) if [name] == first:
+            return "wrap_in_list"
+        case ast.Constant(None) if not all_parameters(node) and _is_a_factory(node):
+            return "return_none"
         case ast.Constant() | ast.List(elts=[]) | ast.Dict(keys=[]) | ast.Tuple(elts=[]):
             return _CONSTANTS.get(ast.unparse(node.body), "")
     return ""
+
+
+def _is_a_factory(node: ast.Lambda) -> bool:
+    call = receiving_call(node)
+    return bool(call and last_name(call) in ("defaultdict", "field"))
 
 
 def action(node: ast.Lambda) -> str:
@@ -89,6 +108,8 @@ def action(node: ast.Lambda) -> str:
     match body := node.body:
         case ast.Call():
             return _of_call(body)
+        case ast.IfExp(body=ast.Call() as call, orelse=ast.Name()):
+            return _of_call(call)  # the other branch leaves its argument as it is
         case ast.Attribute(attr=name) | ast.Subscript(slice=ast.Constant(str(name))):
             verb = "" if name.startswith(_QUESTIONS) else "get_"
             return verb + name if name.isascii() else ""
@@ -107,8 +128,8 @@ def action(node: ast.Lambda) -> str:
 
 def _of_call(call: ast.Call) -> str:
     name = last_name(call)
-    if name in _CONVERSIONS:
-        return f"to_{name}"
+    if (kind := re.sub("^(?:to|as)(?=list|array)", "", name)) in _CONVERSIONS:
+        return f"to_{kind}"
     if name == "isinstance" and call.args[1:] and dotted(call.args[1]):
         return f"is_{last_name(call.args[1])}"
     if name == "to":
@@ -118,18 +139,27 @@ def _of_call(call: ast.Call) -> str:
         return ""
     if isinstance(call.func, ast.Name) and variable_of(call.func).scope is scope_of(call):
         return f"call_{name}"  # a parameter
+    if name in _NEED_THEIR_MODULE and isinstance(call.func, ast.Attribute):
+        return f"{last_name(call.func.value)}_{name}"
+    if name == "convert" and call.args and (mode := text_constant(call.args[0])):
+        return f"convert_to_{mode.lower()}" if mode.isalnum() and mode.isascii() else name
     makes = re.match("_*[A-Z].*[a-z]", name) or name in _CONTAINERS
     return f"make_{name}" if makes else name
 
 
 def is_one_step(node: ast.Lambda) -> bool:
     """Whether its action says all: `x.flatten(1)` and `x.name`, but not `(x * y).sum()`."""
-    if isinstance(node.body, ast.Attribute):
-        return bool(dotted(node.body))
-    steps = ast.Call | ast.BinOp | ast.IfExp | ast.Compare | ast.comprehension
-    found = [part for part in ast.walk(node.body) if isinstance(part, steps)]
-    is_call = found == [node.body] and isinstance(node.body, ast.Call)
-    return is_call and last_name(node.body) not in _CONTAINERS
+    match body := node.body:
+        case ast.Attribute():
+            return bool(dotted(body))
+        case ast.IfExp(body=call, orelse=ast.Name()):
+            body = call
+    found = [part for part in ast.walk(body) if isinstance(part, _STEPS) or _negates(part)]
+    return found == [body] and isinstance(body, ast.Call) and last_name(body) not in _CONTAINERS
+
+
+def _negates(node: ast.AST) -> bool:
+    return isinstance(node, ast.UnaryOp) and not isinstance(node.operand, ast.Constant)
 
 
 def details(node: Closure) -> list[str]:

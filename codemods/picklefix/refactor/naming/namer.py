@@ -125,20 +125,18 @@ class Namer:
         if isinstance(node, Def):
             found = wishes.for_def(node, has_namesakes=self.has_namesakes(node))
         else:
-            found = wishes.for_lambda(self._program, node, has_other_roles=self._roles_differ(node))
+            found = wishes.for_lambda(self._program, node, self._roles(node))
         return [stem for stem in found if stem and f"_{stem}".isidentifier()] or ["fn"]
 
     def equal_lambdas(self, node: ast.Lambda) -> list[ast.Lambda]:
         """Those of the file that may come to share its function, itself included."""
         return self._lambdas.get(_loose_shape(node)) or [node]
 
-    def _roles_differ(self, node: ast.Lambda) -> bool:
+    def _roles(self, node: ast.Lambda) -> set[str]:
         equal = self.equal_lambdas(node)
-
-        def compute() -> bool:
-            return len({role_of(self._program, other) for other in equal}) > 1
-
-        return len(equal) > 1 and self._program.once((equal[0], "roles differ"), compute)
+        return self._program.once(
+            (equal[0], "roles"), lambda: {role_of(self._program, other) for other in equal}
+        )
 
     def has_namesakes(self, node: Def) -> bool:
         """Whether another local def has its name and a different body. Then neither keeps it."""

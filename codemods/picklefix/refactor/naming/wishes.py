@@ -7,7 +7,7 @@ vague or taken do words of the code around it come in.
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from picklefix.analysis.program import Program
 from picklefix.analysis.syntax.nodes import (
@@ -16,14 +16,16 @@ from picklefix.analysis.syntax.nodes import (
     ancestors,
     is_dunder,
     is_in_body,
+    last_name,
     parent,
     statement_of,
     targets_of,
+    walk,
 )
-from picklefix.analysis.syntax.scopes import scope_of
+from picklefix.analysis.syntax.scopes import scope_of, variable_of
 from picklefix.refactor.naming import actions
 from picklefix.refactor.naming.hints import label_of, role_of
-from picklefix.refactor.naming.words import is_vague, without_verb, words_of
+from picklefix.refactor.naming.words import is_generic, is_vague, without_verb, words_of
 
 Words = list[str]
 _LONGEST = 31  # without the underscore
@@ -34,27 +36,38 @@ _KINDS_OF_CLASS = ("base", "mixin", "abstract")
 
 def for_def(node: Def, *, has_namesakes: bool) -> Iterator[str]:
     own, label = words_of(node.name), words_of(_branch_label(node, flags=has_namesakes))
-    if not is_vague(own) and not has_namesakes:
+    factory, is_weak = _factory(node), is_vague(own) or is_generic(own)
+    if not is_weak and not has_namesakes:
         yield node.name.lstrip("_")
-    wishes = [_joined(own, label)] if label else []
-    wishes += [_factory(node)] if is_vague(own) else []
-    wishes += [*_qualified(node, own), own, *_detailed(node, own), _factory(node)]
+    subject = factory if factory and is_vague(own) else own
+    wishes = [_joined(subject, label)] if label else []
+    wishes += [factory] if is_vague(own) or (is_weak and factory[-len(own) :] == own) else []
+    wishes += [*_qualified(node, own), own, *_detailed(node, own), factory]
     yield from _spelled([wish for wish in wishes if not is_vague(wish)] + [own])
 
 
-def for_lambda(program: Program, node: ast.Lambda, *, has_other_roles: bool) -> Iterator[str]:
-    """`has_other_roles`: an equal lambda, which will share the name, serves another purpose."""
+def for_lambda(program: Program, node: ast.Lambda, roles: Collection[str]) -> Iterator[str]:
+    """`roles`: its own, and those of the equal lambdas that will share the name."""
     idiom, action = words_of(actions.idiom(node)), words_of(actions.action(node))
-    role = words_of(role_of(program, node))
-    label = words_of(label_of(node) or _branch_label(node))
-    wishes = [idiom]
-    if isinstance(next(iter(targets_of(parent(node))), None), ast.Name) and not has_other_roles:
-        wishes.append(role)  # it is a def in all but form
-    if has_other_roles:
+    role, branch = words_of(role_of(program, node)), words_of(_branch_label(node))
+    label = words_of(label_of(node)) or branch
+    wishes = []
+    if idiom:
+        yield "_".join(idiom)
+        wishes += _qualified(node, idiom)[:1]
+    if len(roles) > 1:
+        shared = [word for word in role if all(word in words_of(other) for other in roles)]
+        wishes += [action if actions.is_one_step(node) else [], shared, action]
+    elif isinstance(target := next(iter(targets_of(parent(node))), None), ast.Name):
+        # It is a def in all but form.
+        has_rivals = len(variable_of(target).bindings) > 1
+        wishes += [_joined(branch, role), role] if has_rivals else [role]
+    says_all = actions.is_one_step(node) and label != role and role[-1:] != ["hook"]
+    if says_all and branch and label == branch and not _has_a_variant(node):
         wishes.append(action)
     if label and label != role:
         wishes.append(_joined(label, [] if is_vague(role) else role))
-    if actions.is_one_step(node) and label != role and role[-1:] != ["hook"]:
+    if says_all:
         wishes.append(action)
     if isinstance(node.body, ast.Name) and role == words_of(node.body.id):
         wishes.append(["constant", *role])  # or it would have the name of its own parameter
@@ -65,20 +78,36 @@ def for_lambda(program: Program, node: ast.Lambda, *, has_other_roles: bool) -> 
     wishes += [_joined(label, subject), *_qualified(node, subject)[:1]]
     wishes += _detailed(node, subject)
     wishes += [action, _joined(subject, action), *_qualified(node, subject)]
+    if is_generic(best := next((wish for wish in wishes if not is_vague(wish)), [])):
+        better = [action if says_all else [], _factory(node), *_qualified(node, best)[:1]]
+        wishes[:0] = [wish for wish in better if not is_generic(wish)]
     yield from _spelled([wish for wish in wishes if not is_vague(wish)] + [subject])
+
+
+def _has_a_variant(node: ast.Lambda) -> bool:
+    """Whether a lambda beside it calls the same thing in another way, so that a label is needed."""
+    others = (each for each in walk(scope_of(node).node) if isinstance(each, ast.Lambda))
+    return len({ast.dump(e) for e in others if last_name(e.body) == last_name(node.body)}) > 1
+
+
+def own_name(node: Closure) -> list[str]:
+    """Enough for a method, whose class tells it from the other defs of that name."""
+    words = words_of(node.name) if isinstance(node, Def) else []
+    return [] if is_vague(words) else ["_".join(words)]
 
 
 def for_method(class_name: str, stems: list[str], rivals: Iterable[str]) -> Iterator[str]:
     """Each starts with words of the class's name, as none of a rival class would."""
     own, *theirs = map(_class_words, (class_name, *rivals))
-    ends = (own[-count:] for count in (1, 2) if len(own) >= count)
+    ends = (own[-count:] for count in (3, 2, 1) if len(own) >= count)
     heads = [h for h in (*ends, own[:1]) if h and not any(h[0] in words for words in theirs)]
     # `Standardize` has no word to itself beside `FlatStandardize`, which goes by `flat`.
     heads += [own[:1]] if own and not any(words[:1] == own[:1] for words in theirs) else []
     for stem in stems:
-        found = (head + [w for w in stem.split("_") if w not in own] for head in heads)
-        names = ("_".join(words) for words, head in zip(found, heads, strict=True) if words != head)
-        yield from (name for name in names if len(name) <= _LONGEST)
+        for head in heads:
+            words = head + [w for w in stem.split("_") if w not in own[: -len(head)] + head]
+            if len(words) > 1 and stem.split("_")[-1] in words and len("_".join(words)) <= _LONGEST:
+                yield "_".join(words)
 
 
 def _class_words(name: str) -> Words:
@@ -144,7 +173,16 @@ def _branch_label(node: ast.AST, *, flags: bool = False) -> str:
     """`soft` under `if kind == "soft":`, and with `flags` also under `if config.soft:`."""
     for above in ancestors(node):
         match above:
-            case ast.If(test=ast.Compare(ops=[ast.Eq()], comparators=[ast.Constant(str(label))])):
+            case ast.If(
+                ast.Compare(ops=[ast.Eq()], comparators=[ast.Constant(str(label))])
+                | ast.Compare(
+                    ops=[ast.In()], comparators=[ast.List([ast.Constant(str(label)), *_])]
+                )
+                | ast.Compare(
+                    ops=[ast.In()], comparators=[ast.Tuple([ast.Constant(str(label)), *_])]
+                )
+                | ast.Call(ast.Attribute(attr="startswith"), [ast.Constant(str(label))])
+            ):
                 is_plain = label.isascii() and len(label) < 20 and not label.startswith("__")
                 return label if is_plain and is_in_body(node, above) else ""
             case ast.If(test=ast.Attribute(attr=flag)) if flags and is_in_body(node, above):

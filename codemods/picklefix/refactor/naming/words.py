@@ -11,7 +11,12 @@ _VERBS = ("get", "make", "create", "build")
 _VAGUE = re.compile(
     r".|fn|fun|func|function|callable|closure|inner|wrapper|wrapped|wrap|helper|impl|default|tmp"
     r"|result|res|ret|out|val|value|obj|make|get|call|apply|dec|new|op|cb|main|init|lambda|partial"
+    r"|lambd|build|create"
 )
+_GENERIC = {
+    *("loss", "model", "transform", "aug", "cond", "condition", "key", "step", "reader", "queue"),
+    *("act", "op", "hook", "forward", "callback", "len", "reduce", "convert", "array", "process"),
+}
 
 
 def snake_case(name: str) -> str:
@@ -31,3 +36,8 @@ def without_verb(words: list[str]) -> list[str]:
 
 def is_vague(words: list[str]) -> bool:
     return all(map(_VAGUE.fullmatch, words))
+
+
+def is_generic(words: list[str]) -> bool:
+    """Enough inside a function, but not among all the names of a module: `loss`, `key_fn`."""
+    return bool(words) and words[0] in _GENERIC and is_vague(words[1:])

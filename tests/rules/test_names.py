@@ -1,0 +1,50 @@
+"""What a moved function is called. Its name goes into pickles, and a reviewer has to accept it."""
+
+import ast
+import textwrap
+
+import pytest
+
+import picklefix
+
+NET = """
+import json
+import torch
+from torch import nn
+
+class Tagger(nn.Module):
+    def __init__(self, kind, gain: float):
+        super().__init__()
+{}
+"""
+CASES = {
+    "_convert_to_rgb": "self.prepare = [lambda x: x.convert('RGB') if x.alpha else x]",
+    "_json_loads": "self.transform = lambda line: json.loads(line)",
+    "_to_list": "self.fn = lambda x: x.tolist()",
+    "_first_output": "self.loss = lambda outputs, labels: outputs[0]",
+    "_apply_function": "self.step = lambda x, f: f(x)",
+    "_constant": "self.fn = lambda: gain",
+    "_always_one": "self.weigh = lambda step: 1.0",
+    "_tagger_cond": "self.cond = lambda row: row['retry'] or row['skip']",
+    "_exp_kernel": "if kind == 'exp':\n    self.kernel = lambda x: torch.exp(-x)",
+    "_clamp": "if kind == 'hard':\n    self.squash = lambda x: x.clamp(0, 1)",
+    "_scale_squash": "if kind.startswith('scale'):\n    self.squash = lambda x: 2 * x - 1",
+    "_l1_penalty": """
+        if kind == 'l1':
+            penalty = lambda w: w.abs().sum()
+        else:
+            penalty = torch.square
+        self.extra = penalty
+    """,
+    "_tagger_loss": "def loss(x, y):\n    return (x - y).sum()\nself.criterion = loss",
+    "_smooth": "def smooth(x):\n    return x / 2\nself.post = smooth",
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_name(name):
+    source = NET.format(textwrap.indent(textwrap.dedent(CASES[name]), " " * 8))
+
+    fixed = picklefix.fix_source(source)
+
+    assert [n.name for n in ast.parse(fixed).body if isinstance(n, ast.FunctionDef)] == [name]
