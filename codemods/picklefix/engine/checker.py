@@ -69,11 +69,11 @@ def check_file(
 
 
 def _blockers(check: Check, shown: list[tuple[_Judged, Finding]]) -> dict[Scope | None, ast.AST]:
-    """For each class, a culprit that all its instances have and that no fix cures."""
+    """For each class, a culprit that all its instances have and that no safe fix cures."""
     return {
         cls: candidate.node
         for (_, candidate, verdict), finding in reversed(shown)
-        if (cls := verdict.holder) and not finding.fix
+        if (cls := verdict.holder) and not (finding.fix and finding.fix.safe)
         if is_in_every_instance(check.program, candidate.node, cls)
     }
 

@@ -137,6 +137,7 @@ class Knowledge:
         self.plain_decorators = Patterns((table.plain_decorators, True) for table in tables)
         self.sampler_classes = tuple(_words(table.sampler_classes for table in tables))
         self.plain_state = Patterns((table.plain_state, True) for table in tables)
+        self.pipelines = Patterns((table.pipelines, True) for table in tables)
         self.hooked_state = Patterns((table.hooked_state, True) for table in tables)
         self.getstate_since = Patterns(pair for t in tables for pair in t.getstate_since.items())
         self.record_bases = _words(table.record_bases for table in tables)

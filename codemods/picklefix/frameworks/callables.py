@@ -14,6 +14,7 @@ NAMED_FUNCTIONS = frozenset(
         *_under("builtins", "list dict set frozenset tuple int float str bool bytes"),
         *_under("builtins", "sorted sum min max abs round"),
         *_under("collections", "defaultdict deque Counter OrderedDict"),
+        "json.loads",
         *_under("numpy", "abs exp expm1 log log1p log2 log10 sqrt square sign tanh sin cos clip"),
         *_under("numpy", "mean median sum std zeros ones array asarray stack concatenate"),
         *_under("torch", "abs exp expm1 log log1p sqrt square sign tanh sin cos sigmoid relu"),

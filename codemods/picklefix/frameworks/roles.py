@@ -17,6 +17,7 @@ TABLE = Framework(
         Trainer Runner Launcher Loop Executor App Application View Window Widget Dialog GUI Demo
         Server Client Connection Session Logger Writer Streamer Tracker Profiler Timer Handle
         Closure Iterator Iter Context Handler Saver Monitor Watcher Visualizer Service
+        Script Command Tracer Sink Reporter Exporter
     """,
     export_words="export onnx torchscript tensorrt trt openvino coreml tflite",
     driven_names="model net network mod engine trainer learner dataloader dataloaders",

@@ -200,6 +200,7 @@ class Framework:
     sampled_classes: str = ""  # endings of class names whose items come back from workers
     sampler_classes: str = ""  # endings of class names whose items go to workers
     plain_state: str = ""  # bases that leave pickling to the default, which saves `__dict__`
+    pipelines: str = ""  # classes that only chain functions, and are often made for one call
     hooked_state: str = ""  # bases whose `__getstate__` and `__setstate__` pass on a dict
     # Those of them that got `__getstate__` late: with the package, and its first such release.
     getstate_since: Mapping[str, tuple[str, tuple[int, int]]] = field(default_factory=dict)

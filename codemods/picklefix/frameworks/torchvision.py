@@ -22,6 +22,7 @@ TABLE = Framework(
     # Transforms travel to worker processes with their dataset; the other classes are modules.
     plain_state="torchvision.datasets.VisionDataset torchvision.datasets.vision.VisionDataset",
     saved_classes=f"torchvision.* {_RESNETS} {_VITS}",
+    pipelines=members("torchvision.transforms", "Compose Lambda v2.Compose v2.Lambda"),
     calls=(
         # `is_valid_file` is only called, while the folder is scanned.
         Call(

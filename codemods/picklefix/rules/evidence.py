@@ -16,6 +16,7 @@ from picklefix.analysis.flow.lifetimes import (
     is_set_in_the_worker,
     is_undone,
     leaving_out,
+    makes_a_pipeline,
 )
 from picklefix.analysis.flow.model import HELD, Edge, Event, Point, Sink, State, Trust
 from picklefix.analysis.flow.search import PROVEN, SUSPECTED, Route, start_at
@@ -166,9 +167,9 @@ class _Culprit:
             calls = [call_of(read) for read in reads]
         else:
             uses = program.flow.uses(self.starts[0], PROVEN).seen
-            is_kept_directly = any(sink in uses for sink in _KEEPING)
-            escapes = () if is_kept_directly else uses.get(Sink.ESCAPES, ())
-            calls = [event.made_by for event in escapes]
+            kept = [event.node for sink in _KEEPING for event in uses.get(sink, ())]
+            calls = [call if makes_a_pipeline(program, call) else None for call in kept]
+            calls = calls or [event.made_by for event in uses.get(Sink.ESCAPES, ())]
         return bool(calls) and all(
             call and (is_thrown_away(program, call) or is_dropped(program, call)) for call in calls
         )
@@ -187,7 +188,10 @@ class _Culprit:
         sinks = PICKLING if is_aside else PICKLING + _KEEPING
         where = self._is_the_tests_own if in_test else self._is_there_at_first
         if route := self.find(sinks, where=where).seen:
-            return "certain", route
+            # Any heir of the annotated class may be meant, so the class that keeps it says more.
+            is_far = route.event.sink in _KEEPING and _is_by_annotation(route)
+            near = is_far and not self.find(PICKLING).seen and self._in_a_saved_class()
+            return ("likely", near) if near and not self._saved_kind(near) else ("certain", route)
         # An annotation allows many classes, and this pickler takes most of them.
         refusing = self._refusing_picklers()
         refused = refusing and self.find(refusing, where=lambda r: not _is_by_annotation(r)).seen
@@ -211,18 +215,26 @@ class _Culprit:
             return "possible", self.find(_KEEPING).seen
         return "possible", None if _is_signature_stub(self.node, uses, escape) else escape
 
-    def _likely(self, *, kept: bool, returned: bool) -> Route | None:
-        program = self.check.program
+    def _saved_kind(self, route: Route) -> object:
+        return route.event.owner and self.check.program.classes.saved_kind(route.event.owner)
 
+    def _in_a_saved_class(self) -> Route | None:
         def saved_class(route: Route) -> Scope | None:
-            found = signs.saved_class(program, route)
+            found = signs.saved_class(self.check.program, route)
             return found if found and self._is_there_at_first(route) else None
 
-        if kept and Sink.STORED not in self.ignoring:
-            route = self.find([Sink.ESCAPES], where=saved_class, among=lambda e: e.owner).seen
-            if route and (cls := saved_class(route)):
-                note = f"{route.event.note}, on the public class `{cls.name}`"
-                return route._replace(event=route.event._replace(note=note))
+        if Sink.STORED in self.ignoring:
+            return None
+        route = self.find([Sink.ESCAPES], where=saved_class, among=lambda e: e.owner).seen
+        if not route or not (cls := saved_class(route)):
+            return None
+        note = f"{route.event.note}, on the public class `{cls.name}`"
+        return route._replace(event=route.event._replace(note=note))
+
+    def _likely(self, *, kept: bool, returned: bool) -> Route | None:
+        program = self.check.program
+        if kept and (route := self._in_a_saved_class()):
+            return route
         wanted = {Sink.STORED_ON_ARGUMENT: kept, Sink.RETURNED_TO_PUBLIC: returned}
         sinks = [sink for sink, counts in wanted.items() if counts]
         return self.find(sinks, where=lambda r: signs.is_left_to_users(program, self.node, r)).seen

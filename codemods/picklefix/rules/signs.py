@@ -111,8 +111,11 @@ def _last_word(name: str) -> str:
 
 
 def _is_running(program: Program, cls: Scope) -> bool:
-    is_named_so = _last_word(cls.name) in program.known.running_words
-    return is_named_so or program.classes.is_seldom_saved(cls)
+    """The nearest name that says anything decides: an `EvalModel(Script)` is a model."""
+    known = program.known
+    words = (_last_word(each.name) for each in program.classes.lineage(cls).classes)
+    telling = next((w for w in words if w in known.running_words or w in known.saved_words), "")
+    return telling in known.running_words or program.classes.is_seldom_saved(cls)
 
 
 def _looks_saved(program: Program, cls: Scope) -> bool:
@@ -207,7 +210,7 @@ def _is_for_definitions(node: ast.AST) -> bool:
     if not isinstance(node, Def):
         return False
     required = (each for each in all_parameters(node) if each not in defaults_of(node))
-    names = [parameter.arg.rpartition("_")[2] for parameter in required]
+    names = [parameter.arg.rstrip("_").rpartition("_")[2] for parameter in required]
     takes_one = len(names) == 1 and names[0] in FUNCTION_PARAMETERS
     return takes_one or "contextmanager" in decorator_names(node)
 

@@ -86,7 +86,23 @@ def infeasible_edge(program: Program, culprit: ast.AST, edges: Sequence[Edge]) -
         or _to_another_caller(program, edges)
         or _to_a_call_with_the_argument(program, culprit, edges)
         or _through_a_class(culprit, edges)
+        or _past_the_default(program, culprit, edges)
     )
+
+
+def _past_the_default(program: Program, culprit: ast.AST, edges: Sequence[Edge]) -> Edge | None:
+    """A default is not in what a call returns if that call gives the argument."""
+    function = parent(parent(culprit)) if isinstance(parent(culprit), ast.arguments) else None
+    if not isinstance(function, Def):
+        return None
+    parameter = next(p for p, default in defaults_of(function).items() if default is culprit)
+    for before, edge in pairwise(edges):
+        call = edge.state.subject
+        if isinstance(call, ast.Call) and before.state.subject is call.func:
+            match program.values(call.func):
+                case [Function(scope, is_bound)] if scope.node is function:
+                    return edge if argument_for(call, parameter, function, int(is_bound)) else None
+    return None
 
 
 def _through_a_class(culprit: ast.AST, edges: Sequence[Edge]) -> Edge | None:
@@ -324,14 +340,16 @@ class _Facts:
         return self._given(given, context[:-1])
 
     def _is_instance(self, types: ast.expr) -> bool | None:
-        if self._state.path != HELD or not self._holder:
+        is_bare_function = self._state.is_bare and self._is_function
+        subjects = (Function(inner_scope(self._culprit)),) if is_bare_function else self._holder
+        if not subjects or not (is_bare_function or self._state.path == HELD):
             return None
         members = [m for each in getattr(types, "elts", [types]) for m in alternatives(each)]
         if not all(map(is_linked, members)):
             return None
         kinds = [kind for member in members for kind in self._program.values(member)]
         results = set()
-        for value in self._holder:
+        for value in subjects:
             answers = set(map(partial(_is_of_kind, self._program, value), kinds))
             results.add(True if True in answers else False if answers == {False} else None)
         return results.pop() if len(results) == 1 else None
@@ -349,6 +367,8 @@ def _is_of_kind(program: Program, value: Value, kind: Value) -> bool | None:
         own, bases = lineage.members, lineage.external
     elif isinstance(value, External):
         own, bases = frozenset(), (value.name.removesuffix("()"),)
+    elif isinstance(value, Function) and isinstance(kind, Class):
+        own, bases = frozenset(), ()
     else:
         return None
     if isinstance(kind, Class):

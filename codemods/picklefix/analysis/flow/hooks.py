@@ -11,13 +11,7 @@ from picklefix.analysis.project.class_summary import CONSTRUCTORS
 from picklefix.analysis.project.symbols import functions_of
 from picklefix.analysis.project.testing import is_in_test
 from picklefix.analysis.syntax.nodes import Closure, Def, call_of, last_name, parent, walk_body
-from picklefix.analysis.syntax.scopes import (
-    Scope,
-    enclosing_function,
-    is_linked,
-    module_of,
-    scope_of,
-)
+from picklefix.analysis.syntax.scopes import Scope, is_linked, module_of, scope_of
 
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
@@ -60,7 +54,7 @@ def all_users_clean_up(program: Program, function: Scope, depth: int = _HELPERS)
     else:
         return False
     own = (use for use in uses if not is_in_test(program.project, use))
-    users = dict.fromkeys(map(enclosing_function, own))
+    users = dict.fromkeys(map(_outermost_function, own))
     return bool(users) and all(
         user
         and user.name not in CONSTRUCTORS

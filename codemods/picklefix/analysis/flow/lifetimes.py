@@ -5,11 +5,11 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeGuard
 
 from picklefix.analysis import limits
 from picklefix.analysis.flow.hooks import all_users_clean_up, is_removed
-from picklefix.analysis.flow.model import HELD, Edge, Event, Point, Sink, State
+from picklefix.analysis.flow.model import HELD, RESULT, Edge, Event, Point, Sink, State
 from picklefix.analysis.project.symbols import functions_of
 from picklefix.analysis.syntax.conditions import conditions_of
 from picklefix.analysis.syntax.nodes import (
@@ -25,6 +25,7 @@ from picklefix.analysis.syntax.nodes import (
     statement_of,
 )
 from picklefix.analysis.syntax.scopes import (
+    Scope,
     enclosing_function,
     method_received_by,
     module_of,
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
 
 _REGISTERS_HOOK = re.compile(r"register_\w*hook")
 _PASSING = (Point.EXPRESSION, Point.TARGET, Point.BINDING, Point.RETURN, Point.DEFINITION)
+_RUNS = ("__call__", "forward", "__getitem__")
 _KEEPING = (Sink.ESCAPES, Sink.KEPT, Sink.HOOKED, Sink.PICKLED, Sink.SENT)
 
 
@@ -129,19 +131,27 @@ def is_dropped(program: Program, made: ast.Call) -> bool:
     states = [State(Point.EXPRESSION, made, HELD)]
     for state in states:
         moves = program.flow.moves(state)
-        if len(states) > limits.HOLDER_STATES.most or moves.cut_offs or _is_exposed(state):
+        if len(states) > limits.HOLDER_STATES.most or moves.cut_offs or _is_exposed(program, state):
             return False
         if state.point is Point.EXPRESSION and _is_asked_for_more(program, state.subject):
             return False
         for move in moves.seen:
             if isinstance(move, Event):
-                if move.sink in _KEEPING and state.point is not Point.RETURN:
+                is_wrapped = move.sink is Sink.KEPT and makes_a_pipeline(program, move.node)
+                if move.sink in _KEEPING and state.point is not Point.RETURN and not is_wrapped:
                     return False
             elif isinstance(move, Edge) and move.state not in states:
-                if move.state.point not in _PASSING:
+                is_a_method = move.state.point is Point.FIELD and move.state.path[:1] == (RESULT,)
+                if move.state.point not in _PASSING and not is_a_method:
                     return False
                 states.append(move.state)
     return True
+
+
+def makes_a_pipeline(program: Program, node: ast.AST) -> TypeGuard[ast.Call]:
+    """As `transforms.Compose([f])` does: the result alone keeps `f`."""
+    names = program.names(node.func) if isinstance(node, ast.Call) else []
+    return bool(names) and all(map(program.known.pipelines.get, names))
 
 
 def _is_asked_for_more(program: Program, holder: ast.expr) -> bool:
@@ -153,9 +163,18 @@ def _is_asked_for_more(program: Program, holder: ast.expr) -> bool:
     return not any(used[0] in names for names in harmless)
 
 
-def _is_exposed(state: State) -> bool:
+def _is_exposed(program: Program, state: State) -> bool:
     """Whether code outside the project can get at it."""
     if state.point is Point.RETURN:
         name = state.subject.name
-        return not name.startswith("_") or name.endswith("__")
+        is_public = not name.startswith("_") or name.endswith("__")
+        return is_public and not _is_a_step_of_a_call(program, state.subject)
     return state.point is Point.BINDING and state.holds and variable_of(state.subject).is_global
+
+
+def _is_a_step_of_a_call(program: Program, method: Scope) -> bool:
+    """As the `get_params` of a transform is, which draws new functions for each image."""
+    cls = method.owner_class
+    callers = [caller.call for caller in program.references.callers(method).seen] if cls else []
+    users = (enclosing_function(call) for call in callers)
+    return bool(callers) and all(u and u.owner_class is cls and u.name in _RUNS for u in users)

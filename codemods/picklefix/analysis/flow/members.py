@@ -19,13 +19,14 @@ from picklefix.analysis.flow.model import (
     State,
     key_of,
 )
-from picklefix.analysis.project.symbols import Class, Function, Instance
+from picklefix.analysis.project.symbols import Class, Function, Instance, literals
 from picklefix.analysis.syntax.arguments import Slot
 from picklefix.analysis.syntax.nodes import (
     Access,
     accessed_object,
     call_of,
     is_load,
+    is_none,
     last_name,
     parent,
     receiving_call,
@@ -60,7 +61,7 @@ def attribute_of(program: Program, access: Access, name: str, value: State) -> M
     elif not is_load(access):
         return
     elif value.path == INSTANCES:
-        if call and name.startswith(_CONSTRUCTOR_PREFIXES):
+        if call and name.startswith(_CONSTRUCTOR_PREFIXES) and not _may_give_data(program, call):
             yield value.held.to(Point.EXPRESSION, call)
     elif value.path == HELD:
         yield from _on_holder(program, access, name, value)
@@ -68,6 +69,11 @@ def attribute_of(program: Program, access: Access, name: str, value: State) -> M
         yield from _container_method(call, name, value)
     elif value.path[0].key == name and (part := value.inside("attribute", "entry")):
         yield part.to(Point.EXPRESSION, access)
+
+
+def _may_give_data(program: Program, call: ast.Call) -> bool:
+    """As `Settings.load(path)` does if it returns a dict. The flow follows any `cls()` in it."""
+    return not all(map(is_none, literals(program.values(call))))
 
 
 def on_the_value(access: ast.expr, name: str) -> Event:
@@ -91,7 +97,7 @@ def _on_holder(program: Program, access: Access, name: str, holder: State) -> Mo
     elif call := call_of(access):
         if _returns_its_receiver(program, access, name):
             yield holder.to(Point.EXPRESSION, call)
-    elif _is_method_handed_on(program, access, name):
+    elif _is_method_handed_on(program, access, name) and not _is_class_method(program, access):
         yield holder.to(Point.EXPRESSION, access, f"its method `{name}` brings it along")
 
 
@@ -126,6 +132,11 @@ def _is_method_handed_on(program: Program, access: Access, name: str) -> bool:
     if not any(program.classes.owner_of(owner, name) for owner in owners):
         return False
     return any(isinstance(value, Function) and value.bound for value in program.values(access))
+
+
+def _is_class_method(program: Program, access: Access) -> bool:
+    """It is bound to the class, which pickles by name, though it is read on an instance."""
+    return all(isinstance(v, Function) and v.scope.is_class_method for v in program.values(access))
 
 
 def _container_method(call: ast.Call, name: str, container: State) -> Moves:

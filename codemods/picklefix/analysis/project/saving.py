@@ -60,5 +60,7 @@ def is_used_up(program: Program, read: ast.AST) -> bool:
     while isinstance(parent(read), ast.Tuple | ast.List | ast.Dict):
         read = parent(read)
     call = receiving_call(read)
+    if isinstance(parent(read), ast.Attribute) and is_linked(read) and program.names(read):
+        return True  # a setting of a library's object, as in `self.writer.log_dir`
     is_tested = isinstance(parent(read), ast.Compare | ast.UnaryOp)
     return is_tested or bool(call_of(read)) or bool(call and is_saved_by_value(program, call))
