@@ -8,7 +8,8 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from picklefix.analysis.limits import RESOLVER_DEPTH, excuses, gathered
-from picklefix.analysis.syntax.scopes import Scope, module_of, scope_of
+from picklefix.analysis.syntax.nodes import Closure, Def, ancestors, is_within
+from picklefix.analysis.syntax.scopes import Scope, module_of, scope_of, variable_of
 from picklefix.engine.holders import as_chosen, holders, is_in_every_instance
 from picklefix.engine.loading import load_risk
 from picklefix.engine.sightings import Sighted
@@ -59,8 +60,10 @@ def check_file(
         else:
             shown.append((each, _finding(check, rule, candidate, verdict)))
     blockers = _blockers(check, shown)
+    uncured = {each.candidate.node for each, finding in shown if not _is_cured(finding)}
     for (_, candidate, verdict), first in shown:
         finding = _held_back(check, first, blockers.get(verdict.holder))
+        finding = _with_its_captors(check, finding, candidate.node, uncured)
         result.findings.append(finding)
         result.ends[finding] = module.span(candidate.node).end
     if module.error:
@@ -73,7 +76,7 @@ def _blockers(check: Check, shown: list[tuple[_Judged, Finding]]) -> dict[Scope 
     return {
         cls: candidate.node
         for (_, candidate, verdict), finding in reversed(shown)
-        if (cls := verdict.holder) and not (finding.fix and finding.fix.safe)
+        if (cls := verdict.holder) and not _is_cured(finding)
         if is_in_every_instance(check.program, candidate.node, cls)
     }
 
@@ -86,6 +89,25 @@ def _held_back(check: Check, finding: Finding, blocker: ast.AST | None) -> Findi
         return finding
     risk = f"it would cure nothing, since the class stays blocked at {check.where(blocker)}"
     return replace(finding, fix=replace(fix, risk=risk))
+
+
+def _is_cured(finding: Finding) -> bool:
+    return bool(finding.fix and finding.fix.safe)
+
+
+def _with_its_captors(
+    check: Check, finding: Finding, node: ast.AST, uncured: set[ast.AST]
+) -> Finding:
+    """A local helper is not worth moving while the only functions that use it stay local."""
+    if not (finding.fix and finding.fix.safe and isinstance(node, Def)):
+        return finding
+    reads = (read for read in variable_of(node).reads if not is_within(read, node))
+    users = {each for each in uncured if isinstance(each, Closure) and not is_within(node, each)}
+    staying = [next(filter(users.__contains__, ancestors(read)), None) for read in reads]
+    if not staying or not all(staying):
+        return finding
+    risk = f"it would cure nothing, since its user at {check.where(staying[0] or node)} stays local"
+    return replace(finding, fix=replace(finding.fix, risk=risk))
 
 
 def _holder_names(check: Check, candidate: Candidate, verdict: Verdict) -> tuple[str, ...]:

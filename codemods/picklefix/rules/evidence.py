@@ -168,8 +168,11 @@ class _Culprit:
         else:
             uses = program.flow.uses(self.starts[0], PROVEN).seen
             kept = [event.node for sink in _KEEPING for event in uses.get(sink, ())]
-            calls = [call if makes_a_pipeline(program, call) else None for call in kept]
-            calls = calls or [event.made_by for event in uses.get(Sink.ESCAPES, ())]
+            calls = [event.made_by for event in uses.get(Sink.ESCAPES, ())]
+            if kept:
+                calls = [made if isinstance(made, ast.Call) else None for made in kept]
+                if not all(makes_a_pipeline(program, made) for made in kept):
+                    return False
         return bool(calls) and all(
             call and (is_thrown_away(program, call) or is_dropped(program, call)) for call in calls
         )

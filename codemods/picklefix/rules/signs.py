@@ -4,30 +4,40 @@ from __future__ import annotations
 
 import ast
 import re
+from collections.abc import Sequence
+from itertools import pairwise
 
 from picklefix.analysis.flow.lifetimes import is_dropped
-from picklefix.analysis.flow.model import Point, Sink
+from picklefix.analysis.flow.model import Edge, Point, Sink
 from picklefix.analysis.flow.search import PROVEN, Route, start_at
 from picklefix.analysis.program import Program
 from picklefix.analysis.project.symbols import Class, External
 from picklefix.analysis.project.testing import is_in_test, is_test_file
 from picklefix.analysis.syntax.captures import captures_of
-from picklefix.analysis.syntax.decorators import FUNCTION_PARAMETERS, takes_wrapped_name
+from picklefix.analysis.syntax.decorators import FUNCTION_PARAMETERS, is_decorator_part
 from picklefix.analysis.syntax.nodes import (
     Closure,
     Def,
+    accessed_object,
     all_parameters,
     assigned_value,
     call_of,
     decorator_names,
     defaults_of,
     dotted,
+    is_load,
     last_name,
     parent,
     root_of,
     targets_of,
 )
-from picklefix.analysis.syntax.scopes import Scope, method_received_by, scope_of, variable_of
+from picklefix.analysis.syntax.scopes import (
+    Scope,
+    method_received_by,
+    module_of,
+    scope_of,
+    variable_of,
+)
 from picklefix.analysis.values.kinds import GENERATOR, created_kind
 from picklefix.frameworks.by_value import PICKLERS
 from picklefix.refactor.naming.words import words_of
@@ -36,6 +46,7 @@ _LAST_WORD = re.compile(r"([A-Z][a-z]+|[A-Z]+)(?:Base|Mixin|I|V?\d+)?$")
 _CLOSING = ("close", "shutdown", "__aenter__")
 _PARAMETERS_OF_A_HOOK = (2, 3)
 _HELPERS_OF_A_FORMULA = 2
+_PARTS = 2  # how deep in an object a lock or thread is looked for
 
 
 def saved_class(program: Program, route: Route) -> Scope | None:
@@ -68,8 +79,12 @@ def _is_in_a_passing_object(program: Program, route: Route) -> bool:
 
 
 def _gives_a_sign(program: Program, cls: Scope, route: Route) -> bool:
-    store = route.event
-    if _looks_saved(program, cls):
+    store, outer = route.event, _outside_the_first_holder(route)
+    reads = (step.state.subject for e, step in pairwise(outer) if e.state.point is Point.FIELD)
+    if not all(method_received_by(accessed_object(read)) for read in reads):
+        return False  # a guess about the class, on top of one about the instance
+    is_handed_over = any(_enters_a_function(edge) for edge in outer)
+    if _is_named_as_saved(program, cls) or (not is_handed_over and _acts_saved(program, cls)):
         return not (store.made_by and is_dropped(program, store.made_by))
     # In an ML project any plain object may end up in a model or a dataset. That is too little for
     # what only one instance is given, which is mostly built for one call.
@@ -77,18 +92,34 @@ def _gives_a_sign(program: Program, cls: Scope, route: Route) -> bool:
         store.node.value
     )
     is_passed_on = any(edge.state.point is Point.SOME_INSTANCE for edge in route.edges)
-    if store.made_by or is_from_outside or is_passed_on or not program.is_machine_learning:
+    if store.made_by or is_from_outside or is_passed_on or is_handed_over:
+        return False
+    is_foreign = any(e.node and module_of(e.node) is not cls.module for e in outer[:1])
+    if is_foreign or not program.is_machine_learning:
         return False
     return not _is_an_optional_import(store.node) and not _is_tied_to_its_process(program, cls)
+
+
+def _outside_the_first_holder(route: Route) -> Sequence[Edge]:
+    """The steps that an object takes once the value is stored in it."""
+    is_store = [isinstance(e.node, ast.Attribute) and not is_load(e.node) for e in route.edges]
+    first = is_store.index(True) if any(is_store) else len(is_store)
+    return [edge for edge in route.edges[first:] if edge.state.is_holder]
+
+
+def _enters_a_function(edge: Edge) -> bool:
+    point, subject, _, _ = edge.state
+    is_parameter = point is Point.BINDING and isinstance(subject, ast.arg)
+    return is_parameter and scope_of(subject).receiver is not subject
 
 
 def _is_an_optional_import(store: ast.AST) -> bool:
     """A class that imports a library as it starts, and keeps that, is mostly a client of it."""
     value = assigned_value(store)
-    root = root_of(value) if value else None
+    root = root_of(value) if value and dotted(value) else None
     if not isinstance(root, ast.Name) or (variable := variable_of(root)).is_global:
         return False
-    return bool(dotted(value)) and any(isinstance(each, ast.alias) for each in variable.bindings)
+    return any(isinstance(each, ast.alias) for each in variable.bindings)
 
 
 def _public_classes(program: Program, cls: Scope) -> list[Scope]:
@@ -118,27 +149,40 @@ def _is_running(program: Program, cls: Scope) -> bool:
     return telling in known.running_words or program.classes.is_seldom_saved(cls)
 
 
-def _looks_saved(program: Program, cls: Scope) -> bool:
-    known, classes = program.known, program.classes
-    if any(_last_word(each.name) in known.saved_words for each in classes.lineage(cls).classes):
-        return True
-    if any(classes.owner_of(cls, name) for name in known.saved_methods):
+def _is_named_as_saved(program: Program, cls: Scope) -> bool:
+    words = (_last_word(each.name) for each in program.classes.lineage(cls).classes)
+    return not program.known.saved_words.isdisjoint(words)
+
+
+def _acts_saved(program: Program, cls: Scope) -> bool:
+    classes = program.classes
+    methods = {name for name in program.known.saved_methods if classes.owner_of(cls, name)}
+    # A running object has a `state_dict` because it cannot be saved whole.
+    if methods - {"state_dict"} or (methods and not _must_be_closed(program, cls)):
         return True
     return program.is_machine_learning and bool(classes.summary(cls).hooks)
 
 
-def _is_tied_to_its_process(program: Program, cls: Scope) -> bool:
+def _must_be_closed(program: Program, cls: Scope) -> bool:
+    return any(program.classes.owner_of(cls, name) for name in _CLOSING)
+
+
+def _is_tied_to_its_process(program: Program, cls: Scope, depth: int = _PARTS) -> bool:
     """Whether it has to be closed, or is built around a lock, thread, file or connection."""
 
     def compute() -> bool:
-        if any(program.classes.owner_of(cls, name) for name in _CLOSING):
+        if _must_be_closed(program, cls):
             return True
         summary = program.classes.summary(cls)
         values = (v for field in summary.fields if summary.saves(field.name) for v in field.values)
-        kinds = {created_kind(program, value) for value in values if isinstance(value, ast.Call)}
-        return bool(kinds - {None, GENERATOR, "a cache wrapper"})
+        calls = [value for value in values if isinstance(value, ast.Call)]
+        if {created_kind(program, call) for call in calls} - {None, GENERATOR, "a cache wrapper"}:
+            return True
+        made = (callee for call in calls if depth for callee in program.values(call.func))
+        parts = (callee.scope for callee in made if isinstance(callee, Class))
+        return any(_is_tied_to_its_process(program, part, depth - 1) for part in parts)
 
-    return program.once((cls, "tied"), compute)
+    return program.once((cls, depth, "tied"), compute)
 
 
 def _is_left_out_by_its_owners(program: Program, cls: Scope) -> bool:
@@ -193,9 +237,10 @@ def _is_a_procedure(program: Program, node: object) -> bool:
     if len(parameters := all_parameters(node)) not in _PARAMETERS_OF_A_HOOK:
         names += [parameter.arg for parameter in parameters[:1]]
     scope = scope_of(node)
-    defs = (v for v in scope.variables.values() if any(isinstance(b, Def) for b in v.bindings))
+    variables = scope.variables.values() if scope.kind == "function" else ()
+    defs = (v for v in variables if any(isinstance(b, Def) for b in v.bindings))
     helpers = [v for v in defs if any(scope_of(read) is not scope for read in v.reads)]
-    is_a_part = scope.kind == "function" and len(helpers) > _HELPERS_OF_A_FORMULA
+    is_a_part = len(helpers) > _HELPERS_OF_A_FORMULA
     return is_a_part or not program.known.driven_names.isdisjoint(names)
 
 
@@ -216,8 +261,8 @@ def _is_for_definitions(node: ast.AST) -> bool:
 
 
 def _is_a_wrapper(holder: object) -> bool:
-    """One that takes a function's name is saved by that name, without what it captures."""
-    return isinstance(holder, Def) and takes_wrapped_name(holder)
+    """It takes a function's place, and is no data. Nor is what it captures, then."""
+    return isinstance(holder, Def) and is_decorator_part(holder)
 
 
 def _is_deprecated(function: ast.AST) -> bool:

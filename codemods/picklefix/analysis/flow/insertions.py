@@ -130,7 +130,7 @@ def set_attribute(
     if name == "__dict__" and (entry := value.inside("entry")):
         key = value.path[0].key
         name, value = key if isinstance(key, str) else None, entry
-    label = f"{dotted(receiver) or '...'}.{name or '...'}"
+    label = f"{dotted(receiver) or '...'}.{name or '<a computed name>'}"
     if method := _own_method(program, receiver):
         yield from _stored_on_self(program, method, name, node, value, label)
         return

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, TypeGuard
+from typing import TYPE_CHECKING
 
 from picklefix.analysis import limits
 from picklefix.analysis.flow.hooks import all_users_clean_up, is_removed
@@ -148,7 +148,7 @@ def is_dropped(program: Program, made: ast.Call) -> bool:
     return True
 
 
-def makes_a_pipeline(program: Program, node: ast.AST) -> TypeGuard[ast.Call]:
+def makes_a_pipeline(program: Program, node: ast.AST) -> bool:
     """As `transforms.Compose([f])` does: the result alone keeps `f`."""
     names = program.names(node.func) if isinstance(node, ast.Call) else []
     return bool(names) and all(map(program.known.pipelines.get, names))

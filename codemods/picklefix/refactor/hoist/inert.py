@@ -6,6 +6,7 @@ A copy shares a closure, and so what it captures. It copies a `partial`, with it
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Mapping, Sequence
 from functools import partial
 
@@ -33,6 +34,9 @@ from picklefix.analysis.values.plain_data import PlainData
 from picklefix.refactor.context import Check
 
 _PASSING_ON = (ast.Tuple, ast.List, ast.Dict, ast.IfExp, ast.BoolOp)
+_ORDERS = ast.Lt | ast.LtE | ast.Gt | ast.GtE
+_OF_NUMBERS = ("min", "max", "int", "float", "round", "abs", "range")
+_SETTINGS = re.compile(r"(?i)(?:^|_)(?:cfg|conf|config|args|opt|opts|options|hparams|flags)$")
 _RECORDS = ("dict", "SimpleNamespace", "Namespace")
 _ARRAYS = frozenset({"ndarray"})  # a tensor may be a parameter, or have a gradient's history
 
@@ -45,10 +49,14 @@ def shared_values(check: Check, node: Closure, values: Mapping[str, ast.expr]) -
 def is_inert(check: Check, value: ast.expr, user: ast.AST) -> bool:
     """Whether it is plain data that nothing changes, keeps elsewhere, or compares by identity."""
     program, plain = check.program, PlainData(check.program, _ARRAYS)
+    is_a_number = _is_only_computed_with(value, user)
 
     def judge(node: ast.AST) -> Ruling:
         if isinstance(node, ast.expr) and is_load(node) and is_immutable(program, node):
             return True
+        if is_a_number and _is_a_setting(node):
+            uses = _telling_uses(program, node) if isinstance(node, ast.Attribute) else []
+            return not any(is_sure for _, is_sure in uses)
         is_binding = isinstance(node, ast.Attribute | ast.Name) and not is_load(node)
         if not is_binding and not isinstance(node, ast.arg):
             return plain(node)
@@ -60,10 +68,31 @@ def is_inert(check: Check, value: ast.expr, user: ast.AST) -> bool:
     return not is_handed_out and program.definitions.proves([value], judge)
 
 
+def _reads(value: ast.expr, user: ast.AST) -> list[ast.AST]:
+    alike = (part for part in walk(user) if dotted(part) and dotted(part) == dotted(value))
+    return [part for part in alike if is_linked(part) and is_load(part)]
+
+
+def _is_only_computed_with(value: ast.expr, user: ast.AST) -> bool:
+    uses = [parent(read) for read in _reads(value, user)]
+    return bool(uses) and all(
+        isinstance(use, ast.BinOp | ast.UnaryOp)
+        or (isinstance(use, ast.Compare) and all(isinstance(op, _ORDERS) for op in use.ops))
+        or (isinstance(use, ast.Call) and dotted(use.func) in _OF_NUMBERS)
+        for use in uses
+    )
+
+
+def _is_a_setting(node: ast.AST) -> bool:
+    """As `self.cfg.warmup` and `args["rate"]` are. A configuration holds no learned tensor."""
+    if not isinstance(node, ast.Attribute | ast.Subscript) or not is_load(node):
+        return False
+    return bool(_SETTINGS.search(last_name(node.value))) or _is_a_setting(node.value)
+
+
 def _is_handed_out(program: Program, value: ast.expr, user: ast.AST) -> bool:
     """Whether the closure gives it to its callers or to a new object, and so to anyone."""
-    pending = [part for part in walk(user) if dotted(part) and dotted(part) == dotted(value)]
-    pending = [part for part in pending if is_linked(part) and is_load(part)]
+    pending = _reads(value, user)
     for node in pending:
         above, call = parent(node), receiving_call(node)
         if isinstance(above, ast.Return | ast.Yield | ast.Lambda):

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain
+from pathlib import Path
 
 from picklefix.analysis.flow.model import (
     ENTRY,
@@ -31,12 +32,13 @@ from picklefix.analysis.syntax.nodes import (
     accessed_object,
     call_of,
     dotted,
+    is_load,
     is_within,
     last_name,
     parent,
     statement_of,
 )
-from picklefix.analysis.syntax.scopes import Scope, method_received_by, module_of
+from picklefix.analysis.syntax.scopes import Scope, enclosing_method, method_received_by, module_of
 from picklefix.analysis.values.open_reads import open_subjects
 from picklefix.analysis.values.reflection import Reflection, may_be_on, reflections
 from picklefix.frameworks.schema import Effect
@@ -45,6 +47,7 @@ from picklefix.refactor.context import Check
 _PATHS = {"vars": (ENTRY,), "__dict__": (ENTRY,), "getmembers": (ITEM, Selector("item", 1))}
 _TELL_FORMS_APART = (Sink.NAME_READ, Sink.INSPECTED)
 _MAY_TELL = re.compile(r"inspect\.|isfunction|FunctionType|LambdaType|__name__|\btype\(")
+_HOSTED = ("fn", "func", "function", "callback", "handler", "hook", "middleware")
 _FUNCTION_TESTS = ("isfunction", "isroutine", "ismethod")
 
 
@@ -57,6 +60,7 @@ def uses_of(check: Check, node: Closure) -> Uses:
         walked_over(program, uses),
         _by_open_reads(check, node, uses),
         _by_lenders(program, uses),
+        _by_hosts(check) if Sink.RETURNED_TO_PUBLIC in uses else (),
     )
     for event in [*chain(*unseen)]:
         uses[event.sink] = [*uses.get(event.sink, ()), event]
@@ -81,6 +85,26 @@ def _by_open_reads(check: Check, node: Closure, uses: Uses) -> Iterator[Event]:
         for subject in open_subjects(program, module):
             events = () if is_within(subject, node) else program.flow.events_at(subject)
             yield from (event for event in events if event.sink in _TELL_FORMS_APART)
+
+
+def _by_hosts(check: Check) -> list[Event]:
+    """Users may hand what a factory returns to its own framework, as in `task.use(timer())`.
+
+    That is in a folder around the factory's, and may ask the function for its name.
+    """
+    project, folder = check.program.project, check.module.path.parent
+
+    def find() -> Iterator[Event]:
+        paths = {p for name in _HOSTED for p in project.paths_matching(name, r"%s\.__name__")}
+        near = (path for path in sorted(paths) if folder.is_relative_to(Path(path).parent))
+        for module in project.modules(near):
+            for read in module.attributes_named("__name__"):
+                method = enclosing_method(read)
+                is_hosted = is_load(read) and dotted(accessed_object(read)) in _HOSTED
+                if is_hosted and method and not method.name.startswith("_"):
+                    yield Event(Sink.NAME_READ, read, attribute="__name__")
+
+    return check.once("hosts", lambda: list(find()))
 
 
 def _by_lenders(program: Program, uses: Uses) -> Iterator[Event]:

@@ -17,6 +17,7 @@ from picklefix.refactor.context import Check
 from picklefix.refactor.imports import imported_module, imported_name
 from picklefix.refactor.methods.annotations import quoted_generics, without_annotations
 
+_TYPE_ARGUMENT_OF_A_BASE = re.compile(r"\[[\w.]+\](?=\):)")
 _ANNOTATED_DEF = re.compile(r"\) *-> *\S[^\n]*:")
 
 
@@ -172,6 +173,7 @@ def _does_nothing(statement: ast.stmt) -> bool:
 
 def _shape(code: str) -> str:
     try:
-        return ast.dump(ast.parse(without_annotations(ast.unparse(ast.parse(code)))))
+        plain = _TYPE_ARGUMENT_OF_A_BASE.sub("", ast.unparse(ast.parse(code)))
+        return ast.dump(ast.parse(without_annotations(plain)))
     except SyntaxError:  # newer than this interpreter, and so not written by it
         return ""

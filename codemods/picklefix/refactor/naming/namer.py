@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import builtins
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable
 from functools import cached_property
 from itertools import count
@@ -123,7 +123,10 @@ class Namer:
     def wishes(self, node: Closure) -> list[str]:
         """Names for the function, without the underscore, the best first."""
         if isinstance(node, Def):
-            found = wishes.for_def(node, has_namesakes=self.has_namesakes(node))
+            is_shared = self._shapes_named(node)[_loose_shape(node)] > 1
+            found = wishes.for_def(
+                node, has_namesakes=self.has_namesakes(node), is_shared=is_shared
+            )
         else:
             found = wishes.for_lambda(self._program, node, self._roles(node))
         return [stem for stem in found if stem and f"_{stem}".isidentifier()] or ["fn"]
@@ -140,13 +143,15 @@ class Namer:
 
     def has_namesakes(self, node: Def) -> bool:
         """Whether another local def has its name and a different body. Then neither keeps it."""
+        return len(self._shapes_named(node)) > 1
 
-        def compute() -> bool:
+    def _shapes_named(self, node: Def) -> Counter[Hashable]:
+        def compute() -> Counter[Hashable]:
             units = self._module.units_mentioning(node.name)
             defs = (d for unit in units for d in unit.functions() if d.name == node.name)
             scopes = (scope for scope in map(inner_scope, defs) if not scope.owner_class)
             local = [s.node for s in scopes if s.is_local and isinstance(s.node, Def)]
-            return len(local) > 1 and len(set(map(_loose_shape, local))) > 1
+            return Counter(map(_loose_shape, local) if len(local) > 1 else ())
 
         return self._program.once((self._module, node.name, "namesakes"), compute)
 

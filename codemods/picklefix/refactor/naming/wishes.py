@@ -34,11 +34,14 @@ _LINKS = {"and", "or", "of", "with", "to", "not", "yet", "by", "for", "from", "i
 _KINDS_OF_CLASS = ("base", "mixin", "abstract")
 
 
-def for_def(node: Def, *, has_namesakes: bool) -> Iterator[str]:
+def for_def(node: Def, *, has_namesakes: bool, is_shared: bool) -> Iterator[str]:
+    """`is_shared`: an equal def will get the name too, so the code around it must not show."""
     own, label = words_of(node.name), words_of(_branch_label(node, flags=has_namesakes))
     factory, is_weak = _factory(node), is_vague(own) or is_generic(own)
     if not is_weak and not has_namesakes:
         yield node.name.lstrip("_")
+    if is_shared and not is_vague(own):
+        yield from _spelled([own, *_detailed(node, own)])
     subject = factory if factory and is_vague(own) else own
     wishes = [_joined(subject, label)] if label else []
     wishes += [factory] if is_vague(own) or (is_weak and factory[-len(own) :] == own) else []
