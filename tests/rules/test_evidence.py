@@ -35,3 +35,22 @@ def test_evidence(archive, tmp_path):
     assert {(at, f.evidence) for at, f in found.items()} == {(at, m[1]) for at, m in marks.items()}
     pinned = {at: mark[2] == "safe" for at, mark in marks.items() if mark[2]}
     assert {at: bool((fix := found[at].fix) and fix.safe) for at in pinned} == pinned
+
+
+def test_a_function_that_is_bound_by_hand_is_not_said_to_fail_as_it_is_saved(tmp_path):
+    source = """
+import types
+from torch import nn
+
+def quieten(net: nn.Module):
+    def forward(self, x):
+        return x
+    net.forward = types.MethodType(forward, net)
+    net.post = lambda x: x
+"""
+    write_files(tmp_path, {"patch.py": source})
+
+    messages = {f.rule: f.message for f in engine.run([tmp_path]).findings}
+
+    assert "saved by its name and without its code" in messages["UnpicklableLocalFunction"]
+    assert messages["UnpicklableLambda"] == "This lambda cannot be pickled."

@@ -60,12 +60,18 @@ def check_file(
         else:
             shown.append((each, _finding(check, rule, candidate, verdict)))
     blockers = _blockers(check, shown)
-    uncured = {each.candidate.node for each, finding in shown if not _is_cured(finding)}
-    for (_, candidate, verdict), first in shown:
-        finding = _held_back(check, first, blockers.get(verdict.holder))
-        finding = _with_its_captors(check, finding, candidate.node, uncured)
+    held = {
+        each.candidate.node: _held_back(check, finding, blockers.get(each.verdict.holder))
+        for each, finding in shown
+    }
+    uncured = {node for node, finding in held.items() if not _is_cured(finding)}
+    # A helper is mostly defined above its users, and they may be helpers too.
+    for node in reversed(held):
+        held[node] = _with_its_captors(check, held[node], node, uncured)
+        uncured.update([] if _is_cured(held[node]) else [node])
+    for node, finding in held.items():
         result.findings.append(finding)
-        result.ends[finding] = module.span(candidate.node).end
+        result.ends[finding] = module.span(node).end
     if module.error:
         raise module.error
     return result
@@ -102,8 +108,8 @@ def _with_its_captors(
     if not (finding.fix and finding.fix.safe and isinstance(node, Def)):
         return finding
     reads = (read for read in variable_of(node).reads if not is_within(read, node))
-    users = {each for each in uncured if isinstance(each, Closure) and not is_within(node, each)}
-    staying = [next(filter(users.__contains__, ancestors(read)), None) for read in reads]
+    users = ((a for a in ancestors(r) if a in uncured and not is_within(node, a)) for r in reads)
+    staying = [next((user for user in each if isinstance(user, Closure)), None) for each in users]
     if not staying or not all(staying):
         return finding
     risk = f"it would cure nothing, since its user at {check.where(staying[0] or node)} stays local"

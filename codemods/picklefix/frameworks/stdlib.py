@@ -116,7 +116,7 @@ TABLE = Framework(
         "thread-local storage": "threading.local",
         "a connection": "sqlite3.connect sqlite3.connect().cursor socket.socket",
         "a weak reference": """
-            weakref.ref weakref.proxy weakref.WeakMethod weakref.WeakValueDictionary
+            weakref.ref weakref.WeakMethod weakref.WeakValueDictionary
             weakref.WeakKeyDictionary
         """,
         "a logging handler": """

@@ -122,6 +122,7 @@ class _Culprit:
             or leaving_out(program, edges)
             or next(undone, None)
             or _captured_by_a_guess(route)
+            or _second_guess(route)
         )
 
     def _is_gone(self, store: ast.AST) -> bool:
@@ -252,9 +253,19 @@ def _is_direct(route: Route) -> bool:
     return not any(edge.state.point in _CLASS_WIDE for edge in route.edges)
 
 
-def _is_by_annotation(route: Route) -> bool:
+def _steps_by_annotation(route: Route) -> list[Edge]:
     steps = pairwise(route.edges)
-    return any(one.state.point is Point.SOME_INSTANCE and bool(other.note) for one, other in steps)
+    return [step for one, step in steps if one.state.point is Point.SOME_INSTANCE and step.note]
+
+
+def _is_by_annotation(route: Route) -> bool:
+    return bool(_steps_by_annotation(route))
+
+
+def _second_guess(route: Route) -> Edge | None:
+    """An annotation says what may be passed. Two in a row lead almost anywhere."""
+    steps = _steps_by_annotation(route) if route.event.sink in _KEEPING else []
+    return steps[1] if len(steps) > 1 else None
 
 
 def _captured_by_a_guess(route: Route) -> Edge | None:

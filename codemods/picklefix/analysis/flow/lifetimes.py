@@ -18,6 +18,7 @@ from picklefix.analysis.syntax.nodes import (
     block_of,
     dotted,
     is_load,
+    is_none,
     is_within,
     last_name,
     method_call_on,
@@ -29,6 +30,7 @@ from picklefix.analysis.syntax.scopes import (
     enclosing_function,
     method_received_by,
     module_of,
+    receiver_reads,
     scope_of,
     variable_of,
 )
@@ -62,11 +64,40 @@ def is_undone(program: Program, store: ast.AST, culprit: ast.AST) -> bool:
         if other is store or dotted(other) != dotted(store):
             continue
         statement = statement_of(other)
-        if isinstance(culprit, Def) and parent(statement) is culprit:
+        remover, stored = parent(statement), dotted(assigned_value(store) or store)
+        if isinstance(remover, Def) and (remover is culprit or remover.name == stored):
             return True
         if scope_of(other) is function and _follows(statement, store):
             return True
+    return _is_cleared_in_the_same_call(program, store)
+
+
+def _is_cleared_in_the_same_call(program: Program, store: ast.Attribute) -> bool:
+    """As when `forward` ends in `self.cache = None`, after it or a helper has filled that."""
+    method = method_received_by(store.value)
+    if not method or not (cls := method.owner_class):
+        return False
+    stores = program.classes.stores(cls, store.attr)
+    resets = [
+        each for each in stores if each is not store and is_none(assigned_value(each) or each)
+    ]
+    summary = program.classes.summary(cls)
+    if not resets or method in summary.construction:
+        return False
+    for reset in resets:
+        user, statement = scope_of(reset), statement_of(reset)
+        if user.name not in _RUNS or not user.receiver or not _tests(reset) <= _tests(store):
+            continue
+        members = (m for m in map(parent, receiver_reads(user)) if isinstance(m, ast.Attribute))
+        earlier = [m for m in members if m.lineno < statement.lineno]
+        helpers = filter(None, (program.classes.method(cls, m.attr) for m in earlier))
+        if store in earlier or method in summary.used_by(list(helpers)):
+            return True
     return False
+
+
+def _tests(node: ast.AST) -> set[tuple[str, object]]:
+    return {(ast.dump(test), outcome) for test, outcome in conditions_of(node)}
 
 
 def is_set_in_the_worker(program: Program, store: ast.AST) -> bool:

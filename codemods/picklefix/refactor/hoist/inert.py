@@ -15,6 +15,7 @@ from picklefix.analysis.project.symbols import Parameter, functions_of, instance
 from picklefix.analysis.syntax.control import reads_reached
 from picklefix.analysis.syntax.nodes import (
     Closure,
+    call_of,
     dotted,
     is_load,
     is_none,
@@ -37,6 +38,10 @@ _PASSING_ON = (ast.Tuple, ast.List, ast.Dict, ast.IfExp, ast.BoolOp)
 _ORDERS = ast.Lt | ast.LtE | ast.Gt | ast.GtE
 _OF_NUMBERS = ("min", "max", "int", "float", "round", "abs", "range")
 _SETTINGS = re.compile(r"(?i)(?:^|_)(?:cfg|conf|config|args|opt|opts|options|hparams|flags)$")
+_SCALARS = re.compile(
+    r"(?:^|_)(?:dtype|device|dim|axis|size|eps|len|length|epochs|name)$|_(?:idx|id)$"
+    r"|^(?:num|n)_|(?:unk|pad|padding|ignore)_index$|(?:warmup|total|max|decay)_steps$"
+)
 _RECORDS = ("dict", "SimpleNamespace", "Namespace")
 _ARRAYS = frozenset({"ndarray"})  # a tensor may be a parameter, or have a gradient's history
 
@@ -51,6 +56,8 @@ def is_inert(check: Check, value: ast.expr, user: ast.AST) -> bool:
     program, plain = check.program, PlainData(check.program, _ARRAYS)
     is_a_number = _is_only_computed_with(value, user)
 
+    is_named_plain = _is_named_as_a_scalar(value, user)
+
     def judge(node: ast.AST) -> Ruling:
         if isinstance(node, ast.expr) and is_load(node) and is_immutable(program, node):
             return True
@@ -62,9 +69,10 @@ def is_inert(check: Check, value: ast.expr, user: ast.AST) -> bool:
             return plain(node)
         telling = program.once((node, "telling"), partial(_telling_uses, program, node))
         is_told_apart = any(is_sure or not is_within(use, user) for use, is_sure in telling)
-        return not is_told_apart and plain(node)
+        return not is_told_apart and (is_named_plain or plain(node))
 
-    is_handed_out = not is_immutable(program, value) and _is_handed_out(program, value, user)
+    is_scalar = is_named_plain or is_immutable(program, value)
+    is_handed_out = not is_scalar and _is_handed_out(program, value, user)
     return not is_handed_out and program.definitions.proves([value], judge)
 
 
@@ -81,6 +89,23 @@ def _is_only_computed_with(value: ast.expr, user: ast.AST) -> bool:
         or (isinstance(use, ast.Call) and dotted(use.func) in _OF_NUMBERS)
         for use in uses
     )
+
+
+def _is_named_as_a_scalar(value: ast.expr, user: ast.AST) -> bool:
+    """As `dtype` and `unk_index` are, if the closure does not look inside them or call them."""
+    if not isinstance(value, ast.Name) or not _SCALARS.search(value.id):
+        return False
+    reads = _reads(value, user)
+    return not any(call_of(read) or _is_looked_into(read) for read in reads)
+
+
+def _is_looked_into(read: ast.AST) -> bool:
+    match parent(read):
+        case ast.Attribute() | ast.Starred():
+            return True
+        case ast.Subscript(whole) | ast.For(iter=whole) | ast.comprehension(iter=whole):
+            return whole is read
+    return False
 
 
 def _is_a_setting(node: ast.AST) -> bool:

@@ -98,8 +98,8 @@ def _as_argument(program: Program, call: ast.Call, node: ast.AST) -> str:
         return "task"
     if name in _ADDERS and isinstance(call.func, ast.Attribute):
         return _PLURAL.sub("", _target_name(call.func.value))
-    if name.startswith("register_") and name.endswith("hook"):
-        return name.removeprefix("register_")
+    if name.lstrip("_").startswith("register_") and name.endswith("hook"):
+        return name.lstrip("_").removeprefix("register_")
     for parameter in (each.arg for each in receiving_parameters(program, call, node)):
         if parameter not in _VAGUE_PARAMETERS and len(parameter) > 2:
             parameter = parameter.rpartition("_or_")[2]

@@ -31,6 +31,7 @@ Words = list[str]
 _LONGEST = 31  # without the underscore
 _ONE_WORD = 8
 _LINKS = {"and", "or", "of", "with", "to", "not", "yet", "by", "for", "from", "in", "as", "via"}
+_ANY_HOOK = (["forward", "hook"], ["forward", "pre", "hook"])
 _KINDS_OF_CLASS = ("base", "mixin", "abstract")
 
 
@@ -60,7 +61,8 @@ def for_lambda(program: Program, node: ast.Lambda, roles: Collection[str]) -> It
         wishes += _qualified(node, idiom)[:1]
     if len(roles) > 1:
         shared = [word for word in role if all(word in words_of(other) for other in roles)]
-        wishes += [action if actions.is_one_step(node) else [], shared, action]
+        is_plain = actions.is_one_step(node) and shared[-1:] != ["hook"]
+        wishes += [action if is_plain else [], shared, action]
     elif isinstance(target := next(iter(targets_of(parent(node))), None), ast.Name):
         # It is a def in all but form.
         has_rivals = len(variable_of(target).bindings) > 1
@@ -81,7 +83,8 @@ def for_lambda(program: Program, node: ast.Lambda, roles: Collection[str]) -> It
     wishes += [_joined(label, subject), *_qualified(node, subject)[:1]]
     wishes += _detailed(node, subject)
     wishes += [action, _joined(subject, action), *_qualified(node, subject)]
-    if is_generic(best := next((wish for wish in wishes if not is_vague(wish)), [])):
+    best = next((wish for wish in wishes if not is_vague(wish)), [])
+    if is_generic(best) or (best in _ANY_HOOK and len(roles) == 1):
         better = [action if says_all else [], _factory(node), *_qualified(node, best)[:1]]
         wishes[:0] = [wish for wish in better if not is_generic(wish)]
     yield from _spelled([wish for wish in wishes if not is_vague(wish)] + [subject])

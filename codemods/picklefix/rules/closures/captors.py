@@ -1,4 +1,4 @@
-"""Which closures are findings."""
+"""Which closures are findings, and what goes wrong with them."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 
 from picklefix.analysis.flow.search import start_at
-from picklefix.analysis.syntax.nodes import Closure, parent
+from picklefix.analysis.syntax.nodes import Closure, Def, last_name, parent, receiving_call
 from picklefix.analysis.syntax.scopes import inner_scope, scope_of, variable_of
 from picklefix.refactor.context import Check
 from picklefix.rules.evidence import judge_function
@@ -39,3 +39,12 @@ def _captors(check: Check, node: Closure) -> Iterator[Closure]:
             is_nested = scope.is_local or isinstance(scope.node, ast.Lambda)
             if isinstance(scope.node, Closure) and is_nested and not scope.owner_class:
                 yield scope.node
+
+
+def failure_of(node: Closure) -> str:
+    """A method that is made by hand raises no error as it is saved, so the message must differ."""
+    uses = variable_of(node).reads if isinstance(node, Def) else [node]
+    calls = [receiving_call(use) for use in uses]
+    if calls and all(call and last_name(call) == "MethodType" for call in calls):
+        return "is bound as a method, which is saved by its name and without its code"
+    return "cannot be pickled"

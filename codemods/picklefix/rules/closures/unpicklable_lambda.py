@@ -10,14 +10,14 @@ from picklefix.analysis.lazy.units import Unit
 from picklefix.refactor.context import Check
 from picklefix.refactor.hoist.planner import plan_hoist
 from picklefix.rules import text_search
-from picklefix.rules.closures.captors import judge_closure
+from picklefix.rules.closures.captors import failure_of, judge_closure
 from picklefix.rules.rule import Candidate, Rule
 
 
 def find(check: Check, units: list[Unit]) -> Iterator[Candidate]:
     for node in (node for unit in units for node in unit.nodes(ast.Lambda)):
         verdict, plan = partial(judge_closure, check, node), partial(plan_hoist, check, node)
-        yield Candidate(node, "This lambda cannot be pickled.", verdict, plan)
+        yield Candidate(node, f"This lambda {failure_of(node)}.", verdict, plan)
 
 
 RULE = Rule(

@@ -12,7 +12,7 @@ from picklefix.analysis.syntax.scopes import inner_scope, variable_of
 from picklefix.refactor.context import Check
 from picklefix.refactor.hoist.planner import plan_hoist
 from picklefix.rules import text_search
-from picklefix.rules.closures.captors import judge_closure
+from picklefix.rules.closures.captors import failure_of, judge_closure
 from picklefix.rules.evidence import judge_sent
 from picklefix.rules.rule import Candidate, Rule
 
@@ -23,7 +23,7 @@ def find(check: Check, units: list[Unit]) -> Iterator[Candidate]:
             continue
         plan = partial(plan_hoist, check, node)
         if inner_scope(node).is_local and not variable_of(node).is_global:
-            message = f"The local function `{node.name}` cannot be pickled."
+            message = f"The local function `{node.name}` {failure_of(node)}."
             yield Candidate(node, message, partial(judge_closure, check, node), plan)
         elif under_main_guard(node):
             message = f"A spawned worker cannot find `{node.name}` under the `__main__` guard."
