@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from picklefix.analysis.project.symbols import Class, Function
 from picklefix.analysis.syntax.nodes import assigned_value, call_of, parent, receiving_call
-from picklefix.analysis.syntax.scopes import Scope, is_linked
+from picklefix.analysis.syntax.scopes import Scope, is_linked, variable_of
 from picklefix.frameworks.schema import Effect
 
 if TYPE_CHECKING:
@@ -62,5 +62,8 @@ def is_used_up(program: Program, read: ast.AST) -> bool:
     call = receiving_call(read)
     if isinstance(parent(read), ast.Attribute) and is_linked(read) and program.names(read):
         return True  # a setting of a library's object, as in `self.writer.log_dir`
+    match parent(read):
+        case ast.comprehension(ast.Name() as item, whole) if whole is read and is_linked(item):
+            return all(is_used_up(program, each) for each in variable_of(item).reads)
     is_tested = isinstance(parent(read), ast.Compare | ast.UnaryOp)
     return is_tested or bool(call_of(read)) or bool(call and is_saved_by_value(program, call))

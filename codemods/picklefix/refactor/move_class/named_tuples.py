@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import keyword
 
+from picklefix.analysis.project.classes import definition_of
 from picklefix.analysis.syntax.arguments import argument, has_unpacking
 from picklefix.analysis.syntax.captures import runs_once
 from picklefix.analysis.syntax.nodes import (
@@ -24,7 +25,12 @@ from picklefix.model.plans import Change, InsertLines, MoveClass, ReplaceStateme
 from picklefix.refactor import placement, replacing
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.move_class import class_uses
-from picklefix.refactor.move_class.class_bodies import NAMED_TUPLES, is_fixed, require_unchanged
+from picklefix.refactor.move_class.class_bodies import (
+    NAMED_TUPLES,
+    has_plain_decorators,
+    is_fixed,
+    require_unchanged,
+)
 from picklefix.refactor.move_class.prerequisites import Prerequisites
 
 _NAME_IT = "Define it at module level, in a variable of the same name as the type."
@@ -78,6 +84,9 @@ def _second_name(check: Check, call: ast.Call, variable: Variable) -> Fix:
     assert isinstance(statement, ast.stmt)
     path = variable.name
     if not variable.is_global:
+        owner = definition_of(variable.scope)
+        if not has_plain_decorators(check, owner):
+            raise NoFix(f"a decorator may put something else in `{owner.name}`'s place", _NAME_IT)
         path, statement = f"{variable.scope.name}.{variable.name}", top_statement(call)
     if not replacing.has_own_lines(check, statement):
         raise NoFix("it shares its line with another statement", _NAME_IT)

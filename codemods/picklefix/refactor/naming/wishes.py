@@ -58,7 +58,8 @@ def for_lambda(program: Program, node: ast.Lambda, roles: Collection[str]) -> It
     wishes = []
     if idiom:
         yield "_".join(idiom)
-        wishes += _qualified(node, idiom)[:1]
+        is_one_role = len(roles) == 1 and not is_vague(role)
+        wishes += [_joined(idiom, role)] if is_one_role else _qualified(node, idiom)[:1]
     if len(roles) > 1:
         shared = [word for word in role if all(word in words_of(other) for other in roles)]
         is_plain = actions.is_one_step(node) and shared[-1:] != ["hook"]
