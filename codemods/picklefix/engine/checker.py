@@ -8,9 +8,9 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from picklefix.analysis.limits import RESOLVER_DEPTH, excuses, gathered
-from picklefix.analysis.syntax.nodes import Closure, Def, ancestors, is_within
-from picklefix.analysis.syntax.scopes import Scope, module_of, scope_of, variable_of
-from picklefix.engine.holders import as_chosen, holders, is_in_every_instance
+from picklefix.analysis.syntax.scopes import module_of, scope_of
+from picklefix.engine.holders import as_chosen, holders
+from picklefix.engine.holding_back import Culprit, held_back
 from picklefix.engine.loading import load_risk
 from picklefix.engine.sightings import Sighted
 from picklefix.engine.suppression import is_suppressed
@@ -59,61 +59,13 @@ def check_file(
             result.unfinished += bool(verdict.cut_offs)
         else:
             shown.append((each, _finding(check, rule, candidate, verdict)))
-    blockers = _blockers(check, shown)
-    held = {
-        each.candidate.node: _held_back(check, finding, blockers.get(each.verdict.holder))
-        for each, finding in shown
-    }
-    uncured = {node for node, finding in held.items() if not _is_cured(finding)}
-    # A helper is mostly defined above its users, and they may be helpers too.
-    for node in reversed(held):
-        held[node] = _with_its_captors(check, held[node], node, uncured)
-        uncured.update([] if _is_cured(held[node]) else [node])
-    for node, finding in held.items():
+    culprits = [Culprit(each.candidate.node, each.verdict.holder, found) for each, found in shown]
+    for node, finding in held_back(check, culprits).items():
         result.findings.append(finding)
         result.ends[finding] = module.span(node).end
     if module.error:
         raise module.error
     return result
-
-
-def _blockers(check: Check, shown: list[tuple[_Judged, Finding]]) -> dict[Scope | None, ast.AST]:
-    """For each class, a culprit that all its instances have and that no safe fix cures."""
-    return {
-        cls: candidate.node
-        for (_, candidate, verdict), finding in reversed(shown)
-        if (cls := verdict.holder) and not _is_cured(finding)
-        if is_in_every_instance(check.program, candidate.node, cls)
-    }
-
-
-def _held_back(check: Check, finding: Finding, blocker: ast.AST | None) -> Finding:
-    """A class that is only likely to be saved is not worth a change that leaves it blocked."""
-    fix = finding.fix
-    is_asked_for = check.settings.min_evidence == "possible"
-    if not (blocker and fix and fix.safe) or finding.evidence != "likely" or is_asked_for:
-        return finding
-    risk = f"it would cure nothing, since the class stays blocked at {check.where(blocker)}"
-    return replace(finding, fix=replace(fix, risk=risk))
-
-
-def _is_cured(finding: Finding) -> bool:
-    return bool(finding.fix and finding.fix.safe)
-
-
-def _with_its_captors(
-    check: Check, finding: Finding, node: ast.AST, uncured: set[ast.AST]
-) -> Finding:
-    """A local helper is not worth moving while the only functions that use it stay local."""
-    if not (finding.fix and finding.fix.safe and isinstance(node, Def)):
-        return finding
-    reads = (read for read in variable_of(node).reads if not is_within(read, node))
-    users = ((a for a in ancestors(r) if a in uncured and not is_within(node, a)) for r in reads)
-    staying = [next((user for user in each if isinstance(user, Closure)), None) for each in users]
-    if not staying or not all(staying):
-        return finding
-    risk = f"it would cure nothing, since its user at {check.where(staying[0] or node)} stays local"
-    return replace(finding, fix=replace(finding.fix, risk=risk))
 
 
 def _holder_names(check: Check, candidate: Candidate, verdict: Verdict) -> tuple[str, ...]:

@@ -45,6 +45,7 @@ from picklefix.model.findings import Evidence
 from picklefix.refactor.context import Check
 from picklefix.refactor.hazards import BY_VALUE, PICKLING, hazard
 from picklefix.rules import signs
+from picklefix.rules.handing_out import is_for_export, is_left_to_users
 from picklefix.rules.rule import Verdict
 
 _KEEPING = (Sink.KEPT, Sink.HOOKED)
@@ -188,7 +189,7 @@ class _Culprit:
     def strongest(self) -> tuple[Evidence, Route | None]:
         program = self.check.program
         in_test = is_in_test(program.project, self.node)
-        is_aside = in_test or signs.is_for_export(program, self.node) or self._is_only_used()
+        is_aside = in_test or is_for_export(program, self.node) or self._is_only_used()
         sinks = PICKLING if is_aside else PICKLING + _KEEPING
         where = self._is_the_tests_own if in_test else self._is_there_at_first
         if route := self.find(sinks, where=where).seen:
@@ -241,7 +242,7 @@ class _Culprit:
             return route
         wanted = {Sink.STORED_ON_ARGUMENT: kept, Sink.RETURNED_TO_PUBLIC: returned}
         sinks = [sink for sink, counts in wanted.items() if counts]
-        return self.find(sinks, where=lambda r: signs.is_left_to_users(program, self.node, r)).seen
+        return self.find(sinks, where=lambda r: is_left_to_users(program, self.node, r)).seen
 
 
 def _is_pickled_at_once(route: Route) -> bool:
