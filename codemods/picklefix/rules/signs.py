@@ -1,4 +1,4 @@
-"""Signs that users save or send the instances of a class, where the project itself is not seen to."""
+"""Signs that users save or send objects of a class, where the project is not seen to."""
 
 from __future__ import annotations
 
