@@ -19,6 +19,7 @@ from picklefix.analysis.flow.lifetimes import (
     makes_a_pipeline,
 )
 from picklefix.analysis.flow.model import HELD, Edge, Event, Point, Sink, State, Trust
+from picklefix.analysis.flow.removals import after_a_removal
 from picklefix.analysis.flow.search import PROVEN, SUSPECTED, Route, start_at
 from picklefix.analysis.limits import DETOURS, Answer, excuses
 from picklefix.analysis.project.testing import is_in_test
@@ -121,6 +122,7 @@ class _Culprit:
         return (
             infeasible_edge(program, node, edges)
             or leaving_out(program, edges)
+            or after_a_removal(edges)
             or next(undone, None)
             or _captured_by_a_guess(route)
             or _second_guess(route)

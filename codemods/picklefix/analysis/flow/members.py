@@ -12,14 +12,16 @@ from picklefix.analysis.flow.model import (
     INSTANCES,
     ITEM,
     Event,
+    Frame,
     Moves,
     Point,
     Selector,
     Sink,
     State,
     key_of,
+    push,
 )
-from picklefix.analysis.project.symbols import Class, Function, Instance, literals
+from picklefix.analysis.project.symbols import Class, Function, Instance, functions_of, literals
 from picklefix.analysis.syntax.arguments import Slot
 from picklefix.analysis.syntax.nodes import (
     Access,
@@ -63,12 +65,22 @@ def attribute_of(program: Program, access: Access, name: str, value: State) -> M
     elif value.path == INSTANCES:
         if call and name.startswith(_CONSTRUCTOR_PREFIXES) and not _may_give_data(program, call):
             yield value.held.to(Point.EXPRESSION, call)
+        elif call:
+            yield from _into_class_method(program, call, value)
     elif value.path == HELD:
         yield from _on_holder(program, access, name, value)
     elif call and value.path[0].kind != "attribute":
         yield from _container_method(call, name, value)
     elif value.path[0].key == name and (part := value.inside("attribute", "entry")):
         yield part.to(Point.EXPRESSION, access)
+
+
+def _into_class_method(program: Program, call: ast.Call, cls: State) -> Moves:
+    """So that what `cls(...)` makes there comes back to this call."""
+    for method in functions_of(program.values(call.func)):
+        if method.is_class_method and method.receiver:
+            context = push(cls.context, Frame(method, call, 1), cls.path)
+            yield cls.with_context(context).to(Point.BINDING, method.receiver)
 
 
 def _may_give_data(program: Program, call: ast.Call) -> bool:

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from picklefix.analysis.project.saving import is_saved_by_value, is_used_up, registered_reducer
-from picklefix.analysis.project.symbols import literals
+from picklefix.analysis.project.symbols import Instance, literals
 from picklefix.analysis.syntax.nodes import (
     Closure,
     Def,
@@ -19,7 +19,13 @@ from picklefix.analysis.syntax.nodes import (
     text_constant,
     walk_body,
 )
-from picklefix.analysis.syntax.scopes import Scope, methods_of, receiver_reads
+from picklefix.analysis.syntax.scopes import (
+    Scope,
+    is_linked,
+    method_received_by,
+    methods_of,
+    receiver_reads,
+)
 
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
@@ -133,12 +139,20 @@ class ClassSummary:
                 affixes = tuple(filter(None, map(text_constant, ast.walk(node))))
                 if getattr(attribute, last_name(node))(affixes):
                     return True
-            is_name = isinstance(node, ast.Name | ast.Attribute) and hasattr(node, "scope")
-            lists = literals(self._program.resolver.values(node)) if is_name else []
+            lists = self._displays(node)
             texts = [text_constant(n) or "" for part in [node, *lists] for n in _constants(part)]
             if any(text == attribute or text.endswith(f"__{attribute[2:]}") for text in texts):
                 return True
         return False
+
+    def _displays(self, node: ast.AST) -> list[ast.AST]:
+        """What a name stands for. A base's `self.transient` is that of this very class."""
+        resolver = self._program.resolver
+        if not isinstance(node, ast.Name | ast.Attribute) or not is_linked(node):
+            return []
+        if isinstance(node, ast.Attribute) and method_received_by(node.value):
+            return literals(resolver.member(Instance(self.scope), node.attr))
+        return literals(resolver.values(node))
 
 
 def _constants(node: ast.AST) -> list[ast.expr | ast.AST]:

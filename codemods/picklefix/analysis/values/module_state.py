@@ -88,7 +88,7 @@ def changes_to(program: Program, variable: Variable, *, alone: bool = False) -> 
                 access
                 for access, _ in accesses
                 if isinstance(access, ast.Attribute) and not is_load(access)
-                if any(isinstance(owner, Class) for owner in origins(access.value, depth=2).seen)
+                if any(isinstance(owner, Class) for owner in origins(access.value, 2).in_full())
             ]
             stores += _stores_by_name(program, variable)
         uses += [read for use in uses for read in default_reads(use)]

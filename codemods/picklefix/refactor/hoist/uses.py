@@ -122,8 +122,8 @@ def _by_lenders(program: Program, uses: Uses) -> Iterator[Event]:
 
 def _is_lent(program: Program, method: Scope) -> bool:
     assert method.owner_class
-    reads = program.references.name_reads(method.owner_class.node).seen
-    return any(last_name(parent(read)) == method.name for read in reads)
+    reads = program.references.name_reads(method.owner_class.node)
+    return bool(reads.cut_offs) or any(last_name(parent(r)) == method.name for r in reads.seen)
 
 
 def _is_hidden_cache(check: Check, call: ast.AST) -> bool:
