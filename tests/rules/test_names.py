@@ -23,6 +23,10 @@ CASES = {
     "_to_list": "self.fn = lambda x: x.tolist()",
     "_first_output": "self.loss = lambda outputs, labels: outputs[0]",
     "_apply_function": "self.step = lambda x, f: f(x)",
+    "_to_float32": "self.fn = lambda x: x.astype('float32')",
+    "_rescale": "self.fn = lambda x: x * 2 - 1",
+    "_standardize": "mean = gain / 2\nself.fn = lambda x: (x - mean) / gain",
+    "_scaled_tanh": "self.fn = lambda x: gain * torch.tanh(x)",
     "_constant": "self.fn = lambda: gain",
     "_always_one": "self.weigh = lambda step: 1.0",
     "_tagger_cond": "self.cond = lambda row: row['retry'] or row['skip']",
@@ -48,3 +52,17 @@ def test_name(name):
     fixed = picklefix.fix_source(source)
 
     assert [n.name for n in ast.parse(fixed).body if isinstance(n, ast.FunctionDef)] == [name]
+
+
+def test_a_factory_of_one_word_lends_it_to_a_def_called_init():
+    source = """
+import pickle
+
+def make_env(seed: int):
+    def _init():
+        return {"seed": seed}
+    return _init
+
+pickle.dumps(make_env(1))
+"""
+    assert "partial(_init_env, seed)" in picklefix.fix_source(source)

@@ -63,6 +63,7 @@ _NEED_THEIR_MODULE = ("load", "loads", "dump", "dumps")
 _CONTAINERS = ("defaultdict", "deque", "dict", "set")
 _STEPS = ast.Call | ast.BinOp | ast.IfExp | ast.Compare | ast.comprehension
 _LONG_WORD = re.compile(r"[a-z]{3,}")
+_DTYPE = re.compile(r"(?:u?int|float|bool|str)[0-9]*")
 _FILLERS = ("the", "and", "for", "with")
 _QUESTIONS = ("is_", "has_", "requires_")
 
@@ -120,14 +121,39 @@ def action(node: ast.Lambda) -> str:
         case ast.Name() if variable_of(body).scope.node is not node:
             return "constant" if is_vague(words_of(body.id)) else f"get_{body.id}"
         case ast.BinOp(op=operator) | ast.UnaryOp(op=operator):
-            return _OPERATORS.get(type(operator), "")
+            return _of_formula(body) or _OPERATORS.get(type(operator), "")
         case ast.Compare(ops=[comparison]):
             return _OPERATORS.get(type(comparison), "")
     return ""
 
 
+def _of_formula(body: ast.expr) -> str:
+    """Where the last operator alone would mislead: `2 * x - 1` is no `subtract`."""
+    match body:
+        case ast.BinOp(ast.BinOp(_, ast.Sub(), centre), ast.Div()) if "mean" in last_name(centre):
+            return "standardize"
+        case ast.BinOp(
+            ast.BinOp(x, ast.Mult() | ast.Div(), y), ast.Add() | ast.Sub(), z
+        ) | ast.BinOp(ast.BinOp(x, ast.Add() | ast.Sub(), y), ast.Mult() | ast.Div(), z) if (
+            _is_a_term(x) and _is_a_term(y) and _is_a_term(z)
+        ):
+            return "rescale"
+        case ast.BinOp(ast.Call() as call, ast.Mult() | ast.Div(), factor) | ast.BinOp(
+            factor, ast.Mult(), ast.Call() as call
+        ) if _is_a_term(factor) and (scaled := _of_call(call)):
+            return f"scaled_{scaled.removeprefix('to_')}"
+    return ""
+
+
+def _is_a_term(node: ast.expr) -> bool:
+    return isinstance(node, ast.Constant) or bool(dotted(node))
+
+
 def _of_call(call: ast.Call) -> str:
     name = last_name(call)
+    for dtype in call.args[:1] if name == "astype" else ():
+        if _DTYPE.fullmatch(kind := text_constant(dtype) or last_name(dtype)):
+            return f"to_{kind}"
     if (kind := re.sub("^(?:to|as)(?=list|array)", "", name)) in _CONVERSIONS:
         return f"to_{kind}"
     if name == "isinstance" and call.args[1:] and dotted(call.args[1]):

@@ -43,6 +43,8 @@ def for_def(node: Def, *, has_namesakes: bool, is_shared: bool) -> Iterator[str]
         yield node.name.lstrip("_")
     if is_shared and not is_vague(own):
         yield from _spelled([own, *_detailed(node, own)])
+    if own == ["init"] and len(factory) == 1:
+        factory = own + factory  # `init_env` in `make_env`; a bare `env` would read as a value
     subject = factory if factory and is_vague(own) else own
     wishes = [_joined(subject, label)] if label else []
     wishes += [factory] if is_vague(own) or (is_weak and factory[-len(own) :] == own) else []
