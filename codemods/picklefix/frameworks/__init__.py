@@ -131,6 +131,8 @@ class Knowledge:
         self.implicit_callers = _words(table.implicit_callers for table in tables)
         self.iterator_wrappers = _words(table.iterator_wrappers for table in tables)
         self.sampled_classes = tuple(_words(table.sampled_classes for table in tables))
+        self.extensible = Patterns((n, is_so) for t in tables for is_so, n in t.extensible.items())
+        self.changing_dicts = Patterns((table.changing_dicts, True) for table in tables)
         self.state_classes = Patterns((table.state_classes, True) for table in tables)
         self.reassigning_classes = Patterns((table.reassigning_classes, True) for table in tables)
         self.plain_data = Patterns((table.plain_data, True) for table in tables)

@@ -38,6 +38,14 @@ ACTIVATION_NAMES = {
         *("sigmoid", "silu", "softmax", "softplus", "softsign", "swish", "tanh"),
     )
 }
+# Keras's own note their input, from which a cross-entropy then computes. In a graph it does so for
+# TensorFlow's too, so only code that computes a loss eagerly gets other numbers.
+WITH_LOGITS = ("sigmoid", "softmax")
+EAGER_LOSSES = {
+    "GradientTape": "%s",
+    "run_eagerly": "%s",
+    **{f"{kind}_crossentropy": r"%s\(" for kind in ("binary", "categorical", "sparse_categorical")},
+}
 NEWER_ACTIVATIONS = ("leaky_relu", "log_softmax", "relu6", "silu")
 VARIABLE_MAKERS = (".Variable", ".variable", ".add_weight", ".get_variable", ".Parameter")
 WEIGHT_ATTRIBUTES = (

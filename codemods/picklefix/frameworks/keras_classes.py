@@ -69,7 +69,10 @@ TAKEN_ATTRIBUTES = frozenset(
 )
 # Keras 3 saves the values of its own variables only.
 FOREIGN_VARIABLES = ("tensorflow.Variable", "tensorflow.get_variable")
-RANDOM_MODULES = re.compile(r"(?:^|\.)random\.(?!Seed|seed|set_seed)|\.backend\.random_")
+RANDOM_MODULES = re.compile(
+    r"(?:^|\.)random\.(?!Seed|seed|set_seed)|\.backend\.random_|^torch\.rand|^secrets\."
+    r"|^sklearn\.(?:utils\.(?:shuffle|resample)|.*_split)$|^(?:scipy\.sparse|networkx)\..*rand"
+)
 # An initializer that has been made, so that calling it gives numbers.
 RANDOM_INITIALIZERS = re.compile(
     r"(?i)(?:initializers\.(?!zeros|ones|const|ident)\w+|(?:normal|uniform)_initializer)\(\)$"

@@ -70,6 +70,14 @@ TABLE = Framework(
     """,
     hooked_state="torch.nn.*",
     getstate_since={"torch.nn.*": ("torch", (2, 1))},
+    extensible={
+        True: "torch.nn.* torch.utils.data.*",
+        False: """
+            torch.nn.Sequential torch.nn.ModuleList torch.nn.Parameter* torch.nn.parameter.*
+            torch.nn.Buffer torch.nn.Uninitialized* torch.nn.modules.container.*
+        """,
+    },
+    changing_dicts="torch.nn.ModuleDict() torch.nn.ParameterDict() torch.optim.*.state",
     state_classes="torch.optim.lr_scheduler.*",
     reassigning_classes="torch.optim.lr_scheduler.*",
     plain_data="""

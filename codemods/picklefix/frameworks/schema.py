@@ -204,6 +204,10 @@ class Framework:
     hooked_state: str = ""  # bases whose `__getstate__` and `__setstate__` pass on a dict
     # Those of them that got `__getstate__` late: with the package, and its first such release.
     getstate_since: Mapping[str, tuple[str, tuple[int, int]]] = field(default_factory=dict)
+    # Whether a base lets a subclass take more arguments and keep more attributes. Many do not: they
+    # call the class again, as a slice of a `Sequential` does, or choose their own state.
+    extensible: Mapping[bool, str] = field(default_factory=dict)
+    changing_dicts: str = ""  # whose values the library replaces or adds to
     state_classes: str = ""  # whose `state_dict()` is their attributes, loaded as plain data only
     reassigning_classes: str = ""  # the library assigns the attributes of their instances
     plain_data: str = ""  # calls that make plain data of plain data, and methods that give it

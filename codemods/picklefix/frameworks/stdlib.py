@@ -183,6 +183,7 @@ TABLE = Framework(
     """,
     data_types="int float complex bool str bytes Path PathLike Number",
     dict_makers="json.* yaml.* tomllib.* pickle.load pickle.loads typing.Mapping* typing.MutableM*",
+    extensible={True: "threading.* multiprocessing.*"},
     plain_state="collections.abc.* collections.UserDict collections.UserList",
     modules="os.path",
     streams="sys.stdin sys.stdout sys.stderr",

@@ -17,6 +17,7 @@ from picklefix.analysis.syntax.nodes import (
     last_name,
     parent,
     text_constant,
+    walk,
     walk_body,
 )
 from picklefix.analysis.syntax.scopes import (
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from picklefix.analysis.program import Program
 
 CONSTRUCTORS = ("__init__", "__post_init__")
+_BUILDERS = (*CONSTRUCTORS, "__new__", "__setstate__")  # each is given a blank instance
 SAVING_HOOKS = ("__reduce_ex__", "__reduce__", "__getstate__")  # in the order that pickle tries
 _WHOLE_STATE = ("__dict__", "vars", "__slots__", "super", "__getstate__")
 _OTHER_HOOKS = ("__setstate__", "__getnewargs__", "__getnewargs_ex__", "__copy__", "__deepcopy__")
@@ -72,6 +74,14 @@ class ClassSummary:
         owners = self._classes.lineage(self.scope).classes
         methods = [m for owner in owners for name in CONSTRUCTORS for m in methods_of(owner, name)]
         return self.used_by(methods)
+
+    @cached_property
+    def is_built_again(self) -> bool:
+        """Whether a method runs a constructor once more, as `reset` may with `self.__init__()`."""
+        owners = self._classes.lineage(self.scope).classes
+        methods = (m for owner in owners for m in methods_of(owner) if m.name not in _BUILDERS)
+        nodes = (node for method in methods for node in walk(method.node))
+        return any(isinstance(n, ast.Attribute) and n.attr in CONSTRUCTORS for n in nodes)
 
     def used_by(self, starts: list[Scope]) -> list[Scope]:
         """These methods, and those that they use through `self`."""

@@ -16,10 +16,18 @@ from picklefix.analysis.syntax.scopes import enclosing_function, module_of, vari
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
 
+_WRITTEN = r"\s*(?:\.(?:update|setdefault|pop|clear)|\[.*\]\s*\S?=[^=])"
+_WHOLE_STORES = {
+    "setattr": r"%s\s*\((?!\s*(?:self|cls)\b)",
+    "reload": r"%s\s*\(\s*\w",
+    "vars": r"%s\s*\((?!\s*(?:self|cls)\b).*\)" + _WRITTEN,
+    "__dict__": r"(?<!\bself)\.%s" + _WRITTEN,
+}
+
 
 def computed_stores(program: Program, module: Module) -> list[ast.AST]:
-    """As `globals().update(options)`, or `setattr(config, name, value)` in any file."""
-    by_place = program.once("computed stores", lambda: _by_setattr(program))
+    """As `globals().update(options)`, or in any file `setattr(config, name, value)`."""
+    by_place = program.once("computed stores", lambda: _by_place(program))
     own = program.once((module, "computed stores"), lambda: list(_by_globals(module)))
     return [*own, *by_place.get(program.project.place_of(module), ())]
 
@@ -55,20 +63,31 @@ def _by_globals(module: Module) -> Iterator[ast.AST]:
                 yield call
 
 
-def _by_setattr(program: Program) -> dict[str, list[ast.AST]]:
+def _by_place(program: Program) -> dict[str, list[ast.AST]]:
     found: dict[str, list[ast.AST]] = defaultdict(list)
-    calls = map(call_of, references_to(program, "setattr", r"%s\s*\((?!\s*(?:self|cls)\b)"))
-    for call in (call for call in calls if call and len(call.args) == 3):
-        owner, name, _ = call.args
-        if text_constant(name) is None:
-            places = [
-                v.place for v in program.resolver.values(owner) if isinstance(v, ProjectModule)
-            ]
-            if _is_own_module(owner):
-                places.append(program.project.place_of(module_of(call)))
-            for place in places:
-                found[place].append(call)
+    for store, owner in _whole_stores(program):
+        places = [v.place for v in program.resolver.values(owner) if isinstance(v, ProjectModule)]
+        if _is_own_module(owner):
+            places.append(program.project.place_of(module_of(store)))
+        for place in places:
+            found[place].append(store)
     return found
+
+
+def _whole_stores(program: Program) -> Iterator[tuple[ast.expr, ast.expr]]:
+    """What may assign any attribute of an object, each with that object."""
+    for word, template in _WHOLE_STORES.items():
+        for node in references_to(program, word, template):
+            match word, call_of(node) or node:
+                case "setattr", ast.Call(args=[owner, name, _]) as call if not text_constant(name):
+                    yield call, owner
+                case "reload", ast.Call(args=[owner]) as call:
+                    yield call, owner
+                case ("vars", ast.Call(args=[owner]) as names) | (
+                    "__dict__",
+                    ast.Attribute(owner) as names,
+                ):
+                    yield from [(names, owner)] if is_written_to(names) else ()
 
 
 def _is_own_module(node: ast.expr) -> bool:

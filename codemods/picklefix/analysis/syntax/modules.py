@@ -342,11 +342,14 @@ class Module:
         """For the start of a line."""
         return bisect_right(self._line_starts, offset), 0
 
-    def span(self, node: Any) -> Span:
-        """Character offsets. A def or class starts at its keyword."""
-        if sys.version_info < (3, 12):  # positions inside f-strings are unreliable
+    def span(self, node: Any, *, within: ast.AST | None = None) -> Span:
+        """Character offsets. A def or class starts at its keyword.
+
+        An annotation may have no link to its parent, and so is given `within` its statement.
+        """
+        if sys.version_info < (3, 12) and not within:  # positions inside f-strings are unreliable
             node = next((n for n in [*ancestors(node)][::-1] if isinstance(n, ast.JoinedStr)), node)
-        shift = self._load(unit_of(node) or self._top).line_offset
+        shift = self._load(unit_of(within or node) or self._top).line_offset
         start = self.offset(node.lineno + shift, node.col_offset)
         if isinstance(node, ast.ClassDef) and hasattr(node.body[-1], "unit"):
             # it was parsed with a stub for its last method

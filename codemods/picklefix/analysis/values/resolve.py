@@ -203,12 +203,22 @@ class Resolver:
         if isinstance(above, ast.AugAssign):
             return [Literal(above)]
         if isinstance(above, ast.Tuple) and (whole := assigned_value(above)):
-            return self._unpacked(whole)
+            return [
+                v for each in self.values(whole) for v in self._unpacked(each, binding, above)
+            ] or UNKNOWN
         return () if isinstance(above, ast.Delete) else UNKNOWN
 
-    def _unpacked(self, whole: ast.expr) -> Values:
-        wholes = (value for value in self.values(whole) if isinstance(value, External))
-        return tuple(part for value in wholes for part in self._aliased(value, "next")) or UNKNOWN
+    def _unpacked(self, whole: Value, target: ast.AST, targets: ast.Tuple) -> Values:
+        """One of several results, as in `model, optimizer = build()`."""
+        match whole:
+            case External():
+                return self._aliased(whole, "next") or UNKNOWN
+            case Literal(ast.Tuple(items)) if len(items) == len(targets.elts):
+                if not any(isinstance(each, ast.Starred) for each in (*items, *targets.elts)):
+                    return self.values(
+                        next(i for i, t in zip(items, targets.elts, strict=True) if t is target)
+                    )
+        return UNKNOWN
 
     def _aliased(self, whole: External, special: str) -> Values:
         """A table can name the items, as an alias of its `__next__()` or `__getitem__()`."""

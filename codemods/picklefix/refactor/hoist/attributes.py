@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import ast
+import re
 
 from picklefix.analysis.limits import gathered
+from picklefix.analysis.program import Program
 from picklefix.analysis.project.class_summary import CONSTRUCTORS
 from picklefix.analysis.project.computed_globals import is_written_to, set_by_name
 from picklefix.analysis.syntax.captures import Capture, loops_around
@@ -18,11 +20,12 @@ from picklefix.analysis.syntax.nodes import (
     parent,
     statement_of,
 )
-from picklefix.analysis.syntax.scopes import Scope, method_received_by, scope_of
+from picklefix.analysis.syntax.scopes import Scope, method_received_by, module_of, scope_of
 from picklefix.analysis.values.kinds import is_immutable
 from picklefix.analysis.values.reflection import on_instances
 from picklefix.refactor.context import Check
 
+_BUILDS_AN_OBJECT = re.compile(r"\b(?!self\b|object\b|dict\b|list\b)[a-z]\w*\.__(?:post_)?init__\(")
 _ATTRIBUTE_HOOKS = ("__setattr__", "__getattribute__")
 
 
@@ -74,6 +77,15 @@ def _is_settled(check: Check, node: Closure, method: Scope, name: str) -> bool:
     return method.name in CONSTRUCTORS and is_certain and come_first and not shares_a_loop
 
 
+def is_built_again(program: Program, cls: Scope) -> bool:
+    """Whether a constructor may run on an object that is in use, and assign its attributes anew."""
+    family = program.references.family(cls).in_full()
+    if any(program.classes.summary(relative).is_built_again for relative in family):
+        return True
+    users = program.references.name_reads(cls.node).in_full()
+    return any(module_of(node).search(_BUILDS_AN_OBJECT) for node in (cls.node, *users))
+
+
 def _only_names_assign(check: Check, cls: Scope) -> bool:
     """Whether no library, hook or computed name sets attributes of the class's instances."""
     program = check.program
@@ -82,6 +94,8 @@ def _only_names_assign(check: Check, cls: Scope) -> bool:
     if any(map(program.known.reassigning_classes.get, bases)):
         return False
     if any(hook in relative.variables for relative in family for hook in _ATTRIBUTE_HOOKS):
+        return False
+    if is_built_again(program, cls):
         return False
     return not any(
         found.kind == "setattr" or is_written_to(found.node)

@@ -35,6 +35,7 @@ from picklefix.analysis.values.kinds import is_immutable
 from picklefix.frameworks.schema import Effect
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.hazards import PICKLING
+from picklefix.refactor.hoist.attributes import is_built_again
 from picklefix.refactor.hoist.moved import MovedFunction
 from picklefix.refactor.hoist.uses import walked_over
 
@@ -197,4 +198,4 @@ def _is_fixed(check: Check, cls: Scope, read: ast.AST) -> bool:
     stores = [use.access for use in uses if not is_load(use.access)]
     is_early = bool(stores) and all(scope_of(store).name in CONSTRUCTORS for store in stores)
     is_kept = is_early and not set_by_name(check.program, read.attr)
-    return is_kept and is_immutable(check.program, read)
+    return is_kept and is_immutable(check.program, read) and not is_built_again(check.program, cls)

@@ -7,6 +7,7 @@ import re
 from typing import NamedTuple
 
 from picklefix.analysis.flow.model import Sink
+from picklefix.analysis.project.computed_globals import computed_stores
 from picklefix.analysis.project.symbols import Class, External, Function
 from picklefix.analysis.syntax.arguments import has_unpacking
 from picklefix.analysis.syntax.nodes import (
@@ -46,6 +47,7 @@ _OPERATORS: dict[type[ast.AST], str] = {
     ast.NotEq: "ne",
 }
 _ONE_STRING = re.compile(r"""f("[^"\\\n]*"|'[^'\\\n]*')""")
+_COMMENT = re.compile(r"#.*\n")
 _PLAIN_FIELD = re.compile(r"\{\w+\}")
 _PATCHED = (
     r"(?<!\bself)\.%s *=[^=]",
@@ -66,6 +68,8 @@ def existing_callable(moved: MovedFunction) -> Existing | None:
         return None
     if moved.bound.imported or moved.bound.recursive:
         return None
+    if _COMMENT.search(moved.check.module.source(node)):
+        return None  # a function has room for it
     args = node.args
     if args.vararg or args.kwarg or args.kwonlyargs or len(args.defaults) > len(moved.defaults):
         return None
@@ -182,6 +186,8 @@ def _is_final(moved: MovedFunction, node: ast.expr) -> bool:
             is_named = node is root and _is_plain_definition(moved, scope)
         case _:
             return False
+    if node is root and variable_of(root).bindings and computed_stores(check.program, check.module):
+        return False
     if not is_named or not placement.is_constant(check, node, moved.before):
         return False
     return not any(check.program.project.uses_name(last_name(node), how) for how in _PATCHED)

@@ -10,7 +10,15 @@ from itertools import count
 
 from picklefix.analysis.syntax.nodes import Def, parent
 from picklefix.analysis.syntax.scopes import inner_scope
-from picklefix.model.plans import AddHelper, AddMethod, AddStatements, Change, Import, Span
+from picklefix.model.plans import (
+    AddHelper,
+    AddMethod,
+    AddStatements,
+    Change,
+    Import,
+    ReplaceExpression,
+    Span,
+)
 from picklefix.refactor import placement, replacing
 from picklefix.refactor.annotating.evaluated import has_builtin_generics
 from picklefix.refactor.context import Check
@@ -95,6 +103,10 @@ class NewCode:
     def replace(self, node: ast.expr, code: str) -> None:
         self._written.append(code)
         self._changes.append(replacing.replacement(self._check, node, code))
+
+    def retype(self, statement: ast.AnnAssign, name: str) -> None:
+        span = self._check.module.span(statement.annotation, within=statement)
+        self._changes.append(ReplaceExpression(span, name))
 
     def add_methods(self, cls: ast.ClassDef, code: str, after: ast.stmt | None = None) -> None:
         """At the end of the class, or after one of its statements. Call it once for a class."""

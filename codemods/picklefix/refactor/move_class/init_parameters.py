@@ -26,8 +26,6 @@ from picklefix.refactor.move_class.class_uses import instances_of
 from picklefix.refactor.move_class.prerequisites import PASS_TO_INIT
 from picklefix.refactor.settled import require_settled
 
-# Many other bases rebuild instances from their constructor's arguments, or read its signature.
-_INDIFFERENT_BASES = ("torch.", "threading.", "multiprocessing.")
 _REBUILDING_METHODS = ("__new__", "__reduce__", "__reduce_ex__")
 
 
@@ -86,7 +84,7 @@ def _is_made_elsewhere(check: Check, node: ast.ClassDef) -> bool:
     lineage = classes.lineage(cls)
     if not all(map(_only_calls_or_names, variable_of(node).reads)) or classes.is_record(cls):
         return True
-    if not all(name.startswith(_INDIFFERENT_BASES) for name in lineage.external):
+    if not all(any(check.program.known.extensible.get(name)) for name in lineage.external):
         return True
     if any(classes.method(cls, name) for name in _REBUILDING_METHODS):
         return True

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from picklefix.analysis.flow.aliases import Aliases
 from picklefix.analysis.flow.model import Sink
 from picklefix.analysis.flow.search import PROVEN, start_at
-from picklefix.analysis.project.symbols import instance_classes, is_uncertain
+from picklefix.analysis.project.symbols import external_names, instance_classes, is_uncertain
 from picklefix.analysis.syntax.captures import loops_around
 from picklefix.analysis.syntax.nodes import (
     in_f_string,
@@ -68,7 +68,7 @@ def plan_list(check: Check, view: ast.Call) -> Fix:
         raise NoFix("`list` cannot be used here", _BY_HAND)
     risks = list(_use_risks(check, view))
     if not _is_pickled_at_once(check, view):
-        risks += _change_risks(check, _mapping_of(view))
+        risks += [*_change_risks(check, _mapping_of(view)), *_library_risks(check, view)]
     if last_name(view) != "items" and not _is_of_a_dict(check, view):
         risks.append(
             f"`{last_name(view)}()` may be that of a table or a tensor, and no view at all"
@@ -166,6 +166,19 @@ def _change_risks(check: Check, mapping: ast.expr) -> Iterator[str]:
     for use in later:
         if any(event.sink is Sink.UNKNOWN_CODE for event in program.flow.events_at(use)):
             yield f"the call at {check.where(use)} may change the dict"
+
+
+def _library_risks(check: Check, view: ast.Call) -> Iterator[str]:
+    """Quantization and adapters swap the layers of a `ModuleDict`, though not its keys."""
+    program, mapping = check.program, _mapping_of(view)
+    values = program.definitions.origins(mapping).in_full()
+    if isinstance(mapping, ast.Attribute):
+        for owner in program.definitions.origins(mapping.value).in_full():
+            values += program.resolver.member(owner, mapping.attr)
+    for name in external_names(values):
+        keeps_its_keys = last_name(view) == "keys" and name.endswith("()")
+        if program.known.changing_dicts.get(name) and not keeps_its_keys:
+            yield f"a library may change what is in the `{name.replace('()', '')}`"
 
 
 def _indirect_change(check: Check, aliases: Aliases, uses: list[ast.expr]) -> ast.AST | None:

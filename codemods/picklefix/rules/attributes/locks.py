@@ -8,7 +8,14 @@ from picklefix.analysis.flow.model import Sink
 from picklefix.analysis.flow.search import start_at
 from picklefix.analysis.project.symbols import Class
 from picklefix.analysis.syntax.arguments import argument
-from picklefix.analysis.syntax.nodes import last_name, method_call_on, parent, receiving_call
+from picklefix.analysis.syntax.nodes import (
+    dotted,
+    last_name,
+    method_call_on,
+    parent,
+    receiving_call,
+    statement_of,
+)
 from picklefix.analysis.syntax.scopes import enclosing_method, scope_of
 from picklefix.model.findings import Fix
 from picklefix.refactor.context import Check, NoFix
@@ -47,6 +54,9 @@ def plan_lock(check: Check, call: ast.Call) -> Fix:
     spelled, wish = code.imported(full_name), f"_Picklable{full_name.rpartition('.')[2]}"
     name = code.add_helper(wish, lambda name: _LOCK.format(name=name, maker=spelled))
     code.replace(maker, name)
+    statement = statement_of(call)
+    if isinstance(statement, ast.AnnAssign) and dotted(statement.annotation) == dotted(maker):
+        code.retype(statement, name)
     return Fix(f"Use `{name}`, which loads as a new lock.", "", code.changes)
 
 

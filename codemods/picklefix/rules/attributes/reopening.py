@@ -14,8 +14,10 @@ from picklefix.analysis.syntax.arguments import argument, argument_for, has_unpa
 from picklefix.analysis.syntax.nodes import (
     Def,
     all_parameters,
+    call_of,
     defaults_of,
     dotted,
+    is_load,
     last_name,
     method_call_on,
     parent,
@@ -25,6 +27,7 @@ from picklefix.analysis.syntax.nodes import (
 )
 from picklefix.analysis.syntax.scopes import Scope, enclosing_function, scope_of, variable_of
 from picklefix.analysis.values.final_names import is_final, is_mocked
+from picklefix.analysis.values.mutation import Mutation
 from picklefix.frameworks.schema import Remade
 from picklefix.model.findings import Fix
 from picklefix.refactor import placement
@@ -76,6 +79,7 @@ def plan_reopening(check: Check, culprit: Culprit, call: ast.Call, remade: Remad
         wish, template = _handle_class(check, call, remade)
     if is_mocked(check.program, last_name(call)):
         risks.append(f"a test replaces `{last_name(call)}`, and the new class would not follow")
+    risks += _change_risks(check, call)
     risks += _exact_type_tests(check, template, last_name(call))
     path = remade.path
     if cls := _own_class(check, call):
@@ -87,6 +91,14 @@ def plan_reopening(check: Check, culprit: Culprit, call: ast.Call, remade: Remad
     else:
         code.replace(call.func, f"{name}.load" if remade.form == "npz" else name)
     return Fix(f"Use `{name}`, which is made again on loading.", "; ".join(risks), code.changes)
+
+
+def _change_risks(check: Check, call: ast.Call) -> Iterator[str]:
+    """As after `archive.filelist.sort()`: one that is made again is as it was at first."""
+    members = map(parent, check.program.flow.expressions_reached(start_at(call)).in_full())
+    for part in (each for each in members if isinstance(each, ast.Attribute) and not call_of(each)):
+        if not is_load(part) or Mutation(check.program, deep=False).among([part]):
+            yield f"a loaded one would lack the change to its `{part.attr}` at {check.where(part)}"
 
 
 def _exact_type_tests(check: Check, template: str, maker: str) -> Iterator[str]:

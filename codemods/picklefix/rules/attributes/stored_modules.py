@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import takewhile
 
 from picklefix.analysis.flow.model import Sink
 from picklefix.analysis.flow.search import PROVEN, start_at
@@ -14,7 +15,9 @@ from picklefix.analysis.project.symbols import ProjectModule
 from picklefix.analysis.syntax.nodes import (
     Def,
     assigned_value,
+    block_of,
     dotted,
+    index_in_block,
     is_load,
     is_within,
     last_name,
@@ -123,11 +126,25 @@ def _to_the_class(check: Check, statement: ast.stmt, value: ast.expr) -> Fix:
     first_method = next(
         s for s in definition_of(constructor.owner_class).body if isinstance(s, Def)
     )
+    above = _comments_above(check, statement)
+    lines = (*above, line, "") if is_last else (*above, line)
+    left = ("pass",) if is_last and moved == body else ()
     changes = (
-        InsertLines(replacing.whole_span(check, first_method), (line, "") if is_last else (line,)),
-        ReplaceStatement(span, ("pass",) if is_last and moved == body else ()),
+        InsertLines(replacing.whole_span(check, first_method), lines),
+        ReplaceStatement(span, left, with_comments=bool(above)),
     )
     return Fix(f"Make `{name}` an attribute of the class.", "", changes)
+
+
+def _comments_above(check: Check, statement: ast.stmt) -> list[str]:
+    """Those that are about it alone, as no statement follows on the next line."""
+    module, (start, end) = check.module, check.module.span(statement)
+    following = block_of(statement)[index_in_block(statement) + 1 :][:1]
+    if following and module.text.count("\n", end, module.span(following[0]).start) == 1:
+        return []
+    indent = module.text[module.line_start(start) : start]
+    above = reversed(module.text[: module.line_start(start)].splitlines())
+    return [line.strip() for line in takewhile(lambda x: x.startswith(f"{indent}#"), above)][::-1]
 
 
 def _is_movable(check: Check, statement: ast.stmt) -> bool:

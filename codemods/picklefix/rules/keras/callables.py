@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable
 from functools import partial
+from itertools import starmap
 from typing import NamedTuple
 
 from picklefix.analysis.project.symbols import External, Function, Instance, Partial, Value
@@ -43,6 +44,10 @@ class Diagnosis(NamedTuple):
 def diagnose(check: Check, site: Site, value: Value) -> Diagnosis | None:
     by_hand = WRITE_A_LAYER if site.role == LAMBDA else WRITE_A_CLASS
     match value:
+        case Function() | Partial() if site.is_never_restored:
+            problem = Problem("the `mask` of a `Lambda` is not restored")
+            by_hand = "Write a `Layer` subclass with a `compute_mask`."
+            return Diagnosis(problem, declined("no function there would load", by_hand))
         case Partial():
             problem = Problem("a config cannot hold a `partial`")
             return Diagnosis(problem, partial(_unpack, check, value.call, site))
@@ -77,6 +82,8 @@ def _rename(check: Check, site: Site, function: External) -> Fix:
     name = keras.ACTIVATION_NAMES.get(function.name)
     if not _is_spelled_out(site.value) or check.program.values(site.value) != (function,):
         raise NoFix("it is chosen somewhere else", f"Pass its Keras name there. Or: {_WRAP_IT}")
+    if name in keras.WITH_LOGITS and _has_eager_losses(check):
+        name = None
     if name and site.role.endswith("activation"):
         change = replacement(check, site.value, f'"{name}"')
         is_new = site.version.is_assumed and name in keras.NEWER_ACTIVATIONS
@@ -85,6 +92,10 @@ def _rename(check: Check, site: Site, function: External) -> Fix:
     if site.role not in (LAMBDA, "activation") or argument(site.call, "arguments 3"):
         raise NoFix("its parameters are not known", _WRAP_IT)
     return _wrap(check, site)
+
+
+def _has_eager_losses(check: Check) -> bool:
+    return any(starmap(check.program.project.uses_name, keras.EAGER_LOSSES.items()))
 
 
 def _is_spelled_out(node: ast.expr) -> bool:

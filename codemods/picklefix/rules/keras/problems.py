@@ -15,7 +15,7 @@ from picklefix.rules.keras import kinds
 from picklefix.rules.keras.keys import has_numbered_keys
 from picklefix.rules.keras.registration import is_registered
 from picklefix.rules.keras.saving import saving
-from picklefix.rules.keras.sites import LAMBDA, LOSS, METRIC, OUTPUT_SHAPE, UNCONFIGURED, Use
+from picklefix.rules.keras.sites import LAMBDA, LOSS, METRIC, UNCONFIGURED, Use
 from picklefix.rules.keras.tensors import may_be_symbolic
 
 WRITE_A_LAYER = "Write a registered `Layer` subclass with `get_config`."
@@ -77,7 +77,7 @@ def _of_lambda(check: Check, node: ast.Lambda, site: Use) -> Problem | None:
     for capture in outer_variables(node):
         if capture.variable.is_global and not _is_builtin(check, capture.uses[0]):
             return Problem(f"it is loaded without its global `{capture.name}`")
-    if defaults_of(node) and (site.role in (LAMBDA, OUTPUT_SHAPE) or any(node.args.kw_defaults)):
+    if defaults_of(node) and (site.saves_like_a_lambda or any(node.args.kw_defaults)):
         return Problem("a lambda with default arguments cannot be loaded")
     project = saving(check)
     if not project.loads_unsafely and (evidence := project.evidence(module_of(node))):

@@ -46,6 +46,7 @@ from picklefix.rules.keras.saving import saving
 # The roles. Any other is the keyword of a layer, such as "activation".
 LAMBDA = "Lambda"
 OUTPUT_SHAPE = "output_shape"
+MASK = "mask"
 LOSS = "loss"
 METRIC = "metrics"
 UNCONFIGURED = "argument"  # of a custom layer that has no `get_config`
@@ -72,8 +73,13 @@ class Use:
         return self.is_keras_2 and self.saves_like_a_lambda
 
     @property
+    def is_never_restored(self) -> bool:
+        """Keras 3 writes the `mask` function of a `Lambda`, and does not read it back."""
+        return self.role == MASK and not self.is_keras_2
+
+    @property
     def saves_like_a_lambda(self) -> bool:
-        return self.role in (LAMBDA, OUTPUT_SHAPE)
+        return self.role in (LAMBDA, OUTPUT_SHAPE, MASK)
 
 
 @dataclass(frozen=True)
@@ -169,7 +175,7 @@ def _configured(check: Check, call: ast.Call) -> Iterator[_Given]:
 def _roles(layer: str, call: ast.Call) -> dict[str, str]:
     """The keyword and position of each argument that may be a function, and its role."""
     if layer == LAMBDA:
-        return {"function 0": LAMBDA, "output_shape 1": OUTPUT_SHAPE}
+        return {"function 0": LAMBDA, "output_shape 1": OUTPUT_SHAPE, "mask 2": MASK}
     keywords = (keyword.arg or "" for keyword in call.keywords)
     roles = {name: name for name in keywords if name.endswith(keras.FUNCTION_KEYWORDS)}
     if layer in keras.ACTIVATION_POSITIONS:

@@ -46,7 +46,7 @@ def find(check: Check, units: list[Unit]) -> Iterator[Candidate]:
         yield from _in_arguments(check, site)
         for value in callables_at(check, site):
             function = _function(value)
-            if function and module_of(function) is check.module:
+            if function and module_of(function) is check.module and not site.is_never_restored:
                 given[function].append(site)
             elif candidate := _at_site(check, site, value):
                 yield candidate

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
+from picklefix.analysis.flow.model import Sink
 from picklefix.analysis.program import Program
 from picklefix.analysis.project.class_summary import Field
+from picklefix.analysis.project.classes import definition_of
 from picklefix.analysis.project.symbols import Function, Parameter, instance_classes
 from picklefix.analysis.syntax.arguments import can_take
 from picklefix.analysis.syntax.nodes import (
     Def,
     assigned_value,
+    is_within,
     last_name,
     parent,
     positional_parameters,
@@ -22,7 +26,9 @@ from picklefix.analysis.syntax.scopes import Scope, scope_of, variable_of
 from picklefix.analysis.values.kinds import unpicklable_field, unpicklable_kind
 from picklefix.model.findings import Fix
 from picklefix.refactor.context import Check, NoFix
+from picklefix.refactor.hazards import hazard
 from picklefix.refactor.methods.planner import NewCode
+from picklefix.refactor.move_class.class_uses import instances_of
 from picklefix.rules.unloadable.faults import (
     BY_HAND,
     Fault,
@@ -43,6 +49,7 @@ _CONTAINERS = {
     "collections.defaultdict": ("__setitem__", 1),
     "collections.Counter": ("__setitem__", 1),
 }
+_IDEMPOTENT = ast.Mod | ast.BitAnd | ast.BitOr
 _READ_BY_TUPLE = {"__iter__", "__len__"}
 ARRAY = "numpy.ndarray"
 _ARRAY_PROPERTIES = ("shape", "dtype", "strides", "flat")
@@ -109,9 +116,24 @@ def _value_problem(program: Program, cls: Scope, base: str) -> str:
         is_wrong = any(not can_take(maker.node, len(args) + 1) for args in spelled if args)
         has_keywords = any(getattr(node, "keywords", ()) for node in walk_body(maker.node))
         return "pickle gives `__new__` its fields" if is_wrong and not has_keywords else ""
+    if any(_converts(maker.node, *args[:1]) for args in given):
+        return "`__new__` would convert its value a second time"
     is_packed = base == "builtins.tuple" and any(_packs(maker.node, *args[:1]) for args in given)
     is_wrong = is_packed or not can_take(maker.node, 2)
     return f"pickle gives `__new__` one plain {base.partition('.')[2]}" if is_wrong else ""
+
+
+def _converts(maker: Def, content: ast.expr | None = None) -> bool:
+    """As with `percent / 100` or `f"<{word}>"`. A remainder, or a value that is tested, may not."""
+    is_formula = isinstance(content, ast.BinOp) and not isinstance(content.op, _IDEMPOTENT)
+    is_template = isinstance(content, ast.JoinedStr) and len(content.values) > 1
+    if not content or not (is_formula or is_template):
+        return False
+    given = [
+        read for first in positional_parameters(maker)[1:2] for read in variable_of(first).reads
+    ]
+    is_tested = any(isinstance(node, ast.If | ast.IfExp) for node in walk_body(maker))
+    return not is_tested and any(is_within(read, content) for read in given)
 
 
 def _packs(maker: Def, content: ast.expr | None = None) -> bool:
@@ -197,7 +219,17 @@ def _plan_container(cls: Scope, base: str, check: Check) -> Fix:
     elif name == "defaultdict":
         parts["content"] += ", self.default_factory"
         parts["restore"] = "attributes, items, self.default_factory = state"
-    return add_hooks(check, code, cls, _CONTAINER_HOOKS, **parts)
+    fix = add_hooks(check, code, cls, _CONTAINER_HOOKS, **parts)
+    return replace(fix, risk=_copy_risk(check, cls) if _CONTAINERS[base][1] else "")
+
+
+def _copy_risk(check: Check, cls: Scope) -> str:
+    """A copy goes by `__reduce__` too, and today starts with the attributes of a new object."""
+    constructor = check.program.classes.method(cls, "__init__")
+    if constructor and isinstance(constructor.node, Def) and not can_take(constructor.node, 2):
+        return ""  # no copy can be made today
+    route = hazard(check, instances_of(check, definition_of(cls))[1:], [Sink.COPIED])
+    return f"the copy at {check.where(route.event.node)} would keep its attributes" if route else ""
 
 
 def _require_builtins(cls: Scope, *names: str) -> None:

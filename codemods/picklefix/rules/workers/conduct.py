@@ -42,6 +42,7 @@ _EDITS_ARGUMENTS = re.compile(
     r"argv(?:\[[^\]\n]*\])? *\+?=(?!=)|argv\.(?:pop|append|extend|insert|remove)|del +sys\.argv"
     r"|FileType"
 )
+_SETTER = re.compile(r"set_|seterr|add_|(?:un)?register|install|enable|disable")
 _SETS_KEY = r"environ\s*\[\s*.%s.\s*\]\s*\+?=(?!=)"
 _CHANGES_FOLDER = re.compile(r"chdir")
 _DEPEND_ON_THE_FOLDER = {"getcwd", "cwd", "abspath", "realpath", "resolve", "absolute"}
@@ -59,6 +60,8 @@ def _parts(program: Program, node: ast.expr) -> Iterator[Conduct]:
         yield from (_of_call(program, node, callee) for callee in program.values(node.func))
     elif isinstance(node, ast.Attribute | ast.Subscript) and not is_load(node):
         yield from (_of_store(program, node, owner) for owner in program.values(node.value))
+    elif _is_registrar(program, node):
+        yield Conduct.SETS
     if _is_put_in_order(node) and _is_set(program, node):
         yield Conduct.VARIES  # each process hashes strings in its own way
     # A spawned worker gets arguments, environment and folder as the parent has left them.
@@ -92,7 +95,7 @@ def _environment_key(node: ast.AST) -> str | None:
 
 def _of_call(program: Program, call: ast.Call, callee: Value) -> Conduct:
     table, method = program.known.conduct, f"?.{last_name(call)}"
-    if run_by(program, callee):
+    if run_by(program, callee) or _is_registrar(program, call.func):
         return Conduct.PURE
     if isinstance(callee, Class):
         bases = program.classes.lineage(callee.scope).external
@@ -106,10 +109,24 @@ def _of_call(program: Program, call: ast.Call, callee: Value) -> Conduct:
         return Conduct.WRITES
     by_method = table.get(method) if "()" in name else []
     found = [*filter(None, by_method), *table.get(name), *by_method]
+    is_procedure = isinstance(parent(call), ast.Expr) and "()" not in name
     if not found:
-        is_procedure = isinstance(parent(call), ast.Expr) and "()" not in name
         return Conduct.UNKNOWN | Conduct.MAY_SET if is_procedure else Conduct.UNKNOWN
+    if (
+        is_procedure
+        and found[0] in (Conduct.PURE, Conduct.READS)
+        and _SETTER.match(last_name(call))
+    ):
+        return Conduct.SETS  # a table's `yaml.*` does not speak for `yaml.add_constructor`
     return found[0] & ~Conduct.SETS if isinstance(parent(call), ast.withitem) else found[0]
+
+
+def _is_registrar(program: Program, node: ast.expr) -> bool:
+    """The `register` that `singledispatch` gives a function, and `ABCMeta` a class."""
+    if not isinstance(node, ast.Attribute) or node.attr != "register":
+        return False
+    is_on_code = any(isinstance(owner, Function | Class) for owner in program.values(node.value))
+    return is_on_code and not defining(program, node) and not functions_of(program.values(node))
 
 
 def _opens_for_writing(call: ast.Call, *, is_method: bool) -> bool:

@@ -13,6 +13,8 @@ from typing import TypeGuard
 from picklefix.analysis.program import Program
 from picklefix.analysis.project.call_chains import leading_to
 from picklefix.analysis.project.symbols import ProjectModule
+from picklefix.analysis.syntax.captures import captures_of
+from picklefix.analysis.syntax.control import foreign_bindings
 from picklefix.analysis.syntax.nodes import (
     Closure,
     ancestors,
@@ -65,6 +67,7 @@ class ParentState:
         self._check, self._program, self._launch = check, check.program, launch
         self._workers = possible_worker_code(check.program, launch)
         self._all_skipped = set(skipped)
+        self._run = {enclosing_function(node) for node in skipped}
         self._skipped = [node for node in skipped if node not in self._workers]
 
     def risks(self, handed: Collection[Variable]) -> Iterator[str]:
@@ -78,6 +81,15 @@ class ParentState:
             if change := next(filter(self._is_missed, changes), None):
                 where = self._check.where(change)
                 yield f"a spawned worker would not see what {where} may do to `{name}`"
+        for variable in self._hidden_state():
+            changes = [
+                *possible_changes(self._program, variable.reads),
+                *foreign_bindings(variable),
+            ]
+            missed = (c for c in changes if c in self._all_skipped and self._comes_first(c))
+            if change := next(missed, None):
+                where = self._check.where(change)
+                yield f"a spawned worker would not see what {where} may do to `{variable.name}`"
         for node in self._skipped:
             if self._imports_for_effect(node, is_filled) and self._comes_first(node):
                 where = self._check.where(node)
@@ -112,9 +124,8 @@ class ParentState:
 
     def _warm_caches(self) -> Iterator[str]:
         """A forked worker inherits what the parent has put into a function's cache."""
-        run = {enclosing_function(node) for node in self._all_skipped}
         for function in self._workers.entered:
-            if _is_cached(function.node) and function in run:
+            if _is_cached(function.node) and function in self._run:
                 nodes = ReachedCode(self._program, functions=[(function, function.node)]).nodes
                 if any(conduct_of(self._program, node) & ONLY_ONCE for node in nodes):
                     yield f"a spawned worker would compute its own result of `{function.name}`"
@@ -148,9 +159,20 @@ class ParentState:
             if _is_cached(function.node):
                 callers = program.references.callers(function).in_full()
                 yield f"{function.name}()", [caller.call for caller in callers]
-            for parameter, default in defaults_of(function.node).items():
-                if isinstance(default, ast.List | ast.Dict | ast.Set | ast.Call):
-                    yield parameter.arg, [*variable_of(parameter).reads]
+            for default in _mutable_defaults(function.node):
+                yield default.name, [*default.reads]
+
+    def _hidden_state(self) -> Iterator[Variable]:
+        """What functions keep from the import on, in a default or a closure, out of a fix's reach.
+
+        A table that parent and workers both add to counts too: `ids.setdefault(word, len(ids))`.
+        """
+        for function in self._workers.entered:
+            assert isinstance(function.node, Closure)
+            yield from _mutable_defaults(function.node)
+            for variable in (capture.variable for capture in captures_of(function.node)):
+                if variable.scope not in self._workers.entered and variable.scope not in self._run:
+                    yield variable
 
     def _is_missed(self, change: ast.AST) -> bool:
         """What the workers run too is each process's own, as a cache is."""
@@ -171,6 +193,12 @@ class ParentState:
         values = self._program.resolver.of_binding(node) if is_filled else ()
         is_own = any(isinstance(value, ProjectModule) for value in values)
         return is_own or (is_filled and bool(self._program.definitions.of(node).in_full()))
+
+
+def _mutable_defaults(function: Closure) -> Iterator[Variable]:
+    for parameter, default in defaults_of(function).items():
+        if isinstance(default, ast.List | ast.Dict | ast.Set | ast.Call):
+            yield variable_of(parameter)
 
 
 def _is_a_global(program: Program, node: ast.AST) -> bool:

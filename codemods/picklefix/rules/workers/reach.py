@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from picklefix.analysis import limits
 from picklefix.analysis.program import Program
 from picklefix.analysis.project.callees import run_by
-from picklefix.analysis.project.classes import PROPERTIES
+from picklefix.analysis.project.classes import PROPERTIES, definition_of
 from picklefix.analysis.project.symbols import Class, Function, Instance, external_names
 from picklefix.analysis.syntax.nodes import (
     Closure,
@@ -19,7 +19,13 @@ from picklefix.analysis.syntax.nodes import (
     is_load,
     parent,
 )
-from picklefix.analysis.syntax.scopes import Scope, enclosing_function, is_linked, variable_of
+from picklefix.analysis.syntax.scopes import (
+    Scope,
+    enclosing_function,
+    inner_scope,
+    is_linked,
+    variable_of,
+)
 
 Step = Callable[[Program, ast.AST], Iterable[Scope]]  # the functions that one node runs
 
@@ -80,10 +86,23 @@ def _called_at(program: Program, node: ast.expr) -> Iterator[Scope]:
         methods = _methods(program, node.value, [node.attr])
         yield from (method for method in methods if decorator_names(method.node) & PROPERTIES)
     above = parent(node)
-    if getattr(above, "iter", None) is node:
+    if node in getattr(above, "decorator_list", ()):
+        yield from (f for value in program.values(node) for f in run_by(program, value))
+    elif isinstance(above, ast.ClassDef) and node in above.bases[:1]:
+        yield from _class_makers(program, inner_scope(above))
+    elif getattr(above, "iter", None) is node:
         yield from _methods(program, node, ["__iter__", "__next__"])
     elif getattr(above, "context_expr", None) is node:
         yield from _methods(program, node, ["__enter__", "__exit__"])
+
+
+def _class_makers(program: Program, cls: Scope) -> Iterator[Scope]:
+    """What a subclass's `class` statement runs, which often enters it in a registry."""
+    classes = program.classes
+    yield from filter(None, [classes.method(cls, "__init_subclass__", skip=1)])
+    keywords = (k for each in classes.lineage(cls).classes for k in definition_of(each).keywords)
+    for keyword in (keyword for keyword in keywords if keyword.arg == "metaclass"):
+        yield from (f for value in program.values(keyword.value) for f in run_by(program, value))
 
 
 def _methods(program: Program, node: ast.expr, names: list[str]) -> Iterator[Scope]:

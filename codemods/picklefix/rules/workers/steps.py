@@ -9,7 +9,6 @@ from functools import cached_property, reduce
 from operator import or_
 
 from picklefix.analysis.program import Program
-from picklefix.analysis.project.callees import run_by
 from picklefix.analysis.syntax.modules import Module
 from picklefix.analysis.syntax.nodes import (
     Def,
@@ -52,14 +51,7 @@ class Step:
         self.statements = statements
         self.index = index
         self.own = [node for statement in statements for node in evaluated(statement)]
-        decorators = [
-            (function, decorator)
-            for node in self.own
-            for decorator in getattr(node, "decorator_list", ())
-            for value in program.values(decorator)
-            for function in run_by(program, value)
-        ]
-        self.reach = ReachedCode(program, self.own, decorators)
+        self.reach = ReachedCode(program, self.own)
 
     @cached_property
     def is_import(self) -> bool:

@@ -115,7 +115,8 @@ class ArgumentValues:
     @property
     def has_layers(self) -> bool:
         """Whether it may be a layer, or hold some."""
-        forms = {self.form, *map(self._form_of, self._given)}
+        items = (entry.value for value in self._given for entry in entries(self._program, value))
+        forms = {self.form, *map(self._form_of, self._given), *map(self._form_of_item, items)}
         return bool(forms & {Form.LAYER, Form.LAYERS}) or (self.is_called and not self.is_looked_up)
 
     @property

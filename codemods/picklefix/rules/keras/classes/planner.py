@@ -26,6 +26,8 @@ from picklefix.rules.keras.classes.preconditions import WRITE_IT, risks_of
 from picklefix.rules.keras.registration import KerasNames, loader_advice
 from picklefix.rules.keras.saving import saving
 
+_PROBED = r"""(?:has|get)attr\(.*["']%s["']"""  # as in a walk over the layers that have a `rate`
+
 
 class Planner:
     def __init__(self, cls: CustomClass) -> None:
@@ -166,7 +168,9 @@ class Planner:
         code = " ".join(each.module.source(each.node) for each in relatives)
         taken = {*re.findall(r"""self(?:\.|, ["'])(\w+)""", code)}
         taken.update(name for each in relatives for name in each.variables)
-        wishes = [given.name] if cls.base.is_root and not given.name.startswith("_") else []
+        is_probed = check.program.project.uses_name(given.name, _PROBED)
+        is_plain = cls.base.is_root and not given.name.startswith("_") and not is_probed
+        wishes = [given.name] if is_plain else []
         name = free_name([*wishes, f"given_{given.name}"], taken | keras_classes.TAKEN_ATTRIBUTES)
         line = f"{method.args.args[0].arg}.{name} = {given.name}"
         self._changes.append(InsertLines(check.module.span(place), (line,), after=bool(is_after)))

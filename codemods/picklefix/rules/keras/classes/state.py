@@ -10,9 +10,16 @@ import re
 from collections.abc import Iterator
 
 from picklefix.analysis.program import Program
-from picklefix.analysis.project.symbols import Class, Instance, external_names, is_uncertain
+from picklefix.analysis.project.symbols import (
+    Class,
+    Instance,
+    external_names,
+    instance_classes,
+    is_uncertain,
+)
 from picklefix.analysis.syntax.arguments import argument
 from picklefix.analysis.syntax.captures import globals_of, is_guarded
+from picklefix.analysis.syntax.control import reads_reached
 from picklefix.analysis.syntax.nodes import (
     Closure,
     Def,
@@ -22,6 +29,7 @@ from picklefix.analysis.syntax.nodes import (
     call_of,
     is_load,
     is_none,
+    is_within,
     last_name,
     parent,
     statement_of,
@@ -48,6 +56,7 @@ from picklefix.rules.keras.classes.custom_class import CustomClass, custom_class
 _KEEP_IN_A_WEIGHT = (
     "Keep it in a weight from `add_weight(trainable=False)`, then run picklefix again."
 )
+_WALKS_LAYERS = r"\bfor .*\.%s"
 _RUN_AGAIN = ("__init__", "build", "compile", "reset_state", "reset_states")
 _COMPUTING = ("call", "__call__", "update_state", "result")
 _OWN_SAVING = ("load_own_variables", "load_assets", "build_from_config", "from_config")
@@ -195,6 +204,7 @@ def _later_changes(cls: CustomClass, *, is_written: bool) -> Iterator[tuple[str,
                 yield name, change, True
         yield from _changes_from_outside(cls, name, is_data=is_data)
         yield from ((name, call, False) for call in _set_by_name(cls) if is_setting)
+        yield from ((store.attr, store, False) for store in _set_in_walks(cls) if not is_data)
 
 
 def _is_from_parameter(store: ast.Attribute) -> bool:
@@ -229,7 +239,7 @@ def _changes_from_outside(
             values = program.definitions.origins(owner, depth=1).seen
             classes = (value.scope for value in values if isinstance(value, Instance))
             if any(program.classes.related(other, cls.scope) for other in classes):
-                yield name, access, True
+                yield name, access, last_name(parent(access)) != "trainable"
             elif any(map(keras.spelling_in, external_names(values))) or (
                 is_uncertain(values) and all(is_uncertain((value,)) for value in values)
             ):
@@ -239,8 +249,22 @@ def _changes_from_outside(
 def _is_retuned(layer: ast.expr) -> bool:
     """As in `block.dropout.rate = 0`: a loaded block makes its layers anew."""
     setting = parent(layer)
-    is_set = isinstance(setting, ast.Attribute) and not is_load(setting)
-    return is_set and last_name(setting) != "trainable"
+    return isinstance(setting, ast.Attribute) and not is_load(setting)
+
+
+def _set_in_walks(cls: CustomClass) -> Iterator[ast.Attribute]:
+    """`for layer in model.layers: layer.trainable = False`, where the model is one of these."""
+    program = cls.check.program
+    for module in program.project.modules(program.project.paths_matching("layers", _WALKS_LAYERS)):
+        for layers in module.attributes_outside("layers"):
+            loop = statement_of(layers)
+            if not isinstance(loop, ast.For) or not is_within(layers, loop.iter):
+                continue
+            owners = instance_classes(program.definitions.origins(accessed_object(layers)).seen)
+            if any(program.classes.related(owner, cls.scope) for owner in owners):
+                names = (each for each in ast.walk(loop.target) if isinstance(each, ast.Name))
+                parts = (parent(read) for each in names for read in reads_reached(each))
+                yield from (p for p in parts if isinstance(p, ast.Attribute) and not is_load(p))
 
 
 def _set_by_name(cls: CustomClass) -> Iterator[ast.expr]:
