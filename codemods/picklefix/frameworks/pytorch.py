@@ -78,6 +78,7 @@ TABLE = Framework(
         """,
     },
     changing_dicts="torch.nn.ModuleDict() torch.nn.ParameterDict() torch.optim.*.state",
+    stateful="torch.Generator torch.Generator().manual_seed",
     state_classes="torch.optim.lr_scheduler.*",
     reassigning_classes="torch.optim.lr_scheduler.*",
     plain_data="""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from picklefix.frameworks.schema import Call, Framework
+from picklefix.frameworks.schema import Call, Effect, Framework
 
 CURRENT_VERSION = (2, 22)
 FIRST_WITH_KERAS_3 = (2, 16)
@@ -27,5 +27,8 @@ TABLE = Framework(
     aliases={"tensorflow.compat.v1": "tensorflow", "tensorflow.compat.v2": "tensorflow"},
     unpickled_classes="tensorflow.*",
     seldom_saved_classes="tensorflow.Module",
-    calls=(Call("tensorflow.*"),),
+    calls=(
+        Call("tensorflow.*"),
+        Call("tensorflow.custom_gradient tensorflow.recompute_grad", Effect.READS_NAME, on="f 0"),
+    ),
 )

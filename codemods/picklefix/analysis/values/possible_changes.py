@@ -90,6 +90,8 @@ def holds_a_generator(program: Program, node: ast.AST) -> bool:
             return [keyword.value for keyword in each.keywords]
         if _GENERATOR_NAME.search(last_name(each)) and not is_immutable(program, each):
             return True
+        if isinstance(each, ast.Call) and last_name(each)[:1].isupper():  # `KFold` keeps its own
+            return [k.value for k in each.keywords if _GENERATOR_NAME.search(k.arg or "")]
         return operands(each) if isinstance(each, _WRAPPING | ast.Subscript) else None
 
     return program.definitions.find(node, judge).in_full() is not None

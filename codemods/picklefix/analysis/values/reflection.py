@@ -97,6 +97,12 @@ def may_be_on(
     return classes is None or any(program.classes.related(each, cls) for each in classes)
 
 
+def lists_attributes(program: Program, cls: Scope) -> bool:
+    """Whether an instance's dictionary may be looked at, also by `json.dumps(x, default=vars)`."""
+    is_callback = program.project.uses_name("vars", r"(?:default=|key=|map\()%s *[,)]")
+    return is_callback or any(on_instances(program, cls, word) for word in ("vars", "__dict__"))
+
+
 def lists_members(program: Program, cls: Scope) -> bool:
     """Whether a new method would show up in a listing of the family or of its instances."""
     related, words = program.classes.related, ("vars", "__dict__", "dir", "getmembers")

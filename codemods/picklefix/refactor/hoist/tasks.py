@@ -101,6 +101,8 @@ def task_risks(check: Check, node: Closure) -> Iterator[str]:
     for capture in captures_of(node) if calls else ():
         if _gains_keys(check, node, capture):
             yield f"a lookup adds keys to `{capture.name}`, of which a worker has only a copy"
+        if _gains_gradients(program, node, capture):
+            yield f"gradients would go to the worker's copy of `{capture.name}`"
     if calls and (source := next(_drawn_defaults(program, node), None)):
         yield f"the default at {check.where(source)} draws on what a worker has only a copy of"
     if not runs and (change := _change_of_holder(check, node, search)):
@@ -127,6 +129,15 @@ def _gains_keys(check: Check, node: Closure, capture: Capture) -> bool:
     # A call may look into it too, as `text.format_map(table)` does.
     looks_in = any(subscript_of(use) or receiving_call(use) for use in capture.uses)
     return is_filled and looks_in and not all(map(subscript_of, later))
+
+
+def _gains_gradients(program: Program, node: Closure, capture: Capture) -> bool:
+    """A model whose parameters the parent takes, as for an optimizer, and a task's `backward`."""
+    outside = (read for read in capture.variable.reads if not is_within(read, node))
+    if not any(last_name(parent(read)).endswith("parameters") for read in outside):
+        return False
+    functions = reachable(program, inner_scope(node)).in_full()
+    return any(last_name(part) == "backward" for each in functions for part in walk(each.node))
 
 
 def _change_of_holder(check: Check, node: Closure, search: Answer[Route | None]) -> ast.AST | None:

@@ -10,7 +10,7 @@ from picklefix.analysis.syntax.captures import Capture, is_shadowed_inside
 from picklefix.analysis.syntax.nodes import ancestors, walk_body
 from picklefix.analysis.syntax.scopes import Scope, inner_scope, scope_of
 from picklefix.analysis.values.kinds import is_immutable, unpicklable_kind
-from picklefix.analysis.values.reflection import on_instances
+from picklefix.analysis.values.reflection import lists_attributes
 from picklefix.refactor import respelling
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.hazards import hazard
@@ -44,7 +44,7 @@ def can_keep(check: Check, node: ast.ClassDef, capture: Capture) -> bool:
         or attribute_for(check, node, capture) in check.module.words
     ):
         return False
-    if any(any(on_instances(program, cls, word)) for word in ("vars", "__dict__")):
+    if lists_attributes(program, cls):
         return False
     is_nested = any(isinstance(part, ast.ClassDef) for part in walk_body(node))
     if is_nested or is_shadowed_inside(node, capture.name):

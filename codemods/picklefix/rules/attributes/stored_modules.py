@@ -32,7 +32,7 @@ from picklefix.analysis.syntax.scopes import Scope, method_received_by, scope_of
 from picklefix.analysis.values.final_names import is_mocked
 from picklefix.analysis.values.kinds import doubtful_uses, is_module
 from picklefix.analysis.values.module_state import changes_to
-from picklefix.analysis.values.reflection import on_instances
+from picklefix.analysis.values.reflection import lists_attributes, on_instances
 from picklefix.frameworks.schema import Conduct
 from picklefix.model.findings import Fix
 from picklefix.model.plans import InsertLines, ReplaceStatement
@@ -162,7 +162,7 @@ def _is_movable(check: Check, statement: ast.stmt) -> bool:
         and not _has_another_source(check, cls, target)
         and not _would_be_confused(cls, target, value)
         and replacing.has_own_lines(check, statement)
-        and not any(any(on_instances(check.program, cls, word)) for word in ("vars", "__dict__"))
+        and not lists_attributes(check.program, cls)
     )
 
 

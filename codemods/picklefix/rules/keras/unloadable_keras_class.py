@@ -19,7 +19,7 @@ from picklefix.rules.keras.classes.evidence import verdict_for
 from picklefix.rules.keras.classes.needs import needs_of
 from picklefix.rules.keras.classes.planner import Planner
 from picklefix.rules.keras.registration import is_registered, registering_call
-from picklefix.rules.keras.saving import saving
+from picklefix.rules.keras.saving import is_script, saving
 from picklefix.rules.keras.screen import uses_keras
 from picklefix.rules.rule import Candidate, Rule, Verdict
 
@@ -111,7 +111,9 @@ def _may_register_itself(cls: CustomClass) -> bool:
 
 def _needs_registering(cls: CustomClass) -> bool:
     is_imported = cls.base.kind in keras_classes.IMPORTED_BY_KERAS_2 and not cls.may_be_keras_3
-    if is_imported and saving(cls.check).uses_only_archives and not cls.scope.is_local:
+    # Keras 2 writes no module for a class of `__main__`.
+    has_a_module = not cls.scope.is_local and not is_script(cls.check.program, cls.scope.module)
+    if is_imported and saving(cls.check).uses_only_archives and has_a_module:
         return False
     return not is_registered(cls.check, cls.node)
 

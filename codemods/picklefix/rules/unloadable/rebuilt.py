@@ -177,13 +177,7 @@ def _container_problem(program: Program, cls: Scope, base: str) -> str:
         return ""  # its items are its attributes, and only `__init__` makes them so
     filler, count = _CONTAINERS[base]
     constructor = program.classes.method(cls, "__init__")
-    node = constructor.node if constructor else None
-    if (
-        count is not None
-        and isinstance(node, Def)
-        and not node.decorator_list
-        and not can_take(node, count + 1)
-    ):
+    if not _can_be_called(program, cls, count):
         return f"pickle calls it with {'one argument' if count else 'no arguments'}"
     for field in _attributes(program, cls) if count else ():
         values = (v for value in field.values for v in program.values(value))
@@ -198,6 +192,14 @@ def _container_problem(program: Program, cls: Scope, base: str) -> str:
         if program.classes.stores(cls, read.attr) and (count is None or is_option):
             return f"pickle calls `{filler}` before it restores `{read.attr}`"
     return ""
+
+
+def _can_be_called(program: Program, cls: Scope, count: int | None) -> bool:
+    constructor = program.classes.method(cls, "__init__")
+    node = constructor.node if constructor else None
+    if count is None or not isinstance(node, Def) or node.decorator_list:
+        return True
+    return can_take(node, count + 1)
 
 
 def _attributes(program: Program, cls: Scope) -> list[Field]:
@@ -220,16 +222,26 @@ def _plan_container(cls: Scope, base: str, check: Check) -> Fix:
         parts["content"] += ", self.default_factory"
         parts["restore"] = "attributes, items, self.default_factory = state"
     fix = add_hooks(check, code, cls, _CONTAINER_HOOKS, **parts)
-    return replace(fix, risk=_copy_risk(check, cls) if _CONTAINERS[base][1] else "")
+    return replace(fix, risk=_copy_risk(check, cls, base))
 
 
-def _copy_risk(check: Check, cls: Scope) -> str:
-    """A copy goes by `__reduce__` too, and today starts with the attributes of a new object."""
-    constructor = check.program.classes.method(cls, "__init__")
-    if constructor and isinstance(constructor.node, Def) and not can_take(constructor.node, 2):
-        return ""  # no copy can be made today
-    route = hazard(check, instances_of(check, definition_of(cls))[1:], [Sink.COPIED])
-    return f"the copy at {check.where(route.event.node)} would keep its attributes" if route else ""
+def _copy_risk(check: Check, cls: Scope, base: str) -> str:
+    """A copy goes by `__reduce__` too. Today it is rebuilt as the base is, or it fails."""
+    instances = instances_of(check, definition_of(cls))[1:]
+    if _can_be_called(check.program, cls, _CONTAINERS[base][1]):
+        route = hazard(check, instances, [Sink.COPIED])
+        return (
+            f"the copy at {check.where(route.event.node)} would be built in another way"
+            if route
+            else ""
+        )
+    project = check.program.project
+    if project.uses_name("collate_fn") or project.uses_name("batch_size", "%s=None"):
+        return ""
+    saves = check.program.flow.events(instances, Sink.PICKLED).seen
+    if any(getattr(each.node, "name", "") in ("__getitem__", "__iter__") for each in saves):
+        return f"a batch of such samples would be a `{cls.name}`, and no longer a plain dict"
+    return ""
 
 
 def _require_builtins(cls: Scope, *names: str) -> None:
