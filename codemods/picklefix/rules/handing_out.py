@@ -7,6 +7,7 @@ import ast
 from picklefix.analysis.flow.model import Sink
 from picklefix.analysis.flow.search import PROVEN, Route, start_at
 from picklefix.analysis.program import Program
+from picklefix.analysis.project.symbols import Function
 from picklefix.analysis.project.testing import is_in_test, is_test_file
 from picklefix.analysis.syntax.captures import captures_of
 from picklefix.analysis.syntax.decorators import FUNCTION_PARAMETERS, is_decorator_part
@@ -33,8 +34,8 @@ def is_left_to_users(program: Program, culprit: ast.AST, route: Route) -> bool:
     if not program.is_machine_learning or is_in_a_passing_object(program, route):
         return False
     if event.sink is Sink.STORED_ON_ARGUMENT:
-        is_function = getattr(event.node, "arg", "") in FUNCTION_PARAMETERS
-        return not is_function and not scope_of(event.node).owner_class
+        assert isinstance(event.node, ast.arg)
+        return not scope_of(event.node).owner_class and not _takes_functions(program, event.node)
     holders = [edge.state.subject for edge in route.edges if edge.state.is_holder]
     if _is_deprecated(event.node) or any(map(_is_a_wrapper, holders)):
         return False
@@ -48,6 +49,14 @@ def is_left_to_users(program: Program, culprit: ast.AST, route: Route) -> bool:
     calls = program.flow.uses(start_at(event.node), PROVEN).seen.get(Sink.CALLED, [])
     seen = (call for call in calls if isinstance(call.node, ast.Call))
     return all(is_in_test(program.project, call.node) for call in seen)
+
+
+def _takes_functions(program: Program, parameter: ast.arg) -> bool:
+    """Pickle saves those without their attributes."""
+    given = program.references.passed_for(parameter).seen
+    values = [value for each in given for value in program.values(each)]
+    is_seen_to = bool(values) and all(isinstance(value, Function) for value in values)
+    return is_seen_to or parameter.arg in FUNCTION_PARAMETERS
 
 
 def _is_a_procedure(program: Program, node: object) -> bool:

@@ -43,6 +43,8 @@ def saved_class(program: Program, route: Route) -> Scope | None:
     if not (owner := store.owner) or is_in_a_passing_object(program, route):
         return None
     for cls in _public_classes(program, owner):
+        if store.made_by and cls is not owner:
+            continue  # that call makes the base itself
         if store.attribute and not program.classes.summary(cls).saves(store.attribute):
             continue
         if _is_running(program, cls) or _is_left_out_by_its_owners(program, cls):

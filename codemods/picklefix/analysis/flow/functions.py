@@ -82,7 +82,9 @@ def from_return(program: Program, value: State) -> Moves:
     elif function.kind == "function" and not function.name.endswith("__"):
         yield from _to_every_caller(program, function, value, note)
     elif function.owner_class and value.holds:
-        yield from _from_special_method(program, function, function.owner_class)
+        # An iterator stays where it is, with what it holds: `map(f, indices)` does not send `f`.
+        if function.name != "__iter__" or value.inside("item"):
+            yield from _from_special_method(program, function, function.owner_class)
 
 
 def _from_special_method(program: Program, method: Scope, cls: Scope) -> Moves:
