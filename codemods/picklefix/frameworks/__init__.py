@@ -132,6 +132,7 @@ class Knowledge:
         self.iterator_wrappers = _words(table.iterator_wrappers for table in tables)
         self.sampled_classes = tuple(_words(table.sampled_classes for table in tables))
         self.extensible = Patterns((n, is_so) for t in tables for is_so, n in t.extensible.items())
+        self.tensor_classes = Patterns((table.tensor_classes, True) for table in tables)
         self.changing_dicts = Patterns((table.changing_dicts, True) for table in tables)
         self.state_classes = Patterns((table.state_classes, True) for table in tables)
         self.reassigning_classes = Patterns((table.reassigning_classes, True) for table in tables)

@@ -92,6 +92,7 @@ TABLE = Framework(
     closed_layers={
         "torch.nn.TransformerEncoderLayer torch.nn.TransformerDecoderLayer": "activation 4"
     },
+    tensor_classes="torch.nn.Parameter torch.nn.parameter.Parameter",
     data_types="Tensor Size dtype device",
     dict_makers="torch.load",
     calls=(

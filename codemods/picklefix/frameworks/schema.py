@@ -216,6 +216,7 @@ class Framework:
     # Layers that are made to be copied, each with the one argument that can bring in a function.
     closed_layers: Mapping[str, str] = field(default_factory=dict)
     data_types: str = ""  # names of types whose values are no function and hold none
+    tensor_classes: str = ""  # no function either, but not plain data: a copy has its own gradient
     dict_makers: str = ""  # calls whose result is a dict, if it has `keys` at all
     records_arguments: str = ""  # method names that save the calling constructor's arguments
     handles: Mapping[str, str] = field(default_factory=dict)  # "a lock" -> the calls that make one

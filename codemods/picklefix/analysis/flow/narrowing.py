@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING
 from picklefix.analysis.flow.model import HELD, State, Trust
 from picklefix.analysis.project.annotations import alternatives
 from picklefix.analysis.syntax.conditions import is_ruled_out
+from picklefix.analysis.syntax.control import foreign_bindings
 from picklefix.analysis.syntax.nodes import is_none, last_name, parent
-from picklefix.analysis.syntax.scopes import variable_of
+from picklefix.analysis.syntax.scopes import is_linked, variable_of
 from picklefix.analysis.values.kinds import SCALAR_TYPES
 
 if TYPE_CHECKING:
@@ -43,7 +44,9 @@ def possible_reads(program: Program, reads: list[ast.expr], value: State) -> lis
     if not is_function and value.path != HELD:
         return reads
     variable = variable_of(value.subject)
-    if variable.scope.kind != "function" or len(variable.bindings) > 1:
+    # A parameter is bound before every test, so its reads are past those with its own value.
+    is_first = isinstance(value.subject, ast.arg) and not foreign_bindings(variable)
+    if variable.scope.kind != "function" or (len(variable.bindings) > 1 and not is_first):
         return reads
     decide = partial(_decide, program, variable.name, is_function)
     if all(decide(parent(read)) is None for read in reads):
@@ -60,9 +63,14 @@ def _decide(program: Program, name: str, is_function: bool, test: ast.AST) -> bo
             return True if tested == name and is_function else None
         case ast.Call(ast.Name("isinstance"), [ast.Name(tested), types]) if tested == name:
             members = (m for each in getattr(types, "elts", [types]) for m in alternatives(each))
-            names = set(map(last_name, members))
+            names = {last_name(m) for m in members if not _is_a_tensor_class(program, m)}
             if is_function and names & _FUNCTION_TYPES:
                 return True
             others = names - program.known.data_types
             return False if not others or (is_function and others == {"Module"}) else None
     return None
+
+
+def _is_a_tensor_class(program: Program, node: ast.expr) -> bool:
+    names = program.names(node) if is_linked(node) else []
+    return bool(names) and all(map(program.known.tensor_classes.get, names))

@@ -121,7 +121,11 @@ def _stale(program: Program, launch: Launch, need: Need) -> Stale | None:
         return None  # a definition is a finding of its own
     if not launch.launcher.imports_script and _travels_by_value(launch, need):
         return None
-    changes = [] if need.imports else changes_to(program, variable)
+    # Also with several imports, as `import torch.utils.data` beside `import torch`.
+    is_library = bool(variable.bindings) and all(
+        isinstance(b, ast.alias) for b in variable.bindings
+    )
+    changes = [] if is_library else changes_to(program, variable)
     changes = changes or [b for b in variable.bindings if _is_skipped(program, b)]
     makers = [m for m in shared_makers(program, variable) if not runs_after_import(program, m)]
     if not (changes or makers) or is_set_by(program, code, need):
