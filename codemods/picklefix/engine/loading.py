@@ -10,8 +10,9 @@ from functools import partial
 from picklefix.analysis.program import Program
 from picklefix.analysis.project.symbols import instance_classes
 from picklefix.analysis.syntax.modules import Module
-from picklefix.analysis.syntax.nodes import assigned_value, parent
+from picklefix.analysis.syntax.nodes import assigned_value, last_name, parent
 from picklefix.analysis.syntax.scopes import Scope, methods_of, receiver_reads
+from picklefix.analysis.values.kinds import is_misnamed_method
 from picklefix.engine.suppression import is_suppressed
 from picklefix.model.findings import Finding
 from picklefix.refactor.context import Check
@@ -31,6 +32,9 @@ def load_risk(
         return [finding._offset for finding in findings if finding.fix and finding.fix.safe]
 
     own = _with_parts(program, holders[0]) if holders else []
+    for cls in own[:1]:
+        if method := program.once((cls, "misnamed"), partial(_misnamed_method, program, cls)):
+            return f"the method that is kept at {check.where(method)} would not load as it was"
     for cls in dict.fromkeys([*own, *holders]):
         if not (fault := fault_of(program, cls)):
             continue
@@ -41,6 +45,13 @@ def load_risk(
         if module.headline(node)[0] not in offsets:
             return f"`{cls.name}` would then save, but not load ({RULE.name}, {check.where(node)})"
     return ""
+
+
+def _misnamed_method(program: Program, cls: Scope) -> ast.expr | None:
+    summary = program.classes.summary(cls)
+    values = (v for field in summary.fields if summary.saves(field.name) for v in field.values)
+    spelled = (v for v in values if isinstance(v, ast.Attribute) and last_name(v.value) == "super")
+    return next((value for value in spelled if is_misnamed_method(program, value)), None)
 
 
 def _with_parts(program: Program, cls: Scope) -> list[Scope]:

@@ -17,6 +17,7 @@ BASE_KEYS = {
 }
 # Keywords that a layer's constructor takes, and that need not be in its config.
 SHAPE_KEYWORDS = ("input_dim", "input_shape", "batch_input_shape", "batch_size", "weights")
+KEYS_IF_GIVEN = ("activity_regularizer",)  # a layer writes these only if it has them
 OTHER_BASE_KEYWORDS = (*SHAPE_KEYWORDS, "activity_regularizer", "autocast", "dynamic", "dtype")
 COMPILED = (LOSS, METRIC, "schedule")  # a load with `compile=False` leaves these out
 WITHOUT_CONFIG = ("regularizer", "schedule")

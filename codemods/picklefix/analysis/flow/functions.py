@@ -81,10 +81,10 @@ def from_return(program: Program, value: State) -> Moves:
             yield value.with_context(()).to(Point.RETURN, function, trust=Trust.GUESSED)
     elif function.kind == "function" and not function.name.endswith("__"):
         yield from _to_every_caller(program, function, value, note)
+    elif function.name == "__iter__" and not value.inside("item"):
+        return  # an iterator stays where it is: `map(f, indices)` does not send `f`
     elif function.owner_class and value.holds:
-        # An iterator stays where it is, with what it holds: `map(f, indices)` does not send `f`.
-        if function.name != "__iter__" or value.inside("item"):
-            yield from _from_special_method(program, function, function.owner_class)
+        yield from _from_special_method(program, function, function.owner_class)
 
 
 def _from_special_method(program: Program, method: Scope, cls: Scope) -> Moves:

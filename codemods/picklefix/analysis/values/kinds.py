@@ -35,15 +35,17 @@ from picklefix.analysis.syntax.nodes import (
     is_load,
     is_loop_counter,
     is_none,
+    is_private,
     is_within,
     last_name,
     loop_of,
+    mangle,
     operands,
     parent,
     root_of,
     targets_of,
 )
-from picklefix.analysis.syntax.scopes import Scope, module_of, variable_of
+from picklefix.analysis.syntax.scopes import Scope, enclosing_method, module_of, variable_of
 from picklefix.analysis.values.definitions import Ruling
 
 if TYPE_CHECKING:
@@ -180,6 +182,27 @@ def unpicklable_kind(program: Program, node: ast.AST, *, inherited: bool = False
         if isinstance(source, ast.Call) and (kind := _kind_by_method_name(program, source)):
             return kind
     return None
+
+
+def is_misnamed_method(program: Program, node: ast.AST) -> bool:
+    """Pickle saves a bound method as its name.
+
+    So `super().encode` loads as the override, and `self.__split` is not found.
+    """
+    for source in program.definitions.sources(node).in_full():
+        if not isinstance(source, ast.Attribute) or call_of(source):
+            continue
+        method = enclosing_method(source)
+        if method and method.owner_class and is_private(source.attr):
+            name = mangle(source.attr, method.class_name)
+            if program.classes.method(method.owner_class, name):
+                return True
+        is_inherited = isinstance(source.value, ast.Call) and last_name(source.value) == "super"
+        cls = method.owner_class if method and is_inherited else None
+        override = program.classes.method(cls, source.attr) if cls else None
+        if override and not decorator_names(override.node):
+            return True
+    return False
 
 
 def unpicklable_field(program: Program, cls: Scope) -> str | None:

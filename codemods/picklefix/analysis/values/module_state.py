@@ -57,6 +57,7 @@ def defining(program: Program, use: ast.Name | ast.Attribute) -> list[Variable]:
     if isinstance(use, ast.Attribute):
         owners = program.values(use.value)
         bindings = [b for owner in owners for b in program.definitions.stores(owner, use.attr)]
+        bindings = [b for b in bindings if not class_method_of(b)]
         if any(isinstance(binding, ast.Attribute) for binding in bindings):
             return []  # the instance has its own, which travels with it
     elif variable_of(use).is_global:
@@ -67,6 +68,15 @@ def defining(program: Program, use: ast.Name | ast.Attribute) -> list[Variable]:
         if isinstance(binding, ast.alias):
             bindings += [b for b in program.definitions.of(binding).in_full() if b not in bindings]
     return list(dict.fromkeys(variable_of(b) for b in bindings if not isinstance(b, _CODE)))
+
+
+def class_method_of(store: ast.AST) -> Scope | None:
+    """The one that has this `cls.name = ...`."""
+    if not isinstance(store, ast.Attribute) or not isinstance(store.value, ast.Name):
+        return None
+    variable = variable_of(store.value)
+    method = variable.scope
+    return method if method.is_class_method and method.receiver in variable.bindings else None
 
 
 def changes_to(program: Program, variable: Variable, *, alone: bool = False) -> list[ast.AST]:

@@ -18,7 +18,7 @@ from picklefix.analysis.syntax.nodes import (
 )
 from picklefix.analysis.syntax.scopes import Scope, enclosing_method, method_received_by, module_of
 from picklefix.analysis.values.keras_objects import looks_like_a_loss
-from picklefix.analysis.values.kinds import unpicklable_field, unpicklable_kind
+from picklefix.analysis.values.kinds import is_misnamed_method, unpicklable_field, unpicklable_kind
 from picklefix.frameworks import keras
 from picklefix.frameworks.schema import Effect
 from picklefix.model.plans import Wait
@@ -138,6 +138,11 @@ def _is_unsaved_owner(check: Check, value: ast.expr) -> bool:
 
 def _require_picklable(check: Check, node: Closure, name: str, value: ast.expr) -> None:
     program = check.program
+    if is_misnamed_method(program, value):
+        raise NoFix(
+            f"`{name}` is a bound method that pickle would not find again by its name",
+            "Make the function a method, and call the other one from there.",
+        )
     kind = unpicklable_kind(program, value)
     if kind and (sent := sent_route(check, node)) and Effect.INHERITS in sent.event.effect:
         kind = unpicklable_kind(program, value, inherited=True)

@@ -121,8 +121,9 @@ def for_method(class_name: str, stems: list[str], rivals: Iterable[str]) -> Iter
 
 def _class_words(name: str) -> Words:
     """`CoCa` and `MaMMUT` are one word each, though they split at their capitals."""
-    words = [word for word in words_of(name) if word not in _KINDS_OF_CLASS]
-    return ["".join(words)] if len(name) <= _ONE_WORD and len("".join(words[-1:])) < 3 else words
+    words = [word for word in words_of(name) if word not in _KINDS_OF_CLASS] or words_of(name)
+    is_one_word = words and len(name) <= _ONE_WORD and len(words[-1]) < 3
+    return ["".join(words)] if is_one_word else words
 
 
 def for_receiver(node: Closure) -> list[str]:

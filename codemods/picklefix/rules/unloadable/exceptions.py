@@ -34,6 +34,7 @@ BASES = {
 }
 # These have fields, such as `errno`, that only their own `__init__` sets.
 _WITH_FIELDS = (OSError, SyntaxError, UnicodeError, ImportError, StopIteration, SystemExit)
+_WITH_A_NAME = (AttributeError, NameError)  # their `name` is such a field, if a subclass sets it
 _HOOKS = """
 def __reduce__(self) -> tuple[{Any}, ...]:
     # Pickle would call `__init__` with `args`, which is not what it takes.
@@ -91,7 +92,10 @@ def _is_other(program: Program, given: ast.expr, parameter: ast.arg, own: list[a
 
 
 def _plan(cls: Scope, base: str, check: Check) -> Fix:
-    if issubclass(BASES[base], _WITH_FIELDS):
+    has_name = issubclass(BASES[base], _WITH_A_NAME) and any(
+        check.program.classes.stores(cls, field) for field in ("name", "obj")
+    )
+    if has_name or issubclass(BASES[base], _WITH_FIELDS):
         raise NoFix(f"`{BASES[base].__name__}` has fields that only `__init__` sets", BY_HAND)
     family = check.program.references.family(cls).in_full()
     if cls.module.scope.declare("type").bindings or any("__new__" in c.variables for c in family):

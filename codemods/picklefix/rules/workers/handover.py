@@ -10,7 +10,13 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import count
 from typing import NamedTuple
 
-from picklefix.analysis.project.symbols import Class, ProjectModule, is_uncertain, literals
+from picklefix.analysis.project.symbols import (
+    Class,
+    Instance,
+    ProjectModule,
+    is_uncertain,
+    literals,
+)
 from picklefix.analysis.syntax.arguments import argument
 from picklefix.analysis.syntax.modules import Module
 from picklefix.analysis.syntax.nodes import (
@@ -26,6 +32,7 @@ from picklefix.analysis.syntax.nodes import (
 )
 from picklefix.analysis.syntax.scopes import enclosing_function, module_of, scope_of, variable_of
 from picklefix.analysis.values.kinds import unpicklable_kind
+from picklefix.analysis.values.module_state import class_method_of
 from picklefix.model.plans import AddHelper, Change, ExtendCall, InsertLines
 from picklefix.refactor import replacing
 from picklefix.refactor.context import Check, NoFix
@@ -204,7 +211,9 @@ class _Writer:
     def _spelling(self, need: Need) -> str:
         check, target, call = self._check, need.target, self._launch.call
         if not target.is_global:
-            owners = {v for s in need.rebindings(check.program) for v in _owners(check, s)}
+            own = check.program.classes.stores(target.scope, target.name)
+            stores = [*need.rebindings(check.program), *filter(class_method_of, own)]
+            owners = {owner for store in stores for owner in _owners(check, store)}
             wanted = Class(target.scope)
             owner = self._global_for(wanted) if owners <= {wanted} else None
         elif target.scope.module is not check.module:
@@ -304,7 +313,14 @@ class _Writer:
 
 
 def _owners(check: Check, store: ast.AST) -> Sequence[object]:
-    return check.program.values(store.value) if isinstance(store, ast.Attribute) else ()
+    """In a class method, `cls` is also each class on which that is called."""
+    if not isinstance(store, ast.Attribute):
+        return ()
+    program, method = check.program, class_method_of(store)
+    callers = program.references.callers(method).in_full() if method else []
+    receivers = (getattr(caller.call.func, "value", store.value) for caller in callers)
+    values = (value for each in (store.value, *receivers) for value in program.values(each))
+    return [Class(value.scope) if isinstance(value, Instance) else value for value in values]
 
 
 def _is_plain_function(name: ast.Name) -> bool:

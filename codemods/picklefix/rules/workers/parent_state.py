@@ -12,7 +12,7 @@ from typing import TypeGuard
 
 from picklefix.analysis.program import Program
 from picklefix.analysis.project.call_chains import leading_to
-from picklefix.analysis.project.symbols import ProjectModule
+from picklefix.analysis.project.symbols import Class, ProjectModule, is_uncertain
 from picklefix.analysis.syntax.captures import captures_of
 from picklefix.analysis.syntax.control import foreign_bindings
 from picklefix.analysis.syntax.nodes import (
@@ -90,6 +90,7 @@ class ParentState:
             if change := next(missed, None):
                 where = self._check.where(change)
                 yield f"a spawned worker would not see what {where} may do to `{variable.name}`"
+        yield from self._set_through_parameters(handed)
         for node in self._skipped:
             if self._imports_for_effect(node, is_filled) and self._comes_first(node):
                 where = self._check.where(node)
@@ -162,6 +163,15 @@ class ParentState:
             for default in _mutable_defaults(function.node):
                 yield default.name, [*default.reads]
 
+    def _set_through_parameters(self, handed: Collection[Variable]) -> Iterator[str]:
+        """`tune(Config)`, where `tune` assigns `target.rate` of whatever it is given."""
+        program = self._program
+        needs = (need for need in reads_in(program, self._workers) if need.variable not in handed)
+        read = {n.variable.name for n in needs if not is_code(n.variable)}
+        for node in self._skipped if read else ():
+            if _may_set_a_global(program, node, read) and self._comes_first(node):
+                yield f"a spawned worker would not see what {self._check.where(node)} may set"
+
     def _hidden_state(self) -> Iterator[Variable]:
         """What functions keep from the import on, in a default or a closure, out of a fix's reach.
 
@@ -193,6 +203,23 @@ class ParentState:
         values = self._program.resolver.of_binding(node) if is_filled else ()
         is_own = any(isinstance(value, ProjectModule) for value in values)
         return is_own or (is_filled and bool(self._program.definitions.of(node).in_full()))
+
+
+def _may_set_a_global(program: Program, node: ast.AST, names: Collection[str]) -> bool:
+    """Or a class attribute, through a variable of a function. If in doubt, by its name."""
+    match node:
+        case ast.Attribute(ast.Name() as owner, name, ast.Store()) if name in names:
+            is_named = True
+        case ast.Call(ast.Name("setattr"), [ast.Name() as owner, _, _]):
+            is_named = False
+        case _:
+            return False
+    variable = variable_of(owner)
+    if variable.is_global or variable.scope.receiver in variable.bindings:
+        return False
+    values = program.definitions.origins(owner).in_full()
+    is_unknown = is_named and all(is_uncertain((value,)) for value in values)
+    return is_unknown or any(isinstance(value, Class | ProjectModule) for value in values)
 
 
 def _mutable_defaults(function: Closure) -> Iterator[Variable]:

@@ -11,11 +11,12 @@ from picklefix.analysis.project.classes import definition_of
 from picklefix.analysis.project.symbols import External, Function, Instance, Value, literals
 from picklefix.analysis.syntax.arguments import argument as argument_of
 from picklefix.analysis.syntax.control import reads_reached
-from picklefix.analysis.syntax.nodes import Def, call_of, is_none, last_name, parent
+from picklefix.analysis.syntax.nodes import Def, call_of, is_none, last_name, parent, receiving_call
 from picklefix.analysis.syntax.scopes import scope_of
 from picklefix.analysis.values.containers import entries
 from picklefix.analysis.values.keras_objects import is_stateful, made_by, makes_layer
 from picklefix.frameworks import keras, keras_classes
+from picklefix.refactor.naming.hints import receiving_parameters
 from picklefix.rules.keras import kinds
 from picklefix.rules.keras.classes.constructors import Argument, Kept
 from picklefix.rules.keras.classes.custom_class import CustomClass
@@ -174,7 +175,17 @@ class ArgumentValues:
             return False
         if any(kinds.needs_to_be_a_tuple(self._check, use) for use in self.uses):
             return True
-        return (is_tuple or "tuple" in annotation.lower()) and any(map(_tells_types, self.uses))
+        may_be_one = is_tuple or "tuple" in annotation.lower()
+        return may_be_one and any(map(_tells_types, self._with_reads_in_helpers()))
+
+    def _with_reads_in_helpers(self) -> list[ast.expr]:
+        """As in `to_2tuple(size)`."""
+        uses = list(self.uses)
+        for use in uses:
+            call = receiving_call(use)
+            parameters = receiving_parameters(self._program, call, use) if call else ()
+            uses += [r for p in parameters for r in reads_reached(p) if r not in uses]
+        return uses
 
     @property
     def may_be_a_list(self) -> bool:

@@ -181,6 +181,9 @@ class Needs:
         if config.has_base_keys:
             is_nameless = self.is_automatic and not any(c.node.args.kwarg for c in cls.constructors)
             keys += [key for key in cls.base.keys if not (is_nameless and key == "name")]
+            keys += [
+                k for c in cls.constructors for k in c.given if k in keras_classes.KEYS_IF_GIVEN
+            ]
             if not cls.base.is_root:  # a built-in class writes all that it takes
                 keys += [*cls.base.positions, *(k for c in cls.constructors[-1:] for k in c.given)]
         taken |= (config.removed | keys_taken_out(self.restorers)) - cls.arguments.keys()

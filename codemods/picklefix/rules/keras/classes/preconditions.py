@@ -169,6 +169,9 @@ def _of_unread_code(cls: CustomClass, needs: Needs) -> Iterator[str]:
     is_asked = any(map(cls.check.program.project.uses_name, ("VAR_KEYWORD", "varkw")))
     if is_asked and any(opening.refused for opening in needs.openings):
         yield "the project looks whether a constructor takes `**kwargs`, and this one would"
+    is_lossy = needs.missing and not needs.is_automatic_today
+    if is_lossy and cls.check.program.project.uses_name("clone_model"):
+        yield "`clone_model` may make it with default arguments today, and would no longer"
     if not cls.config.is_readable:
         yield "its `get_config` may leave out an argument"
     if any(each.node.decorator_list or len(each.base_calls) > 1 for each in cls.constructors):

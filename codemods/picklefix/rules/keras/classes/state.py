@@ -12,13 +12,15 @@ from collections.abc import Iterator
 from picklefix.analysis.program import Program
 from picklefix.analysis.project.symbols import (
     Class,
+    Function,
     Instance,
     external_names,
+    functions_of,
     instance_classes,
     is_uncertain,
 )
 from picklefix.analysis.syntax.arguments import argument
-from picklefix.analysis.syntax.captures import globals_of, is_guarded
+from picklefix.analysis.syntax.captures import captures_of, globals_of, is_guarded
 from picklefix.analysis.syntax.control import reads_reached
 from picklefix.analysis.syntax.nodes import (
     Closure,
@@ -27,6 +29,7 @@ from picklefix.analysis.syntax.nodes import (
     ancestors,
     assigned_value,
     call_of,
+    dotted,
     is_load,
     is_none,
     is_within,
@@ -45,7 +48,7 @@ from picklefix.analysis.syntax.scopes import (
     scope_of,
     variable_of,
 )
-from picklefix.analysis.values.keras_objects import is_stateful, made_by
+from picklefix.analysis.values.keras_objects import is_stateful, made_by, with_items
 from picklefix.analysis.values.module_state import changes_to, state_used_by
 from picklefix.analysis.values.mutation import Mutation
 from picklefix.analysis.values.reflection import may_be_on, never, reflections
@@ -78,10 +81,22 @@ def calls_in(methods: list[Scope]) -> list[ast.Call]:
     return [node for node in nodes if isinstance(node, ast.Call) and is_linked(node)]
 
 
+def _calls_in_helpers(program: Program, call: ast.Call) -> list[ast.Call]:
+    """Those in the plain functions that the call runs, at any depth."""
+    calls, entered = [call], set[Scope]()
+    for each in calls:
+        helpers = [f for f in functions_of(program.values(each.func)) if not f.owner_class]
+        calls += calls_in([helper for helper in helpers if helper not in entered])
+        entered.update(helpers)
+    return calls[1:]
+
+
 def foreign_variable(cls: CustomClass) -> ast.Call | None:
     if not cls.has_weights or not cls.may_be_keras_3 or cls.method("save_own_variables"):
         return None
-    calls, names = calls_in(cls.methods_run_by("__init__", "build")), cls.check.program.names
+    program = cls.check.program
+    own, names = calls_in(cls.methods_run_by("__init__", "build")), program.names
+    calls = [*own, *(call for each in own for call in _calls_in_helpers(program, each))]
     return next((c for c in calls if {*names(c.func)} & {*keras_classes.FOREIGN_VARIABLES}), None)
 
 
@@ -99,6 +114,11 @@ def state_risks(cls: CustomClass) -> list[str]:
                 f"a loaded model would draw other random numbers at {check.where(draw)}",
                 _KEEP_IN_A_WEIGHT,
             )
+        if name := next(_untracked_layers(part), None):
+            raise NoFix(
+                f"Keras does not save the weights inside `{name}`, which is no layer",
+                "Make that a `Layer`, then run picklefix again.",
+            )
         for name, change, is_certain in _later_changes(part, is_written=part is cls):
             reason = f"a loaded model would lack the change to `{name}` at {check.where(change)}"
             if is_certain:
@@ -109,6 +129,32 @@ def state_risks(cls: CustomClass) -> list[str]:
             for name in _changing_globals(part)
         ]
     return risks
+
+
+def _untracked_layers(cls: CustomClass) -> Iterator[str]:
+    """The attributes that hide layers from Keras, in a closure or in a plain object."""
+    program = cls.check.program
+    for field in program.classes.summary(cls.scope).fields if cls.has_weights else ():
+        parts = (part for value in field.values for part in with_items(program, value))
+        held = (each for part in parts for each in _held_by(program, part))
+        if any(is_stateful(program, each) for each in held):
+            yield field.name
+
+
+def _held_by(program: Program, node: ast.expr) -> Iterator[ast.expr]:
+    """Not what is also assigned to an attribute, nor what the object was given."""
+    for value in program.values(node):
+        if isinstance(value, Function) and isinstance(function := value.scope.node, Closure):
+            for capture in captures_of(function):
+                targets = (t for read in capture.variable.reads for t in targets_of(parent(read)))
+                is_made = any(map(assigned_value, capture.variable.bindings))
+                if is_made and not any(isinstance(target, ast.Attribute) for target in targets):
+                    yield capture.uses[0]
+        elif isinstance(value, Instance) and not program.classes.lineage(value.scope).external:
+            stored = (
+                v for field in program.classes.summary(value.scope).fields for v in field.values
+            )
+            yield from (each for each in stored if not dotted(each))
 
 
 def _changing_globals(cls: CustomClass) -> Iterator[str]:
@@ -144,8 +190,10 @@ def _unseeded_draws(cls: CustomClass) -> Iterator[ast.Call]:
     for method in cls.methods_run_by("__init__", "build"):
         for call in calls_in([method]):
             is_deferred = next(a for a in ancestors(call) if isinstance(a, Closure)) != method.node
-            if _draws(program, call) and not is_deferred and not _only_fills_a_weight(cls, call):
-                yield call
+            draws = (c for c in (call, *_calls_in_helpers(program, call)) if _draws(program, c))
+            for draw in () if is_deferred else draws:
+                if not _only_fills_a_weight(cls, call) and not _only_fills_a_weight(cls, draw):
+                    yield draw
 
 
 def _draws(program: Program, call: ast.Call) -> bool:
