@@ -83,11 +83,10 @@ def _whole_stores(program: Program) -> Iterator[tuple[ast.expr, ast.expr]]:
                     yield call, owner
                 case "reload", ast.Call(args=[owner]) as call:
                     yield call, owner
-                case ("vars", ast.Call(args=[owner]) as names) | (
-                    "__dict__",
-                    ast.Attribute(owner) as names,
-                ):
-                    yield from [(names, owner)] if is_written_to(names) else ()
+                case "vars", ast.Call(args=[owner]) as names if is_written_to(names):
+                    yield names, owner
+                case "__dict__", ast.Attribute(owner) as names if is_written_to(names):
+                    yield names, owner
 
 
 def _is_own_module(node: ast.expr) -> bool:

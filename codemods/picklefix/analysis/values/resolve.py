@@ -203,21 +203,18 @@ class Resolver:
         if isinstance(above, ast.AugAssign):
             return [Literal(above)]
         if isinstance(above, ast.Tuple) and (whole := assigned_value(above)):
-            return [
-                v for each in self.values(whole) for v in self._unpacked(each, binding, above)
-            ] or UNKNOWN
+            parts = (self._unpacked(each, binding, above.elts) for each in self.values(whole))
+            return [value for part in parts for value in part] or UNKNOWN
         return () if isinstance(above, ast.Delete) else UNKNOWN
 
-    def _unpacked(self, whole: Value, target: ast.AST, targets: ast.Tuple) -> Values:
+    def _unpacked(self, whole: Value, target: ast.AST, targets: list[ast.expr]) -> Values:
         """One of several results, as in `model, optimizer = build()`."""
         match whole:
             case External():
                 return self._aliased(whole, "next") or UNKNOWN
-            case Literal(ast.Tuple(items)) if len(items) == len(targets.elts):
-                if not any(isinstance(each, ast.Starred) for each in (*items, *targets.elts)):
-                    return self.values(
-                        next(i for i, t in zip(items, targets.elts, strict=True) if t is target)
-                    )
+            case Literal(ast.Tuple(items)) if len(items) == len(targets):
+                if not any(isinstance(each, ast.Starred) for each in (*items, *targets)):
+                    return self.values(items[[each is target for each in targets].index(True)])
         return UNKNOWN
 
     def _aliased(self, whole: External, special: str) -> Values:

@@ -35,7 +35,6 @@ from picklefix.refactor.hazards import hazard
 from picklefix.refactor.hoist.tasks import changes_outside
 
 _LISTS_ITS_GLOBALS = re.compile(r"globals\(\)\.(?:items|values)|getmembers\(\s*sys\.modules")
-_ENUM = "enum.Enum"  # as keys, the members of one call's class differ from another's
 _COMPARISONS = ("__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__")
 
 
@@ -162,11 +161,9 @@ def identity_uses(check: Check, node: ast.ClassDef | ast.Call) -> list[ast.AST |
     if isinstance(node, ast.ClassDef) and _compares_by_class(check, inner_scope(node)):
         instances = instances_of(check, node)[1:]
         route = hazard(check, instances, [Sink.COMPARED, Sink.HASHED], trusted=PROVEN)
-    elif (
-        isinstance(node, ast.ClassDef)
-        and _ENUM in check.program.classes.lineage(inner_scope(node)).external
-    ):
-        route = hazard(check, made_from(check, node)[2:], [Sink.HASHED], trusted=PROVEN)
+    elif isinstance(node, ast.ClassDef) and _is_plain_enum(check, inner_scope(node)):
+        members = made_from(check, node)[2:]
+        route = hazard(check, members, [Sink.HASHED], trusted=PROVEN)
     test = next(filter(_is_tested_against, class_expressions(check, node)), None)
     return [test, keys[0].node if keys else None, route.event.node if route else None]
 
@@ -201,6 +198,11 @@ def _is_tested_against(read: ast.expr) -> bool:
 
 def _compares_by_class(check: Check, cls: Scope) -> bool:
     return _is_dataclass(check, cls) or bool(check.program.classes.method(cls, "__eq__"))
+
+
+def _is_plain_enum(check: Check, cls: Scope) -> bool:
+    """As keys, the members of one call's class differ from those of another's."""
+    return "enum.Enum" in check.program.classes.lineage(cls).external
 
 
 def _is_dataclass(check: Check, cls: Scope) -> bool:

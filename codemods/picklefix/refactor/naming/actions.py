@@ -55,6 +55,12 @@ _OPERATORS: dict[type[ast.AST], str] = {
     ast.In: "is_in",
     ast.NotIn: "is_not_in",
 }
+_AFFINE_STEPS: dict[type[ast.AST], str] = {
+    ast.Add: "shift",
+    ast.Sub: "shift",
+    ast.Mult: "scale",
+    ast.Div: "scale",
+}
 _CONVERSIONS = {
     *("int", "float", "str", "bool", "list", "tuple", "array", "tensor"),
     *("long", "half", "double", "cpu", "cuda", "numpy", "item"),
@@ -132,17 +138,19 @@ def _of_formula(body: ast.expr) -> str:
     match body:
         case ast.BinOp(ast.BinOp(_, ast.Sub(), centre), ast.Div()) if "mean" in last_name(centre):
             return "standardize"
-        case ast.BinOp(
-            ast.BinOp(x, ast.Mult() | ast.Div(), y), ast.Add() | ast.Sub(), z
-        ) | ast.BinOp(ast.BinOp(x, ast.Add() | ast.Sub(), y), ast.Mult() | ast.Div(), z) if (
-            _is_a_term(x) and _is_a_term(y) and _is_a_term(z)
-        ):
-            return "rescale"
-        case ast.BinOp(ast.Call() as call, ast.Mult() | ast.Div(), factor) | ast.BinOp(
-            factor, ast.Mult(), ast.Call() as call
-        ) if _is_a_term(factor) and (scaled := _of_call(call)):
-            return f"scaled_{scaled.removeprefix('to_')}"
+        case ast.BinOp(ast.BinOp(x, first, y), second, z) if all(map(_is_a_term, (x, y, z))):
+            kinds = {_AFFINE_STEPS.get(type(first)), _AFFINE_STEPS.get(type(second))}
+            return "rescale" if kinds == {"shift", "scale"} else ""
+        case ast.BinOp(ast.Call() as call, ast.Mult() | ast.Div(), factor) if _is_a_term(factor):
+            return _scaled(call)
+        case ast.BinOp(factor, ast.Mult(), ast.Call() as call) if _is_a_term(factor):
+            return _scaled(call)
     return ""
+
+
+def _scaled(call: ast.Call) -> str:
+    name = _of_call(call).removeprefix("to_")
+    return name and f"scaled_{name}"
 
 
 def _is_a_term(node: ast.expr) -> bool:
