@@ -252,7 +252,9 @@ def _later_changes(cls: CustomClass, *, is_written: bool) -> Iterator[tuple[str,
                 yield name, change, True
         yield from _changes_from_outside(cls, name, is_data=is_data)
         yield from ((name, call, False) for call in _set_by_name(cls) if is_setting)
-        yield from ((store.attr, store, False) for store in _set_in_walks(cls) if not is_data)
+        if not is_data:
+            walked = program.once((cls.scope, "set in walks"), lambda: list(_set_in_walks(cls)))
+            yield from ((store.attr, store, False) for store in walked)
 
 
 def _is_from_parameter(store: ast.Attribute) -> bool:
@@ -308,7 +310,8 @@ def _set_in_walks(cls: CustomClass) -> Iterator[ast.Attribute]:
             loop = statement_of(layers)
             if not isinstance(loop, ast.For) or not is_within(layers, loop.iter):
                 continue
-            owners = instance_classes(program.definitions.origins(accessed_object(layers)).seen)
+            models = program.definitions.origins(accessed_object(layers)).in_full()
+            owners = instance_classes(models)
             if any(program.classes.related(owner, cls.scope) for owner in owners):
                 names = (each for each in ast.walk(loop.target) if isinstance(each, ast.Name))
                 parts = (parent(read) for each in names for read in reads_reached(each))
