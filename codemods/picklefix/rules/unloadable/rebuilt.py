@@ -235,9 +235,6 @@ def _copy_risk(check: Check, cls: Scope, base: str) -> str:
             if route
             else ""
         )
-    project = check.program.project
-    if project.uses_name("collate_fn") or project.uses_name("batch_size", "%s=None"):
-        return ""
     saves = check.program.flow.events(instances, Sink.PICKLED).in_full()
     if any(getattr(each.node, "name", "") in ("__getitem__", "__iter__") for each in saves):
         return f"a batch of such samples would be a `{cls.name}`, and no longer a plain dict"
