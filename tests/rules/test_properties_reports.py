@@ -107,6 +107,44 @@ def test_harmless_calls_hide_no_pickling(call, count, tmp_path):
         assert [(f.evidence, f.fix.safe) for f in report.findings] == [("certain", True)]
 
 
+STEPS = """
+from torch import nn
+
+class Pipeline(nn.Module):
+    def __init__(self, gain: float):
+        super().__init__()
+        self.steps = [lambda x: x * gain]
+"""
+
+
+@pytest.mark.parametrize(
+    ("use", "is_safe"), [("x.steps[0](1)", True), ("x.steps[0].__name__", False)]
+)
+def test_a_list_of_functions_is_followed_under_a_common_name(use, is_safe, tmp_path):
+    count = limits.ATTRIBUTE_USERS.most + 1
+    users = {f"user{n}.py": "def size(x):\n    return len(x.steps)\n" for n in range(count)}
+    write_files(tmp_path, users | {"net.py": STEPS, "last.py": f"def use(x):\n    return {use}\n"})
+    (finding,) = engine.run([tmp_path]).findings
+    assert bool(finding.fix and finding.fix.safe) == is_safe
+
+
+@pytest.mark.parametrize(
+    ("code", "is_safe"),
+    [
+        ("@torch.jit.script\ndef swish(x):\n    return x\n", True),
+        ("def export(model):\n    return torch.jit.script(model)\n", False),
+    ],
+)
+def test_a_cut_off_search_for_torchscript_needs_a_call_that_compiles(code, is_safe, tmp_path):
+    net = STEPS.replace("self.steps = [lambda x: x * gain]", "def f(x): return x * gain")
+    net += "        self.step = f\nclass Model:\n    def __init__(self): self.net = Pipeline(2.0)\n"
+    count = limits.ATTRIBUTE_USERS.most + 1
+    users = {f"user{n}.py": "def size(x):\n    return len(x.net)\n" for n in range(count)}
+    write_files(tmp_path, users | {"net.py": net, "jit.py": f"import torch\n{code}"})
+    (finding,) = engine.run([tmp_path]).findings
+    assert finding.fix.safe == is_safe
+
+
 def test_the_number_of_jobs_changes_no_report(tmp_path, monkeypatch):
     for case in PAIRS:
         files = {n: text for n, text in sources(*case.values).items() if n.endswith(".py")}

@@ -97,12 +97,13 @@ def into_self(program: Program, method: Scope, value: State) -> Iterator[Edge]:
 
 def from_field(program: Program, value: State) -> Moves:
     cls, name = value.subject
+    is_returned = bool(value.inside("result"))
     # Any `x.copy()` or `x.expand()` would seem to give a holder that such a method returns.
-    may_guess = not (value.is_holder and value.inside("result"))
+    may_guess = not (value.is_holder and is_returned)
     accesses = program.references.accesses(cls, name)
-    if value.is_bare and accesses.cut_offs:
-        yield Event(Sink.CALLED, cls.node, "in files that were not read")
-        accesses = program.references.function_accesses(cls, name)
+    if accesses.cut_offs and not value.is_holder:
+        yield from [Event(Sink.CALLED, cls.node, "in files that were not read")] * value.is_bare
+        accesses = program.references.function_accesses(cls, name, calls=is_returned)
     for use in accesses.in_full():
         if not is_load(use.access) and not isinstance(parent(use.access), ast.AugAssign):
             continue

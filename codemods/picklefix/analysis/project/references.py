@@ -131,11 +131,13 @@ class References:
 
         return self._answers.get((cls, name, "accesses"), compute)
 
-    def function_accesses(self, cls: Scope, name: str) -> Answer[list[AttributeUse]]:
-        """As `accesses`, but complete more often: it may leave out those that are only called."""
+    def function_accesses(
+        self, cls: Scope, name: str, *, calls: bool
+    ) -> Answer[list[AttributeUse]]:
+        """As `accesses`, but complete more often. Without `calls` it may leave out `x.name()`."""
 
         def compute() -> list[AttributeUse]:
-            paths = self._users(name, _OUTSIDE_ACCESS + r"(?! *\()")
+            paths = self._users(name, _OUTSIDE_ACCESS + ("" if calls else r"(?! *\()"))
             passing = list(islice(paths, limits.FUNCTION_USERS.most + 1))
             if len(passing) > limits.FUNCTION_USERS.most:
                 reached(limits.FUNCTION_USERS)
@@ -145,7 +147,7 @@ class References:
             return [*dict.fromkeys(chain(near.seen, *(each.uses_on(cls) for each in found)))]
 
         near = self.accesses(cls, name)
-        return self._answers.get((cls, name, "passed on"), compute) if near.cut_offs else near
+        return self._answers.get((cls, name, calls), compute) if near.cut_offs else near
 
     def namesakes(self, access: ast.Attribute) -> Answer[list[Access]]:
         """With an object of unknown type, any attribute of that name may be the same one."""
