@@ -41,6 +41,13 @@ CASES = {
         self.extra = penalty
     """,
     "_tagger_loss": "def loss(x, y):\n    return (x - y).sum()\nself.criterion = loss",
+    "_one_minus": "self.a_t = lambda t: 1 - t",
+    "_default_reader_fn": "self.reader_fn = kind or (lambda row: [row['a'], row['b']])",
+    "_default_loader": "self.loader = kind if kind is not None else lambda p: (p / 'x', p / 'y')",
+    "_loader": "self.loader = (lambda p: (p / 'x', p / 'y')) if kind is not None else kind",
+    "_apply_scorer": "scorer = kind\nself.scorer = lambda row: scorer(row['x']) + 1",
+    "_flip": "self.trans = [lambda image, label: (image.flip(1), label)]",
+    "_constant_schedule": "self.schedule = lambda step: gain",
     "_smooth": "def smooth(x):\n    return x / 2\nself.post = smooth",
 }
 
@@ -52,6 +59,42 @@ def test_name(name):
     fixed = picklefix.fix_source(source)
 
     assert [n.name for n in ast.parse(fixed).body if isinstance(n, ast.FunctionDef)] == [name]
+
+
+def names_in(source):
+    fixed = ast.parse(picklefix.fix_source(source))
+    return [n.name for n in ast.walk(fixed) if isinstance(n, ast.FunctionDef) and n.name[1] != "_"]
+
+
+def test_the_plain_identity_gets_that_name_wherever_it_stands():
+    body = "        self.wrap = lambda x, **options: x\n        self.post = lambda x: x"
+    assert names_in(NET.format(body)) == ["_first_argument", "_identity"]
+
+
+def test_namesakes_in_one_method_of_many_classes_are_named_after_the_class():
+    template = """
+class {}Loss(nn.Module):
+    def create_torch_loss(self):
+        def loss(x, y):
+            return {}
+        self.fn = loss
+"""
+    source = (
+        "from torch import nn\n" + template.format("L1", "x - y") + template.format("Dot", "x @ y")
+    )
+    assert {"_l1_loss", "_dot_loss"} < {*names_in(source)}
+
+
+def test_rival_defs_that_become_methods_are_told_apart_by_their_branch():
+    body = """
+        if self.linear:
+            def ramp(t):
+                return t * self.top
+        elif self.cubic:
+            def ramp(t):
+                return t**3 * self.top
+        self.ramp = ramp"""
+    assert names_in(NET.format(body)) == ["_tagger_linear_ramp", "_tagger_cubic_ramp"]
 
 
 def test_a_factory_of_one_word_lends_it_to_a_def_called_init():

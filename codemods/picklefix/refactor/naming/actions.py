@@ -92,6 +92,8 @@ def idiom(node: ast.Lambda) -> str:
             return item and f"{item}_{name[:-1] if is_plural else 'item'}"
         case ast.BinOp(ast.Name(name), ast.Pow(), ast.Constant(2)) if [name] == first:
             return "square"
+        case ast.BinOp(ast.Constant(1), ast.Sub(), ast.Name(name)) if [name] == first:
+            return "one_minus"
         case ast.UnaryOp(ast.USub(), ast.Name(name)) if [name] == first:
             return "negate"
         case ast.Call(ast.Name(name), [ast.Name(other)], []) if {name, other} == {*passed}:
@@ -112,7 +114,7 @@ def _is_a_factory(node: ast.Lambda) -> bool:
 
 def action(node: ast.Lambda) -> str:
     """The last thing that it does. Empty if that has no name."""
-    match body := node.body:
+    match body := _changed_part(node):
         case ast.Call():
             return _of_call(body)
         case ast.IfExp(body=ast.Call() as call, orelse=ast.Name()):
@@ -120,17 +122,30 @@ def action(node: ast.Lambda) -> str:
         case ast.Attribute(attr=name) | ast.Subscript(slice=ast.Constant(str(name))):
             verb = "" if name.startswith(_QUESTIONS) else "get_"
             return verb + name if name.isascii() else ""
+        case ast.Subscript(ast.Name(name) as table, ast.Name()) if _is_captured(table, node):
+            return f"look_up_{name}" if len(name) > 2 else "look_up"
         case ast.Subscript(ast.Attribute(attr=name)):
             return f"get_{name}"
         case ast.Constant():
             return "constant"
-        case ast.Name() if variable_of(body).scope.node is not node:
+        case ast.Name() if _is_captured(body, node):
             return "constant" if is_vague(words_of(body.id)) else f"get_{body.id}"
         case ast.BinOp(op=operator) | ast.UnaryOp(op=operator):
             return _of_formula(body) or _OPERATORS.get(type(operator), "")
         case ast.Compare(ops=[comparison]):
             return _OPERATORS.get(type(comparison), "")
     return ""
+
+
+def _is_captured(name: ast.Name, node: ast.Lambda) -> bool:
+    return variable_of(name).scope.node is not node
+
+
+def _changed_part(node: ast.Lambda) -> ast.expr:
+    """`flip(image)` in `lambda image, label: (flip(image), label)`; else the whole body."""
+    parts = node.body.elts if isinstance(node.body, ast.Tuple) else []
+    changed = [part for part in parts if not isinstance(part, ast.Name)]
+    return changed[0] if len(changed) == 1 and isinstance(changed[0], ast.Call) else node.body
 
 
 def _of_formula(body: ast.expr) -> str:
@@ -173,6 +188,8 @@ def _of_call(call: ast.Call) -> str:
         return ""
     if isinstance(call.func, ast.Name) and variable_of(call.func).scope is scope_of(call):
         return f"call_{name}"  # a parameter
+    if isinstance(call.func, ast.Name) and not variable_of(call.func).is_global:
+        return f"apply_{name.removesuffix('_fn')}"  # or it would have the name of its parameter
     if name in _NEED_THEIR_MODULE and isinstance(call.func, ast.Attribute):
         return f"{last_name(call.func.value)}_{name}"
     if name == "convert" and call.args and (mode := text_constant(call.args[0])):
@@ -183,7 +200,7 @@ def _of_call(call: ast.Call) -> str:
 
 def is_one_step(node: ast.Lambda) -> bool:
     """Whether its action says all: `x.flatten(1)` and `x.name`, but not `(x * y).sum()`."""
-    match body := node.body:
+    match body := _changed_part(node):
         case ast.Attribute():
             return bool(dotted(body))
         case ast.IfExp(body=call, orelse=ast.Name()):

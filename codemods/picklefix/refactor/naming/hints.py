@@ -13,6 +13,7 @@ from picklefix.analysis.syntax.nodes import (
     Closure,
     call_of,
     defaults_of,
+    dotted,
     last_name,
     parent,
     receiving_call,
@@ -27,7 +28,7 @@ _VAGUE_KEYWORDS = ("default", "default_factory", "function")
 _VAGUE_PARAMETERS = ("func", "function", "callable", "val", "value", "obj")
 _ADDERS = ("append", "add", "insert", "extend")
 _SCHEDULERS = ("LambdaLR", "MultiplicativeLR")
-_PLURAL = re.compile(r"(?<=\w[^aeisu])s$|(?<=[^hisx]e)s$")
+_PLURAL = re.compile(r"(?<=\w[^aeisu])(?<!tran)s$|(?<=[^hisx]e)s$")
 _RUNNERS = re.compile(r"i?map|imap_unordered|starmap|submit|apply|(apply|map)_async")
 
 
@@ -59,9 +60,24 @@ def role_of(program: Program, node: ast.AST) -> str:
             return f"inner_{role_of(program, above)}"
         case ast.List() | ast.Set() | ast.Dict() | ast.ListComp() | ast.DictComp():
             return _label(above, node) or _PLURAL.sub("", role_of(program, above))
+        case ast.expr() if _is_a_fallback(above, node):
+            role = role_of(program, above)
+            return role and f"default_{role}"
         case ast.expr():
             return _label(above, node) or role_of(program, above)
     return ""
+
+
+def _is_a_fallback(choice: ast.expr, node: ast.AST) -> bool:
+    """As in `loader or node`, and in `node if loader is None else loader`."""
+    match choice:
+        case ast.BoolOp(ast.Or(), [ast.Name(), last]):
+            return last is node
+        case ast.IfExp(ast.Compare(tested, [ast.Is()]), absent, given):
+            return absent is node and dotted(tested) == dotted(given)
+        case ast.IfExp(ast.Compare(tested, [ast.IsNot()]) | tested, given, absent):
+            return absent is node and bool(dotted(given)) and dotted(tested) == dotted(given)
+    return False
 
 
 def _label(container: ast.expr, node: ast.AST) -> str:

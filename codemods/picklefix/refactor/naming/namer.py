@@ -8,17 +8,18 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable
 from functools import cached_property
-from itertools import count
+from itertools import chain, count
 
 from picklefix.analysis.program import Program
 from picklefix.analysis.project.imports import exports
 from picklefix.analysis.project.symbols import external_names
 from picklefix.analysis.syntax.captures import captures_of
 from picklefix.analysis.syntax.modules import Module
-from picklefix.analysis.syntax.nodes import Closure, Def
+from picklefix.analysis.syntax.nodes import Closure, Def, all_parameters
 from picklefix.analysis.syntax.scopes import inner_scope
 from picklefix.analysis.syntax.shapes import shape_of
 from picklefix.refactor.naming import wishes
+from picklefix.refactor.naming.actions import idiom
 from picklefix.refactor.naming.hints import role_of
 
 
@@ -42,6 +43,10 @@ class Namer:
             for node in unit.nodes(ast.Lambda):
                 found[_loose_shape(node)].append(node)
         return found
+
+    @cached_property
+    def _has_a_bare_identity(self) -> bool:
+        return any(_is_identity(first) and _is_bare(first) for first, *_ in self._lambdas.values())
 
     @cached_property
     def _star_importers(self) -> list[Module]:
@@ -129,6 +134,8 @@ class Namer:
             )
         else:
             found = wishes.for_lambda(self._program, node, self._roles(node))
+            if _is_identity(node) and not _is_bare(node) and self._has_a_bare_identity:
+                found = chain(["first_argument"], found)
         return [stem for stem in found if stem and f"_{stem}".isidentifier()] or ["fn"]
 
     def equal_lambdas(self, node: ast.Lambda) -> list[ast.Lambda]:
@@ -154,6 +161,15 @@ class Namer:
             return Counter(map(_loose_shape, local) if len(local) > 1 else ())
 
         return self._program.once((self._module, node.name, "namesakes"), compute)
+
+
+def _is_identity(node: ast.Lambda) -> bool:
+    return idiom(node) == "identity"
+
+
+def _is_bare(node: ast.Lambda) -> bool:
+    """Unlike `lambda x, **options: x`, which leaves the name `identity` to it."""
+    return len(all_parameters(node)) == 1
 
 
 def _loose_shape(node: Closure) -> Hashable:

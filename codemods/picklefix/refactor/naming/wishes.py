@@ -7,9 +7,11 @@ vague or taken do words of the code around it come in.
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Collection, Iterable, Iterator
 
 from picklefix.analysis.program import Program
+from picklefix.analysis.syntax.captures import captures_of
 from picklefix.analysis.syntax.nodes import (
     Closure,
     Def,
@@ -22,7 +24,7 @@ from picklefix.analysis.syntax.nodes import (
     targets_of,
     walk,
 )
-from picklefix.analysis.syntax.scopes import scope_of, variable_of
+from picklefix.analysis.syntax.scopes import Scope, scope_of, variable_of
 from picklefix.refactor.naming import actions
 from picklefix.refactor.naming.hints import label_of, role_of
 from picklefix.refactor.naming.words import is_generic, is_vague, without_verb, words_of
@@ -38,7 +40,7 @@ _KINDS_OF_CLASS = ("base", "mixin", "abstract")
 def for_def(node: Def, *, has_namesakes: bool, is_shared: bool) -> Iterator[str]:
     """`is_shared`: an equal def will get the name too, so the code around it must not show."""
     own, label = words_of(node.name), words_of(_branch_label(node, flags=has_namesakes))
-    factory, is_weak = _factory(node), is_vague(own) or is_generic(own)
+    factory, is_weak = _factory(node), is_vague(own) or is_generic(own) or _is_a_kind(node, own)
     if not is_weak and not has_namesakes:
         yield node.name.lstrip("_")
     if is_shared and not is_vague(own):
@@ -47,9 +49,22 @@ def for_def(node: Def, *, has_namesakes: bool, is_shared: bool) -> Iterator[str]
         factory = own + factory  # `init_env` in `make_env`; a bare `env` would read as a value
     subject = factory if factory and is_vague(own) else own
     wishes = [_joined(subject, label)] if label else []
+    if has_namesakes and _is_one_of_many(scope_of(node)):
+        wishes += _qualified(node, factory[-1:] if is_vague(own) else own, by_class=True)[:1]
     wishes += [factory] if is_vague(own) or (is_weak and factory[-len(own) :] == own) else []
     wishes += [*_qualified(node, own), own, *_detailed(node, own), factory]
     yield from _spelled([wish for wish in wishes if not is_vague(wish)] + [own])
+
+
+def _is_a_kind(node: Def, words: Words) -> bool:
+    """As `equation` is in `class WaveEquation`."""
+    return bool(words) and words_of(scope_of(node).class_name)[-len(words) :] == words
+
+
+def _is_one_of_many(scope: Scope) -> bool:
+    """A method that other classes of the file have too, so that only its class tells it apart."""
+    definition = rf"\bdef +{re.escape(scope.name)}\b"
+    return bool(scope.owner_class) and len(re.findall(definition, scope.module.text)) > 1
 
 
 def for_lambda(program: Program, node: ast.Lambda, roles: Collection[str]) -> Iterator[str]:
@@ -77,8 +92,11 @@ def for_lambda(program: Program, node: ast.Lambda, roles: Collection[str]) -> It
         wishes.append(_joined(label, [] if is_vague(role) else role))
     if says_all:
         wishes.append(action)
-    if isinstance(node.body, ast.Name) and role == words_of(node.body.id):
-        wishes.append(["constant", *role])  # or it would have the name of its own parameter
+    if isinstance(node.body, ast.Name) and not idiom and not is_vague(role):
+        wishes.append(["constant", *role])
+    if any(words_of(capture.name) == role for capture in captures_of(node)):
+        # Or it would have the name of its own parameter.
+        wishes.append(action if role[-1:] == action[-1:] else ["apply", *role])
     if is_vague(role) or role == ["lr", "lambda"]:
         wishes.append(_factory(node))
     wishes += [action] if is_vague(role) else [role]
@@ -100,9 +118,14 @@ def _has_a_variant(node: ast.Lambda) -> bool:
 
 
 def own_name(node: Closure) -> list[str]:
-    """Enough for a method, whose class tells it from the other defs of that name."""
+    """For a method. Its class tells it from other defs of that name, and its branch from rivals."""
     words = words_of(node.name) if isinstance(node, Def) else []
-    return [] if is_vague(words) else ["_".join(words)]
+    if is_vague(words):
+        return []
+    has_rivals = sum(isinstance(each, Def) for each in variable_of(node).bindings) > 1
+    label = words_of(_branch_label(node, flags=True)) if has_rivals else []
+    wishes = [_joined(label, words), _joined(label[-1:], words), words]
+    return list(dict.fromkeys(map("_".join, wishes)))
 
 
 def for_method(class_name: str, stems: list[str], rivals: Iterable[str]) -> Iterator[str]:
@@ -163,13 +186,14 @@ def _factory(node: Closure) -> Words:
     return words if is_returned and not is_vague(words) else []
 
 
-def _qualified(node: Closure, subject: Words) -> list[Words]:
+def _qualified(node: Closure, subject: Words, *, by_class: bool = False) -> list[Words]:
     """The subject after words of the class or function around it: as many as fit, at first."""
-    scopes = [s for s in scope_of(node).chain() if isinstance(s.node, Def | ast.ClassDef)]
+    kinds = ast.ClassDef if by_class else Def | ast.ClassDef
+    scopes = [s for s in scope_of(node).chain() if isinstance(s.node, kinds)]
     wholes, starts, ends = list[Words](), list[Words](), list[Words]()
     for scope in (scope for scope in reversed(scopes) if not is_dunder(scope.name)):
-        words = [word for word in without_verb(words_of(scope.name)) if word not in subject]
-        words = [word for word in words if word not in _KINDS_OF_CLASS and word != "test"]
+        left_out = {*subject, *(f"{word}s" for word in subject), *_KINDS_OF_CLASS, "test"}
+        words = [word for word in without_verb(words_of(scope.name)) if word not in left_out]
         wholes.append(words)
         # The first words tell `BertTrainStep` from `T5TrainStep`.
         starts += [words[:count] for count in range(min(len(words), 3), 0, -1)]
@@ -195,8 +219,9 @@ def _branch_label(node: ast.AST, *, flags: bool = False) -> str:
             ):
                 is_plain = label.isascii() and len(label) < 20 and not label.startswith("__")
                 return label if is_plain and is_in_body(node, above) else ""
-            case ast.If(test=ast.Attribute(attr=flag)) if flags and is_in_body(node, above):
-                return flag.removeprefix("use_") if flag.isascii() else ""
+            case ast.If(ast.Attribute(attr=flag) | ast.Name(flag)) if flags:
+                is_named = flag.isascii() and is_in_body(node, above)
+                return flag.removeprefix("use_") if is_named else ""
             case ast.If() | ast.FunctionDef() | ast.ClassDef():
                 break
     return ""

@@ -7,7 +7,7 @@ import re
 _BOUNDARY = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=.[A-Z0-9])(?=[A-Z][a-z]{2})")
 # `IoU`, `ReLU` and `LoRA` are one word each; `ToHW` is two.
 _MIXED_ACRONYM = re.compile(r"(?!To|On|In|Is|As|By|Of|No|Up|My)[A-Z][a-z][A-Z]{1,2}(?![a-z])")
-_VERBS = ("get", "make", "create", "build")
+_VERBS = ("get", "make", "create", "build", "register")
 _VAGUE = re.compile(
     r".|fn|fun|func|function|callable|closure|inner|wrapper|wrapped|wrap|helper|impl|default|tmp"
     r"|result|res|ret|out|val|value|obj|make|get|call|apply|dec|new|op|cb|main|init|lambda|partial"
@@ -16,6 +16,7 @@ _VAGUE = re.compile(
 _GENERIC = {
     *("loss", "model", "transform", "aug", "cond", "condition", "key", "step", "reader", "queue"),
     *("act", "op", "hook", "forward", "callback", "len", "reduce", "convert", "array", "process"),
+    *("metric", "trans", "generator"),
 }
 
 
@@ -31,6 +32,8 @@ def words_of(name: str) -> list[str]:
 
 
 def without_verb(words: list[str]) -> list[str]:
+    """What a function makes: `step_decay` for `make_step_decay` and `step_decay_factory`."""
+    words = words[:-1] if words[1:] and words[-1] == "factory" else words
     return words[1:] if len(words) > 1 and words[0] in _VERBS else words
 
 
