@@ -151,6 +151,41 @@ def use(it):
     return twin.apply(3)
 """,
     ),
+    "shared, and then put in another partial": (
+        "vars(self)",
+        """
+def make():
+    log = []
+    first = lambda x: log.append(x)
+    second = lambda x, y: log.append(x + y)
+    return [first, functools.partial(second, 1), log]
+def use(it):
+    twin = copy.deepcopy(it)
+    twin[0](1), twin[1](2)
+    return it[2], twin[2]
+""",
+    ),
+    "formula over a formula": (
+        "functools.partial(_outer, inner)",
+        """
+def make(rate=0.5):
+    inner = lambda t: t * rate
+    outer = lambda t: 1 + inner(t)
+    return [outer]
+def use(it): return copy.deepcopy(it)[0](3)
+""",
+    ),
+    "formula over a partial that changes a list": (
+        "_Closure(",
+        """
+def note(log, t): log.append(t)
+def make():
+    log = []
+    inner = functools.partial(note, log)
+    return [lambda t: inner(t + 1), log]
+def use(it): return copy.deepcopy(it)[0](3), it[1]
+""",
+    ),
     "name of a subclass's method": (
         "self.apply = self._scaler_",
         SCALER + "class Loud(Scaler):\n    def _scaler_multiply(self, x): return 0\n"
@@ -247,6 +282,16 @@ def test_a_forced_form_writes_no_method_and_reuses_nothing(form):
     fixed = picklefix.fix_source(source, min_evidence="possible", form=form)
     assert "defaultdict(_empty_list)" in fixed
     assert {"partial": "partial(_multiply, self)", "class": "_Multiply(self)"}[form] in fixed
+
+
+def test_one_sharing_partial_serves_a_file_and_has_only_what_that_needs():
+    source = HEADER + MAIN + CASES["shared, and then put in another partial"][1]
+    unwrapped = source.replace("functools.partial(second, 1)", "second")
+
+    long, short = (picklefix.fix_source(s, min_evidence="possible") for s in (source, unwrapped))
+
+    assert (long.count("class "), short.count("class ")) == (1, 1)
+    assert (long.count("    def __"), short.count("    def __")) == (3, 1)
 
 
 @pytest.mark.frameworks

@@ -12,10 +12,12 @@ from functools import partial
 
 from picklefix.analysis.program import Program
 from picklefix.analysis.project.symbols import Parameter, functions_of, instance_classes
+from picklefix.analysis.syntax.captures import captures_of
 from picklefix.analysis.syntax.control import reads_reached
 from picklefix.analysis.syntax.nodes import (
     Closure,
     call_of,
+    defaults_of,
     dotted,
     is_load,
     is_none,
@@ -29,7 +31,7 @@ from picklefix.analysis.syntax.nodes import (
 )
 from picklefix.analysis.syntax.scopes import is_linked, variable_of
 from picklefix.analysis.values.definitions import Ruling
-from picklefix.analysis.values.kinds import is_immutable
+from picklefix.analysis.values.kinds import Immutability, is_immutable
 from picklefix.analysis.values.mutation import Mutation
 from picklefix.analysis.values.plain_data import PlainData
 from picklefix.refactor.context import Check
@@ -64,6 +66,8 @@ def is_inert(check: Check, value: ast.expr, user: ast.AST) -> bool:
         if is_a_number and _is_a_setting(node):
             uses = _telling_uses(program, node) if isinstance(node, ast.Attribute) else []
             return not any(is_sure for _, is_sure in uses)
+        if isinstance(node, ast.Lambda | ast.Call) and _is_a_formula(program, node):
+            return True
         is_binding = isinstance(node, ast.Attribute | ast.Name) and not is_load(node)
         if not is_binding and not isinstance(node, ast.arg):
             return plain(node)
@@ -74,6 +78,20 @@ def is_inert(check: Check, value: ast.expr, user: ast.AST) -> bool:
     is_scalar = is_named_plain or is_immutable(program, value)
     is_handed_out = not is_scalar and _is_handed_out(program, value, user)
     return not is_handed_out and program.definitions.proves([value], judge)
+
+
+def _is_a_formula(program: Program, value: ast.expr) -> bool:
+    """A lambda over immutable values, or the `partial` that it may have become."""
+    immutable = Immutability(program)
+
+    def judge(node: ast.AST) -> Ruling:
+        if isinstance(node, ast.Lambda):
+            return [*(each.uses[0] for each in captures_of(node)), *defaults_of(node).values()]
+        if isinstance(node, ast.Call) and program.names(node.func) == ["functools.partial"]:
+            return [*node.args, *(keyword.value for keyword in node.keywords)]
+        return immutable(node)
+
+    return program.definitions.proves([value], judge)
 
 
 def _reads(value: ast.expr, user: ast.AST) -> list[ast.AST]:
