@@ -40,8 +40,8 @@ ACCESS_PATH = Limit(5, "it lies too deep in containers or factories to follow")
 IMPORTERS = Limit(40, "too many files use a class or function on its way to check them all")
 # The files with `x.name`. Beyond this, only those of the class and its users are read.
 ATTRIBUTE_USERS = Limit(12, "too many files use an attribute of that name to check them all")
-# The same for the function itself, also in a container or as a method's result. Files that only call
-# `x.name` count for a result alone.
+# The same for the function itself, also in a container or as a method's result. Files that only
+# call `x.name` count for a result alone.
 FUNCTION_USERS = Limit(60, "too many files pass on an attribute of that name to check them all")
 # The files that define a method which is called on an object of unknown type.
 NAMESAKES = Limit(6, "it is passed to a method whose name too many classes have")

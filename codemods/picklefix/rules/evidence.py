@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from picklefix.analysis.flow.effects import is_thrown_away
-from picklefix.analysis.flow.feasibility import infeasible_edge
+from picklefix.analysis.flow.feasibility import infeasible_edge, is_switched_off
 from picklefix.analysis.flow.insertions import CLASS_NAMES
 from picklefix.analysis.flow.lifetimes import (
     is_dropped,
@@ -36,7 +36,7 @@ from picklefix.analysis.syntax.nodes import (
     is_within,
     last_name,
 )
-from picklefix.analysis.syntax.scopes import Scope, inner_scope, module_of, variable_of
+from picklefix.analysis.syntax.scopes import Scope, inner_scope, module_of, scope_of, variable_of
 from picklefix.analysis.values.keras_objects import computes_with_keras
 from picklefix.analysis.values.kinds import created_kind
 from picklefix.frameworks import keras
@@ -137,6 +137,8 @@ class _Culprit:
         is_shared = Effect.SHARES_CODE in route.event.effect and isinstance(node, Closure)
         if is_shared and route.edges[-1].state.is_bare and not inner_scope(node).free:
             return False
+        if is_switched_off(self.check.program, node, route.edges, route.event):
+            return False
         return _is_pickled_at_once(route) or not self._is_gone(route.event.node)
 
     def _is_there_at_first(self, route: Route) -> bool:
@@ -150,7 +152,9 @@ class _Culprit:
 
     def _is_the_tests_own(self, route: Route) -> bool:
         """What one test gives to a class is not in the instance that another test pickles."""
-        return _is_direct(route) or module_of(route.event.node) is module_of(self.node)
+        own, other = _test_around(self.node), _test_around(route.event.node)
+        is_near = module_of(route.event.node) is module_of(self.node)
+        return _is_direct(route) or (is_near and not (own and other and own is not other))
 
     def _refusing_picklers(self) -> Sequence[Sink]:
         """Those that save code by value take much that pickle refuses, but not everything."""
@@ -245,6 +249,11 @@ class _Culprit:
         wanted = {Sink.STORED_ON_ARGUMENT: kept, Sink.RETURNED_TO_PUBLIC: returned}
         sinks = [sink for sink, counts in wanted.items() if counts]
         return self.find(sinks, where=lambda r: is_left_to_users(program, self.node, r)).seen
+
+
+def _test_around(node: ast.AST) -> Scope | None:
+    functions = (scope for scope in scope_of(node).chain() if scope.kind == "function")
+    return next((scope for scope in functions if scope.name.startswith("test")), None)
 
 
 def _is_pickled_at_once(route: Route) -> bool:

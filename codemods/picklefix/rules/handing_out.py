@@ -85,7 +85,7 @@ def is_for_export(program: Program, culprit: ast.AST) -> bool:
 
 def _is_for_definitions(node: ast.AST) -> bool:
     """As a decorator is, or a context manager."""
-    if not isinstance(node, Def):
+    if not isinstance(node, Closure):
         return False
     required = (each for each in all_parameters(node) if each not in defaults_of(node))
     names = [parameter.arg.rstrip("_").rpartition("_")[2] for parameter in required]

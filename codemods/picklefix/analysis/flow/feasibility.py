@@ -25,14 +25,24 @@ from picklefix.analysis.flow.model import (
     RESULT,
     CallString,
     Edge,
+    Event,
     Point,
+    Sink,
     State,
     Trust,
     frame_of,
 )
 from picklefix.analysis.project.annotations import alternatives
-from picklefix.analysis.project.symbols import Class, External, Function, Instance, Value, Values
-from picklefix.analysis.syntax.arguments import argument_for, has_unpacking
+from picklefix.analysis.project.symbols import (
+    Class,
+    External,
+    Function,
+    Instance,
+    Value,
+    Values,
+    literals,
+)
+from picklefix.analysis.syntax.arguments import argument, argument_for, has_unpacking
 from picklefix.analysis.syntax.conditions import (
     earlier_statements,
     is_ruled_out,
@@ -49,6 +59,7 @@ from picklefix.analysis.syntax.nodes import (
     dotted,
     function_of,
     is_none,
+    operands,
     parent,
     positional_parameters,
 )
@@ -60,6 +71,7 @@ from picklefix.analysis.syntax.scopes import (
     scope_of,
     variable_of,
 )
+from picklefix.frameworks.schema import Effect
 
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
@@ -87,7 +99,39 @@ def infeasible_edge(program: Program, culprit: ast.AST, edges: Sequence[Edge]) -
         or _to_a_call_with_the_argument(program, culprit, edges)
         or _through_a_class(culprit, edges)
         or _past_the_default(program, culprit, edges)
+        or _to_a_call_that_does_not_fit(edges)
     )
+
+
+def is_switched_off(program: Program, culprit: ast.AST, edges: Sequence[Edge], end: Event) -> bool:
+    """As `DataLoader(data, num_workers=n)` is, if the call that brought `data` leaves `n` at 0."""
+    if end.sink is not Sink.SENT or not edges or not isinstance(call := end.node, ast.Call):
+        return False
+    holder = edges[-1].state
+    facts = _Facts(program, culprit, holder, None, ())
+    entries = (entry for name in program.names(call.func) for entry in program.known.calls(name))
+    for unless in (e.unless for e in entries if e.unless and Effect.SENDS in e.effect):
+        passed = None if "/" in unless.argument else argument(call, unless.argument)
+        if passed and (given := facts.given(passed, holder.context)):
+            return given.value in unless.values
+    return False
+
+
+def _to_a_call_that_does_not_fit(edges: Sequence[Edge]) -> Edge | None:
+    """`loss.build()` gets nothing from an override of `build` that needs more arguments."""
+    for source, field, read, edge in zip(edges, edges[1:], edges[2:], edges[3:], strict=False):
+        method, call = source.state.subject, edge.state.subject
+        if field.state.point is not Point.FIELD or field.state.path[:1] != (RESULT,):
+            continue
+        if not isinstance(method, Def) or method.decorator_list or not isinstance(call, ast.Call):
+            continue
+        if call.func is read.state.subject and not has_unpacking(call):
+            required = (
+                p for p in positional_parameters(method)[1:] if p not in defaults_of(method)
+            )
+            if not all(argument_for(call, parameter, method, 1) for parameter in required):
+                return edge
+    return None
 
 
 def _past_the_default(program: Program, culprit: ast.AST, edges: Sequence[Edge]) -> Edge | None:
@@ -115,6 +159,9 @@ def _through_a_class(culprit: ast.AST, edges: Sequence[Edge]) -> Edge | None:
         is_call = point is Point.EXPRESSION and isinstance(subject, ast.Call)
         if is_call and dotted(subject.func) == "classmethod":
             return edge
+        # A class or function is saved by name, without what its decorator sets on it.
+        if edge.trust is Trust.DECORATED and path and path[0].kind == "attribute":
+            return edge
         if point is Point.FIELD and is_accessor and not path:
             return edge
     return None
@@ -124,20 +171,20 @@ def _to_a_call_with_the_argument(
     program: Program, culprit: ast.AST, edges: Sequence[Edge]
 ) -> Edge | None:
     """What a decorator returns under `if fn is None:` does not reach a call that gives `fn`."""
-    reads = variable_of(culprit).reads if isinstance(culprit, Def) else [culprit]
-    if len(reads) != 1 or not isinstance(parent(reads[0]), ast.Return):
-        return None
-    scope = scope_of(reads[0])
-    for before, edge in pairwise(edges):
-        if before.state.path != (RESULT,) or not edge.state.is_bare:
-            continue
+    returned: ast.AST | None = None
+    for before, edge in pairwise([Edge(State(Point.DEFINITION, culprit)), *edges]):
+        if edge.state.point is Point.RETURN and before.state.point is Point.EXPRESSION:
+            returned = before.state.subject
         callee, after = before.state.subject, edge.state.subject
-        call = after if isinstance(after, ast.Call) else None
-        match program.values(callee) if call or edge.trust is Trust.DECORATED else ():
-            case [Function() as function] if function.scope is scope:
+        call = after if isinstance(after, ast.Call) and after.func is callee else None
+        if not returned or not (call or edge.trust is Trust.DECORATED):
+            continue
+        match program.values(callee):
+            case [Function() as function] if function.scope is scope_of(returned):
                 decide = partial(_by_presence, program, culprit, function, call)
-                return edge if is_ruled_out(reads[0], decide) else None
-        break
+                if is_ruled_out(returned, decide):
+                    return edge
+        returned = None
     return None
 
 
@@ -153,8 +200,12 @@ def _by_presence(
         return result if [parameter] == positional_parameters(function)[shift:][:1] else None
     given = argument_for(call, parameter, function, shift)
     # The returned decorator calls back with what it decorates.
-    own = positional_parameters(culprit)[:1] if isinstance(culprit, Closure) else []
-    if isinstance(given, ast.Name) and own and reaching_bindings(given) == own:
+    awaited = positional_parameters(culprit)[:1] if isinstance(culprit, Closure) else []
+    if isinstance(given, ast.Name) and awaited and reaching_bindings(given) == awaited:
+        return result
+    # `lambda f: ...` under `if f is None:` only waits for arguments, and this call gives them.
+    names = {each.arg for each in positional_parameters(function)}
+    if given and not is_none(given) and any(each.arg in names for each in awaited):
         return result
     values = program.values(given) if given else ()
     return result if values and all(isinstance(v, Function | Class) for v in values) else None
@@ -253,14 +304,19 @@ class _Facts:
                 same = self._is_same(left, right)
                 return None if same is None else same is isinstance(operator, ast.Is)
             case ast.Compare(left, [ast.Eq() | ast.NotEq() as operator], [ast.Constant(other)]):
-                given = self._given(left, self._state.context)
+                given = self.given(left, self._state.context)
                 return (given.value == other) is isinstance(operator, ast.Eq) if given else None
+            case ast.Compare(
+                left, [ast.In() | ast.NotIn() as operator], [ast.List() | ast.Tuple()]
+            ):
+                is_listed = self._is_listed(left, operands(test.comparators[0]))
+                return None if is_listed is None else is_listed is isinstance(operator, ast.In)
             case ast.Call(ast.Name("isinstance"), [tested, types]) if self._has_the_value(tested):
                 return self._is_instance(types)
             case ast.Call(function, [tested]) if self._is_function and self._has_the_value(tested):
                 names = self._program.names(function)
                 return _OF_A_FUNCTION.get(names[0]) if len(names) == 1 else None
-        given = self._given(test, self._state.context)
+        given = self.given(test, self._state.context)
         return bool(given.value) if given else None
 
     def rule_out_the_read(self) -> bool:
@@ -311,10 +367,17 @@ class _Facts:
             others = self._program.values(right) if self._state.path in ((), INSTANCES) else ()
             named = [isinstance(v, Class | Function) and v.scope.node for v in others]
             return named == [self._culprit] or None
-        given = self._given(left, self._state.context) if is_none(right) else None
+        given = self.given(left, self._state.context) if is_none(right) else None
         return given.value is None if given else None
 
-    def _given(self, node: ast.expr, context: CallString) -> ast.Constant | None:
+    def _is_listed(self, node: ast.expr, items: Sequence[ast.expr]) -> bool | None:
+        """A function equals no string or number."""
+        if not self._is_function or not self._has_the_value(node):
+            return None
+        values = [self._program.values(item) for item in items]
+        return False if all(each and len(literals(each)) == len(each) for each in values) else None
+
+    def given(self, node: ast.expr, context: CallString) -> ast.Constant | None:
         """The constant that a parameter has, by the call that the value came through."""
         bindings = reaching_bindings(node) if isinstance(node, ast.Name) else []
         if len(bindings) > 1:
@@ -337,12 +400,20 @@ class _Facts:
             given = defaults_of(function).get(parameter)
         if given is None or isinstance(given, ast.Constant):
             return given
-        return self._given(given, context[:-1])
+        return self.given(given, context[:-1])
+
+    def _subjects(self) -> Values:
+        """What the variable may be."""
+        culprit, values = self._culprit, self._program.values
+        if not self._state.is_bare:
+            return self._holder if self._state.path == HELD else ()
+        if self._is_function:
+            return (Function(inner_scope(culprit)),)
+        callees = values(culprit.func) if isinstance(culprit, ast.Call) else ()
+        return values(culprit) if callees and all(map(_is_external_class, callees)) else ()
 
     def _is_instance(self, types: ast.expr) -> bool | None:
-        is_bare_function = self._state.is_bare and self._is_function
-        subjects = (Function(inner_scope(self._culprit)),) if is_bare_function else self._holder
-        if not subjects or not (is_bare_function or self._state.path == HELD):
+        if not (subjects := self._subjects()):
             return None
         members = [m for each in getattr(types, "elts", [types]) for m in alternatives(each)]
         if not all(map(is_linked, members)):
