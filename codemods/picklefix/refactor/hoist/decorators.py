@@ -125,12 +125,14 @@ def require_applied_by_hand(moved: MovedFunction) -> None:
     factory = [None, *scope_of(moved.node).chain()][-1]
     if not factory or factory.kind != "function":
         return
-    is_listed = check.module.contains("__all__") and exports(check.module, factory.name)
-    is_reexported = any(
-        path.endswith("__init__.py")
-        for path in check.program.project.paths_matching(factory.name, r"(?:import|^\s+).*%s")
-    )
-    if is_listed or is_reexported or moved.first(Sink.RETURNED_TO_PUBLIC):
+    if is_exported(check, factory.name) or moved.first(Sink.RETURNED_TO_PUBLIC):
         moved.risks.append(
             f"users may apply `{factory.name}` with `@`, where a `partial` is no method"
         )
+
+
+def is_exported(check: Check, name: str) -> bool:
+    """By the file's `__all__`, or by a package's `__init__.py`."""
+    importers = check.program.project.paths_matching(name, r"(?:import|^\s+).*%s")
+    is_listed = check.module.contains("__all__") and exports(check.module, name)
+    return is_listed or any(path.endswith("__init__.py") for path in importers)

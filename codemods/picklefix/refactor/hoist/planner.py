@@ -19,6 +19,7 @@ from picklefix.refactor import placement, replacing
 from picklefix.refactor.annotating.signatures import annotated
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.hoist import decorators, hazards, private_method, twins
+from picklefix.refactor.hoist.bare_wrappers import plan_wraps
 from picklefix.refactor.hoist.by_value import by_value_risks
 from picklefix.refactor.hoist.callable_class import as_class
 from picklefix.refactor.hoist.checkpoints import checkpoint_risks
@@ -53,6 +54,8 @@ def plan_hoist(check: Check, node: Closure) -> Fix:
 def _plan(check: Check, group: Sequence[Closure]) -> Fix:
     for node in group:
         _require_hoistable(check, node)
+    if len(group) == 1 and (fix := plan_wraps(check, group[0])):
+        return fix
     if fix := plan_in_place(check, group[0]):
         warning, unloadable = hoist_warning(check, [start_at(group[0])])
         return Fix(fix.description + warning, fix.risk or "".join(unloadable), fix._plan)

@@ -62,6 +62,7 @@ _BY_KIND = {
     "a memory view": (_LOSES_STATE, "Store the buffer, and take the view where it is used."),
     "a regular expression's match": (_LOSES_STATE, "Store its `groups()` or `span()`."),
 }
+_SHARED_BY_A_MANAGER = {"a lock": "Lock()", "a queue": "Queue()", "shared memory": "Value(...)"}
 _WRITER = (
     "it is not seen to be read-only, and opening it again could erase or repeat what is written",
     "If it is only read, spell the mode out and run picklefix again. Otherwise keep the path, and "
@@ -72,3 +73,17 @@ _WRITER = (
 def refusal_for(culprit: Culprit) -> NoFix:
     is_writer = culprit.remade and culprit.remade.read_only
     return NoFix(*(_WRITER if is_writer else _BY_KIND.get(culprit.kind, (_LOSES_STATE, _REMAKE))))
+
+
+def refusal_when_bare(culprit: Culprit) -> NoFix:
+    """For one that is itself given to a pool or a pickler, so that no class can leave it out."""
+    if culprit.kind in _SHARED_BY_A_MANAGER:
+        return NoFix(
+            "a pool's task gets a copy, and a copy would be shared with nobody",
+            f"Use a `multiprocessing.Manager().{_SHARED_BY_A_MANAGER[culprit.kind]}`, or give one "
+            "from multiprocessing to the pool's `initializer`.",
+        )
+    return NoFix(
+        "no copy would be the same thing",
+        "Pass what it is made from, and make it where it is used.",
+    )

@@ -44,6 +44,7 @@ _COMMON = """
     md5 sha1 sha256 sha512 blake2b script trace Handler Manager
 """
 _COMMON_WORDS = frozenset(_COMMON.split())
+_WORDS_BY_SIGN = {".npz": ["load"], "multiprocessing": ["Value", "Array"]}
 _ASSIGNS = re.compile(r"\.\w+ *(?::[^=\n]*)?= *\(?$")
 
 
@@ -85,7 +86,7 @@ def _stored_makers(program: Program) -> frozenset[str]:
 
 def may_make_a_handle(check: Check, name: str, *, is_stored: bool) -> bool:
     program = check.program
-    if name in rare_makers(program) or (name == "load" and has_npz(check)):
+    if name in rare_makers(program) or name in _telling_here(check):
         return True
     is_known = name in _stored_makers(program) or name in program.project.generator_names
     is_known = is_known or check.mentions("lru_cache")  # `sized = lru_cache(8)` has any name
@@ -96,8 +97,14 @@ def _aliases(check: Check) -> set[str]:
     return set(re.findall(r" as +(\w+)", check.module.code))
 
 
-def has_npz(check: Check) -> bool:
-    return check.once("npz", lambda: ".npz" in check.module.code)
+def _telling_here(check: Check) -> frozenset[str]:
+    """The common words that are worth following in this file."""
+
+    def compute() -> frozenset[str]:
+        signs = (words for sign, words in _WORDS_BY_SIGN.items() if sign in check.module.code)
+        return frozenset(word for words in signs for word in words)
+
+    return check.once("telling words", compute)
 
 
 def _opens_a_value(check: Check, offset: int, line: str) -> bool:
@@ -106,7 +113,7 @@ def _opens_a_value(check: Check, offset: int, line: str) -> bool:
 
 def _handles(check: Check) -> Iterator[int]:
     makers = rare_makers(check.program)
-    yield from calls_of(check, frozenset({"load"})) if has_npz(check) else ()
+    yield from calls_of(check, words) if (words := _telling_here(check)) else ()
     for start in calls_of(check, _stored_makers(check.program)):
         if _STORES.search(line := line_before(check, start)) or _opens_a_value(check, start, line):
             yield start

@@ -8,19 +8,19 @@ from dataclasses import replace
 from functools import partial
 
 from picklefix.analysis.flow.model import Event, Sink
-from picklefix.analysis.flow.search import PROVEN
+from picklefix.analysis.flow.search import PROVEN, start_at
 from picklefix.analysis.lazy.units import Unit
 from picklefix.analysis.limits import gathered
-from picklefix.analysis.syntax.nodes import last_name, parent, targets_of
+from picklefix.analysis.syntax.nodes import last_name, parent, receiving_call, targets_of
 from picklefix.analysis.syntax.scopes import scope_of
 from picklefix.analysis.values.kinds import GENERATOR, MODULE, STREAM, VIEW
 from picklefix.frameworks.schema import Effect
 from picklefix.model.findings import Fix
 from picklefix.refactor.context import Check, NoFix
-from picklefix.refactor.hazards import PICKLING, hazard
+from picklefix.refactor.hazards import PICKLING
 from picklefix.refactor.wrappers import plan_stored_wrapper
 from picklefix.rules.attributes import lifetimes, screen
-from picklefix.rules.attributes.advice import refusal_for
+from picklefix.rules.attributes.advice import refusal_for, refusal_when_bare
 from picklefix.rules.attributes.culprits import (
     CLOSURE,
     ITERATOR,
@@ -57,7 +57,7 @@ def _candidate(check: Check, culprit: Culprit) -> Candidate | None:
         )
     # Only a store counts: a framework's constructor would use an iterable up instead.
     stores = culprit.events(check.program, Sink.STORED)
-    is_pickled = kind == VIEW and any(culprit.events(check.program, sink) for sink in PICKLING)
+    is_pickled = bool(_pickled_bare(check, culprit))
     is_pickled |= kind == CLOSURE and bool(culprit.events(check.program, Sink.KEPT))
     if (not stores and not is_pickled) or _is_dealt_with(check, culprit):
         return None
@@ -83,6 +83,19 @@ def _candidate(check: Check, culprit: Culprit) -> Candidate | None:
     is_whole = Sink.STORED in check.program.flow.uses(culprit.starts[0], PROVEN).seen or is_pickled
     message = _message(named[0] if named else "", kind if is_whole else f"part of {kind}")
     return Candidate(node, message, verdict, plan)
+
+
+def _pickled_bare(check: Check, culprit: Culprit) -> list[Event]:
+    """In no object but a `partial`. What a process starts with is reported where it is given."""
+    program = check.program
+    events = [event for sink in PICKLING for event in culprit.events(program, sink)]
+    if culprit.kind == VIEW:
+        return events
+    uses = program.flow.expressions_reached(culprit.starts[0], PROVEN).seen
+    calls = (call for call in map(receiving_call, uses) if call and last_name(call) == "partial")
+    bound = (program.flow.uses(start_at(call), PROVEN).seen for call in calls)
+    events += [event for each in bound for event in each.get(Sink.SENT, ())]
+    return [event for event in events if Effect.INHERITS not in event.effect]
 
 
 def _message(name: str, kind: str) -> str:
@@ -134,9 +147,11 @@ def _harmless_sinks(check: Check, culprit: Culprit) -> list[Sink]:
     if not any(map(check.program.known.inheritable.get, makers)):
         return [Sink.RETURNED_TO_PUBLIC]
     harmless = [Sink.RETURNED_TO_PUBLIC, Sink.KEPT, Sink.STORED, Sink.STORED_ON_ARGUMENT]
-    task = hazard(check, culprit.starts, [Sink.RUN], trusted=PROVEN)
-    is_pool_task = task and Effect.INHERITS not in task.event.effect
-    return harmless if is_pool_task else [*harmless, Sink.SENT]
+    if not any(map(check.program.known.shared.get, makers)):
+        return [*harmless, Sink.SENT]  # multiprocessing can send a socket at any time
+    sent = check.program.flow.events(culprit.starts, Sink.SENT).seen
+    is_sent_later = any(Effect.INHERITS not in event.effect for event in sent)
+    return harmless if is_sent_later else [*harmless, Sink.SENT]
 
 
 def _goes_to_a_process(check: Check, culprit: Culprit) -> bool:
@@ -159,6 +174,9 @@ def _cure(check: Check, culprit: Culprit) -> Fix:
     node, remade = culprit.node, culprit.remade
     if culprit.kind == MODULE:
         return plan_module(check, node)
+    is_loose = culprit.kind != VIEW and not culprit.events(check.program, Sink.STORED)
+    if is_loose and _pickled_bare(check, culprit):
+        raise refusal_when_bare(culprit)
     if not isinstance(node, ast.Call):
         raise refusal_for(culprit)
     if culprit.kind == VIEW:
