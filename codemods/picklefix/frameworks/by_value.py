@@ -15,6 +15,8 @@ PICKLERS = ("cloudpickle", "dill")
 SAVED_BY_DILL = ("a module", "a dict view", "a lock", "a standard stream", "a cache wrapper")
 REFUSED_BY_DILL = ("a generator", "a connection", "a database connection")
 REFUSED_BY_CLOUDPICKLE = (*REFUSED_BY_DILL, "a lock", "a queue", "thread-local storage")
+# `deepcopy` shares functions and classes, and goes through pickle's protocol for the rest.
+REFUSED_BY_DEEPCOPY = (*REFUSED_BY_CLOUDPICKLE, "an open file", "a pool")
 
 TABLE = Framework(
     packages="dill cloudpickle multiprocess pathos",

@@ -28,6 +28,7 @@ from picklefix.analysis.syntax.decorators import (
     looks_like_method,
     takes_wrapped_name,
 )
+from picklefix.analysis.syntax.fallbacks import fallback_of
 from picklefix.analysis.syntax.nodes import (
     Closure,
     call_of,
@@ -40,7 +41,11 @@ from picklefix.analysis.syntax.scopes import Scope, inner_scope, module_of, scop
 from picklefix.analysis.values.keras_objects import computes_with_keras
 from picklefix.analysis.values.kinds import created_kind
 from picklefix.frameworks import keras
-from picklefix.frameworks.by_value import REFUSED_BY_CLOUDPICKLE, REFUSED_BY_DILL
+from picklefix.frameworks.by_value import (
+    REFUSED_BY_CLOUDPICKLE,
+    REFUSED_BY_DEEPCOPY,
+    REFUSED_BY_DILL,
+)
 from picklefix.frameworks.schema import Effect
 from picklefix.model.findings import Evidence
 from picklefix.refactor.context import Check
@@ -167,6 +172,27 @@ class _Culprit:
         may_be_dill = program.project.imports_any(frozenset(["dill"]))
         return [Sink.SHIPPED] if may_be_dill else [Sink.SHIPPED, Sink.BY_VALUE]
 
+    def _refused_by_a_copy(self) -> Route | None:
+        """`deepcopy` fails on a lock with pickle's own message."""
+        program, node = self.check.program, self.node
+
+        def must_fail(route: Route) -> bool:
+            call, hooks = (
+                route.event.node,
+                (program.classes.summary(c).hooks for c in route.holders),
+            )
+            if not isinstance(call, ast.Call) or last_name(call) != "deepcopy" or fallback_of(call):
+                return False
+            # Such a call would fail at its first run, so a loose route to it is a wrong one.
+            is_loose = any(edge.state.point is Point.FIELD for edge in route.edges)
+            is_loose |= _is_by_annotation(route)
+            return not is_loose and not any("__deepcopy__" in each for each in hooks)
+
+        kind = created_kind(program, node) if isinstance(node, ast.Call) else None
+        return (
+            self.find([Sink.COPIED], where=must_fail).seen if kind in REFUSED_BY_DEEPCOPY else None
+        )
+
     def _is_only_used(self) -> bool:
         """Whether it is a local class, or is given to objects, that the code uses and drops."""
         node, program = self.node, self.check.program
@@ -206,6 +232,7 @@ class _Culprit:
         # An annotation allows many classes, and this pickler takes most of them.
         refusing = self._refusing_picklers()
         refused = refusing and self.find(refusing, where=lambda r: not _is_by_annotation(r)).seen
+        refused = refused or self._refused_by_a_copy()
         if refused and where(refused):
             return "certain", refused
         escape = self.find([Sink.ESCAPES]).seen
