@@ -12,9 +12,9 @@ from picklefix.analysis import limits
 from picklefix.analysis.lazy.mentions import Mentions
 from picklefix.analysis.limits import Answer, Answers, exceeds, reached
 from picklefix.analysis.project.receivers import AttributeUse, Receivers
-from picklefix.analysis.project.symbols import Function
+from picklefix.analysis.project.symbols import Class, Function
 from picklefix.analysis.project.testing import is_test_file
-from picklefix.analysis.syntax.arguments import argument, argument_for
+from picklefix.analysis.syntax.arguments import argument, argument_for, parameters_for, slot_of
 from picklefix.analysis.syntax.control import reads_reached
 from picklefix.analysis.syntax.nodes import (
     Access,
@@ -287,6 +287,22 @@ class References:
             return [*filter(None, given), *self._given_at_start(parameter, function)]
 
         return self._answers.get((parameter, "passed"), compute)
+
+    def receiving_parameters(self, call: ast.Call, node: ast.AST) -> Iterator[ast.arg]:
+        """Those that receive the argument, in the project's own functions and classes."""
+        program = self._program
+        for callee in program.values(call.func):
+            if isinstance(callee, Class):
+                scope, shift = program.classes.method(callee.scope, "__init__"), 1
+            elif isinstance(callee, Function):
+                scope, shift = callee.scope, int(callee.bound)
+            else:
+                continue
+            if scope and isinstance(function := scope.node, Closure):
+                parameters = parameters_for(function, slot_of(node, call).shifted(shift))
+                yield from (
+                    p for p in parameters if p not in (function.args.vararg, function.args.kwarg)
+                )
 
     def _given_at_start(self, parameter: ast.arg, function: Closure) -> Iterator[ast.expr]:
         """By `Process(target=function, args=(...))`, and likewise by a thread."""

@@ -37,7 +37,6 @@ from picklefix.analysis.syntax.scopes import (
     variable_of,
 )
 from picklefix.refactor.annotating.narrowing import narrowed
-from picklefix.refactor.naming.hints import receiving_parameters
 
 _SCALARS = (bool, int, float, str, bytes)
 _ARITHMETIC = ast.Add | ast.Sub | ast.Mult | ast.Div | ast.FloorDiv | ast.Mod
@@ -218,7 +217,7 @@ def _members(expected: Type) -> Iterator[ast.expr]:
 def _expected(program: Program, node: ast.expr) -> Iterator[Type]:
     above, scope = parent(node), scope_of(node)
     if call := receiving_call(node):
-        for parameter in receiving_parameters(program, call, node):
+        for parameter in program.references.receiving_parameters(call, node):
             if parameter.annotation:
                 yield Type(parameter.annotation, scope_of(function_of(parameter)))
     elif isinstance(above, ast.arguments) and isinstance(function := parent(above), Def):

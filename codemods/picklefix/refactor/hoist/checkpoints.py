@@ -70,7 +70,7 @@ def _is_on_a_scheduler(check: Check, store: ast.AST) -> bool:
     """As `scheduler.step = ...` is. A library's scheduler has all its attributes for a state."""
     if not isinstance(store, ast.Attribute) or is_load(store):
         return False
-    values = check.program.definitions.origins(store.value).seen
+    values = check.program.definitions.origins(store.value).in_full()
     kinds = (name.removesuffix("()") for name in external_names(values))
     if any(map(check.program.known.state_classes.get, kinds)):
         return True

@@ -4,11 +4,8 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator
 
 from picklefix.analysis.program import Program
-from picklefix.analysis.project.symbols import Class, Function
-from picklefix.analysis.syntax.arguments import parameters_for, slot_of
 from picklefix.analysis.syntax.nodes import (
     Closure,
     call_of,
@@ -116,7 +113,7 @@ def _as_argument(program: Program, call: ast.Call, node: ast.AST) -> str:
         return _PLURAL.sub("", _target_name(call.func.value))
     if name.lstrip("_").startswith("register_") and name.endswith("hook"):
         return name.lstrip("_").removeprefix("register_")
-    for parameter in (each.arg for each in receiving_parameters(program, call, node)):
+    for parameter in (each.arg for each in program.references.receiving_parameters(call, node)):
         if parameter not in _VAGUE_PARAMETERS and len(parameter) > 2:
             parameter = parameter.rpartition("_or_")[2]
             label = text_constant(call.args[0]) if call.args else None
@@ -124,19 +121,3 @@ def _as_argument(program: Program, call: ast.Call, node: ast.AST) -> str:
                 label = role_of(program, call)
             return f"{label}_{parameter}" if label and label.isidentifier() else parameter
     return role_of(program, call_of(call) or call)
-
-
-def receiving_parameters(program: Program, call: ast.Call, node: ast.AST) -> Iterator[ast.arg]:
-    """Those that receive the argument, in the project's own functions and classes."""
-    for callee in program.values(call.func):
-        if isinstance(callee, Class):
-            scope, shift = program.classes.method(callee.scope, "__init__"), 1
-        elif isinstance(callee, Function):
-            scope, shift = callee.scope, int(callee.bound)
-        else:
-            continue
-        if scope and isinstance(function := scope.node, Closure):
-            parameters = parameters_for(function, slot_of(node, call).shifted(shift))
-            yield from (
-                p for p in parameters if p not in (function.args.vararg, function.args.kwarg)
-            )

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import takewhile
 
 from picklefix.analysis.flow.model import Sink
 from picklefix.analysis.flow.search import PROVEN, start_at
@@ -40,6 +39,7 @@ from picklefix.refactor import placement, replacing
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.methods.planner import NewCode
 from picklefix.rules.attributes.state_hooks import add_state_hooks
+from picklefix.transforms.layout import Layout
 
 _BY_HAND = "Store the module's name and import it where it is used, for instance in a property."
 _SEEDING = ("seed", "manual_seed", "setstate", "set_state")
@@ -142,9 +142,8 @@ def _comments_above(check: Check, statement: ast.stmt) -> list[str]:
     following = block_of(statement)[index_in_block(statement) + 1 :][:1]
     if following and module.text.count("\n", end, module.span(following[0]).start) == 1:
         return []
-    indent = module.text[module.line_start(start) : start]
-    above = reversed(module.text[: module.line_start(start)].splitlines())
-    return [line.strip() for line in takewhile(lambda x: x.startswith(f"{indent}#"), above)][::-1]
+    first = Layout(module.document, module.document.line_length).comments_above(start)
+    return [line.strip() for line in module.text[first : module.line_start(start)].splitlines()]
 
 
 def _is_movable(check: Check, statement: ast.stmt) -> bool:

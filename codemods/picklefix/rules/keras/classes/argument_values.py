@@ -16,7 +16,6 @@ from picklefix.analysis.syntax.scopes import scope_of
 from picklefix.analysis.values.containers import entries
 from picklefix.analysis.values.keras_objects import is_stateful, made_by, makes_layer
 from picklefix.frameworks import keras, keras_classes
-from picklefix.refactor.naming.hints import receiving_parameters
 from picklefix.rules.keras import kinds
 from picklefix.rules.keras.classes.constructors import Argument, Kept
 from picklefix.rules.keras.classes.custom_class import CustomClass
@@ -183,7 +182,7 @@ class ArgumentValues:
         uses = list(self.uses)
         for use in uses:
             call = receiving_call(use)
-            parameters = receiving_parameters(self._program, call, use) if call else ()
+            parameters = self._program.references.receiving_parameters(call, use) if call else ()
             uses += [r for p in parameters for r in reads_reached(p) if r not in uses]
         return uses
 
