@@ -284,16 +284,6 @@ def test_a_forced_form_writes_no_method_and_reuses_nothing(form):
     assert {"partial": "partial(_multiply, self)", "class": "_Multiply(self)"}[form] in fixed
 
 
-def test_one_sharing_partial_serves_a_file_and_has_only_what_that_needs():
-    source = HEADER + MAIN + CASES["shared, and then put in another partial"][1]
-    unwrapped = source.replace("functools.partial(second, 1)", "second")
-
-    long, short = (picklefix.fix_source(s, min_evidence="possible") for s in (source, unwrapped))
-
-    assert (long.count("class "), short.count("class ")) == (1, 1)
-    assert (long.count("    def __"), short.count("    def __")) == (3, 1)
-
-
 @pytest.mark.frameworks
 def test_the_listed_functions_pickle_by_name():
     for name in NAMED_FUNCTIONS:

@@ -46,6 +46,7 @@ class Effect(Flag):
     FILLS = auto()  # the result is a mapping to what it returns
     ITERATES = auto()  # the other effects concern its items, not the iterable itself
     COPIES = auto()  # deep-copies it
+    DUPLICATES = auto()  # gives a function itself, and of a `partial` a shallow copy
     SCRIPTS = auto()  # compiles it from its source
     READS_NAME = auto()
     RENAMES = auto()  # gives it the name and the attributes of another function

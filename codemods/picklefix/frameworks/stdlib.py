@@ -32,11 +32,8 @@ TABLE = Framework(
         Call("shelve.open().__setitem__ shelve.open().update shelve.open().setdefault", _PICKLES),
         Call("copy.deepcopy", Effect.COPIES | Effect.RETURNS, on="0"),
         Call("dataclasses.asdict dataclasses.astuple", Effect.COPIES | Effect.RETURNS),
-        Call(
-            "copy.copy contextlib.closing *.enter_context builtins.staticmethod",
-            Effect.RETURNS,
-            on="0",
-        ),
+        Call("copy.copy", Effect.DUPLICATES | Effect.RETURNS, on="0"),
+        Call("contextlib.closing *.enter_context builtins.staticmethod", Effect.RETURNS, on="0"),
         Call("builtins.classmethod builtins.vars", Effect.RETURNS),
         Call("json.dump json.dumps", Effect.ENCODES, on="obj 0"),
         Call("typing.cast", Effect.RETURNS, on="1"),

@@ -278,6 +278,8 @@ class _Argument(NamedTuple):
             yield from effects.of_decorators(self.program, function, Effect.PICKLES_ARGUMENTS)
         if value.is_bare and any("cache" in name for name in decorator_names(function)):
             yield Event(Sink.HASHED, self.call)
+        if value.is_bare and _dispatches_on_functions(self.program, function):
+            yield Event(Sink.INSPECTED, self.call)
         taken = {keyword.arg for keyword in self.call.keywords}
         if slot.position is None:  # `**options` cannot hold what is given by position
             count = shift + sum(not isinstance(each, ast.Starred) for each in self.call.args)
@@ -379,6 +381,12 @@ class _Argument(NamedTuple):
             name = last_name(self.call) or "a call"
             yield Event(Sink.UNKNOWN_CODE, self.call)
             yield Event(Sink.ESCAPES, self.call, f"given to `{name}`, which may keep it")
+
+
+def _dispatches_on_functions(program: Program, function: Closure) -> bool:
+    """As `singledispatch` does, once something is registered for `types.FunctionType`."""
+    is_dispatcher = any(name.startswith("singledispatch") for name in decorator_names(function))
+    return is_dispatcher and any(map(program.project.uses_name, ("FunctionType", "LambdaType")))
 
 
 def _constructed(name: str) -> str:

@@ -50,6 +50,7 @@ _ON_THE_VALUE = {
     Effect.LABELS: Sink.LABELLED,
     Effect.INSPECTS: Sink.INSPECTED,
     Effect.COMPARES: Sink.COMPARED,
+    Effect.DUPLICATES: Sink.DUPLICATED,
     Effect.FORMATS: Sink.FORMATTED,
     Effect.BINDS: Sink.BOUND,
     Effect.SAVES_ATTRIBUTES: Sink.ATTRIBUTES_SAVED,

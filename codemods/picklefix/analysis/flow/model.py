@@ -209,6 +209,7 @@ class Sink(IntEnum):
     CONFIGURES_KERAS = auto()
     RECORDED = auto()  # as a hyperparameter
     COPIED = auto()
+    DUPLICATED = auto()  # by `copy.copy`
     SCRIPTED = auto()
     CALLED = auto()
     DECORATES = auto()

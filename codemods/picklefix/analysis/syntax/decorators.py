@@ -26,7 +26,7 @@ def takes_wrapped_name(node: Closure) -> bool:
     reads = [node] if isinstance(node, ast.Lambda) else variable_of(node).reads
     wrapped = any(last_name(parent(read)) in ("wraps", "update_wrapper") for read in reads)
     renamed = any(getattr(parent(read), "attr", None) == "__qualname__" for read in reads)
-    return wrapped or renamed or "wraps" in decorator_names(node)
+    return wrapped or renamed or any(name.lstrip("_") == "wraps" for name in decorator_names(node))
 
 
 def looks_like_method(node: Closure) -> bool:

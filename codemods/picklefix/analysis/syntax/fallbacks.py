@@ -13,12 +13,12 @@ _PICKLING_ERRORS = re.compile(r"(Base)?Exception|(Attribute|Type|Pickl\w+)Error"
 _REPORTS = re.compile(r"print|log|warn|traceback|exit|rror|remove|unlink", re.IGNORECASE)
 
 
-def fallback_of(call: ast.Call) -> ast.AST | None:
+def fallback_of(call: ast.Call, *, gives_a_copy: bool = False) -> ast.AST | None:
     """The handler that would catch its failure to pickle, unless that only gives up."""
     above = takewhile(lambda node: not isinstance(node, Closure), ancestors(call))
     # After a probe or a copy, even to do nothing is another path: the original stays in use.
     is_probe = last_name(call) == "dumps" and isinstance(parent(call), ast.Expr)
-    always_counts = is_probe or last_name(call) == "deepcopy"
+    always_counts = is_probe or gives_a_copy or last_name(call) == "deepcopy"
     for inner, statement in pairwise(above):
         if not isinstance(statement, ast.stmt) or inner not in getattr(statement, "body", ()):
             continue

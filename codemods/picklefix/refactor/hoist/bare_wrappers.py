@@ -21,6 +21,7 @@ from picklefix.analysis.syntax.nodes import (
     Closure,
     Def,
     call_of,
+    defaults_of,
     operands,
     parent,
     positional_parameters,
@@ -34,15 +35,22 @@ from picklefix.refactor.context import Check
 from picklefix.refactor.hoist.by_value import by_value_risks
 from picklefix.refactor.hoist.decorators import is_exported
 from picklefix.refactor.hoist.inert import shared_values
+from picklefix.refactor.hoist.reloading import risks_if_saved
 from picklefix.refactor.hoist.tasks import require_unshared_task, task_risks
 from picklefix.refactor.hoist.uses import uses_of
 from picklefix.refactor.hoist.worker_globals import stale_state_risks
 from picklefix.refactor.methods.planner import NewCode
+from picklefix.refactor.saved_files import hoist_warning
 
 # Anything else that is done with the wrapper could notice its new name or signature.
 _HARMLESS = {Sink.DECORATES, Sink.CALLED, Sink.PICKLED, Sink.SENT, Sink.RUN, Sink.KEPT, Sink.COPIED}
 _HARMLESS |= {Sink.STORED, Sink.CHOSEN, Sink.ESCAPES, Sink.HOOKED, Sink.COMPARED, Sink.HASHED}
 _HARMLESS |= {Sink.RETURNED_TO_PUBLIC}
+# Each of these can get at a module's function by a computed name, or reads what `wraps` copies.
+_REFLECTIVE = (
+    *("globals", "getmembers", "import_module", "signature", "getfullargspec", "get_type_hints"),
+    *("__module__", "__doc__", "__annotations__", "autospec", "create_autospec", "doctest"),
+)
 
 
 def plan_wraps(check: Check, node: Closure) -> Fix | None:
@@ -60,11 +68,13 @@ def plan_wraps(check: Check, node: Closure) -> Fix | None:
     risks = [*_noticed(check, node, definitions), *_made_anew(check, node, wrapped, decorators)]
     for function in (node, *definitions):
         risks += [*stale_state_risks(check, function, ()), *task_risks(check, function)]
-    risks += by_value_risks(check, node, [start_at(node)])
+        risks += risks_if_saved(check, function)
+    warning, unloadable = hoist_warning(check, [start_at(node)])
+    risks += [*unloadable, *by_value_risks(check, node, [start_at(node)])]
     code = NewCode(check, node)
     line = f"@{code.needed('functools.wraps')}({wrapped.name})"
     return Fix(
-        f"Add `{line}`, so that pickle finds it under the name of what it wraps.",
+        f"Add `{line}`, so that pickle finds it under the name of what it wraps.{warning}",
         "; ".join(dict.fromkeys(risks)),
         (*code.changes, InsertLines(check.module.span(node), (line,))),
     )
@@ -124,6 +134,9 @@ def _noticed(check: Check, node: Def, definitions: list[Def]) -> Iterator[str]:
     *_, outermost = scope_of(node).chain()
     if is_exported(check, outermost.name):
         yield f"whatever users put under `@{outermost.name}` would change its name and signature"
+    for word in filter(check.program.project.uses_name, _REFLECTIVE):
+        yield f"the project uses `{word}`, and so may notice its new name and signature"
+        break
     for place in places[:1]:
         yield f"its new name and signature may be noticed at {check.where(place)}"
 
@@ -136,6 +149,8 @@ def _made_anew(
     for name in shared_values(check, node, captured)[:1]:
         yield f"a process that loads it would start with a new `{name}`"
     given = [part for each in decorators if isinstance(each, ast.Call) for part in _arguments(each)]
+    functions = (node, *(each for each in map(parent, decorators) if isinstance(each, Def)))
+    given += [default for function in functions for default in defaults_of(function).values()]
     made = [v for name in captured.values() for v in variable_of(name).bindings]
     computed: list[ast.AST] = [part for part in given if not _is_literal(part)]
     computed += [binding for binding in made if not isinstance(binding, ast.arg)]

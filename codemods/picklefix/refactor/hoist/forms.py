@@ -46,6 +46,10 @@ def choose_form(moved: MovedFunction) -> Form:
         and not class_obstacle(moved)
     ):
         return Form.CLASS
+    if (copy := moved.first(Sink.DUPLICATED)) and (
+        moved.is_compared or moved.first(Sink.ATTRIBUTE_SET)
+    ):
+        moved.risks.append(f"the copy at {moved.check.where(copy.node)} would be another object")
     read = moved.first(Sink.SIGNATURE_READ)
     if read and (moved.defaults or moved.respelling.quoted):
         moved.risks.append(f"its signature, read at {moved.check.where(read.node)}, changes")

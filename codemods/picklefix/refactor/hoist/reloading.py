@@ -6,7 +6,7 @@ Its captures are loaded as copies, and its globals are those of the process that
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import chain, islice
 
 from picklefix.analysis.flow.model import Sink
@@ -15,6 +15,7 @@ from picklefix.analysis.project.callees import reachable
 from picklefix.analysis.project.rare_calls import references_to
 from picklefix.analysis.syntax.modules import Module
 from picklefix.analysis.syntax.nodes import (
+    Closure,
     assigned_value,
     call_of,
     is_load,
@@ -45,10 +46,18 @@ def reloading_risks(moved: MovedFunction) -> Iterator[str]:
     for name, value in shared.items():
         if change := _change_of_base(check, value):
             yield f"`{name}` is a view of what changes at {check.where(change)}; loaded, it is not"
-    search = check.program.flow.find([start_at(moved.node)], [Sink.PICKLED])
+    bound = {capture.variable for capture in moved.bound.captures}
+    yield from risks_if_saved(check, moved.node, bound, _capture_risks(moved, shared))
+
+
+def risks_if_saved(
+    check: Check, node: Closure, bound: Collection[Variable] = (), others: Iterable[str] = ()
+) -> Iterator[str]:
+    """The first of `others`, or of those of its globals, apart from any that are `bound`."""
+    search = check.program.flow.find([start_at(node)], [Sink.PICKLED])
     if search.seen or search.cut_offs:
         save = search.seen.event.node if search.seen else None
-        risks = chain(_capture_risks(moved, shared), _global_risks(moved, save))
+        risks = chain(others, _global_risks(check, node, bound, save))
         # A search that was cut off matters only if there is something to lose.
         yield from (risk for risk in islice(risks, 1) if search.in_full())
 
@@ -114,10 +123,11 @@ def _reloaded_beside(moved: MovedFunction, value: ast.expr) -> ast.AST | None:
     return None
 
 
-def _global_risks(moved: MovedFunction, save: ast.AST | None) -> Iterator[str]:
-    check, program = moved.check, moved.check.program
-    bound = {capture.variable for capture in moved.bound.captures}
-    functions = reachable(program, inner_scope(moved.node)).seen
+def _global_risks(
+    check: Check, node: Closure, bound: Collection[Variable], save: ast.AST | None
+) -> Iterator[str]:
+    program = check.program
+    functions = reachable(program, inner_scope(node)).seen
     for variable, use in (pair for each in functions for pair in state_used_by(program, each)):
         name = f"`{variable.name}`, read at {check.where(use)},"
         if variable in bound or not variable.is_global or not is_load(use):
@@ -129,8 +139,8 @@ def _global_risks(moved: MovedFunction, save: ast.AST | None) -> Iterator[str]:
         elif _is_drawn(check, variable):
             yield f"{name} is drawn at random, and the process that loads it would draw anew"
         elif _is_loaded_elsewhere(check, save):
-            changes = (c for c in changes_to(program, variable) if scope_of(c) not in functions)
-            for change in changes:
+            changes = changes_to(program, variable, alone=True)
+            for change in (each for each in changes if scope_of(each) not in functions):
                 yield f"{name} is changed at {check.where(change)}; a loader would not see that"
                 break
 

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Mapping
-from functools import partial
 
 from picklefix.analysis.flow.model import Sink
 from picklefix.analysis.flow.search import start_at
 from picklefix.analysis.syntax.captures import is_shadowed_inside
 from picklefix.analysis.syntax.nodes import Closure, top_statement
-from picklefix.analysis.syntax.scopes import inner_scope, scope_of
+from picklefix.analysis.syntax.scopes import scope_of
 from picklefix.model.plans import Change
 from picklefix.refactor import respelling
 from picklefix.refactor.annotating.evaluated import has_builtin_generics
@@ -27,19 +25,17 @@ _NAME = "_Closure"
 _KNOWS_OF_COMPILING = re.compile(r"\bis_\w*compiling\b|@[\w.]*compile\b")
 _CODE = '''
 class {name}({base}):{waiver}
-    """A closure that pickles. As with any function, deep copies share it."""
+    """A partial that copies share, as they would share a closure."""
 
-    def __deepcopy__(self, memo: {Any}) -> {Any}:
-        return self
-'''
-# For a file in which one may be put in another `partial`, or be printed.
-_MORE = """
     def __init__(self, /, *args: {Any}, **keywords: {Any}) -> None:
         vars(self)  # once it has a dict, an outer partial does not unwrap it
 
+    def __deepcopy__(self, memo: {Any}) -> {Any}:
+        return self
+
     def __repr__(self) -> str:
         return f"<closure {{self.func.__name__}} at {{id(self):#x}}>"
-"""
+'''
 
 
 def choose_binding(moved: MovedFunction, *, may_bind_attributes: bool) -> None:
@@ -119,23 +115,8 @@ def sharing_partial(moved: MovedFunction) -> tuple[str, tuple[Change, ...]]:
         fields["base"] = f"{base}[{anything}]"
     elif is_typed_file(moved.check):
         fields["waiver"] = "  # type: ignore[type-arg, unused-ignore]"
-    needs_more = _may_be_wrapped_or_printed(moved)
-    templates = (_CODE + _MORE, _CODE) if needs_more else (_CODE, _CODE + _MORE)
-    name = code.add_helper(_NAME, *(partial(_written, each, fields) for each in templates))
-    for written in moved.check.module.scope.declare(name).bindings if needs_more else ():
-        assert isinstance(written, ast.ClassDef)
-        if "__repr__" not in inner_scope(written).variables:
-            code.add_methods(written, _MORE.format(**fields))
+    name = code.add_helper(_NAME, lambda name: _CODE.format(name=name, **fields))
     return name, code.changes
-
-
-def _written(template: str, fields: Mapping[str, str], name: str) -> str:
-    return template.format(name=name, **fields)
-
-
-def _may_be_wrapped_or_printed(moved: MovedFunction) -> bool:
-    is_wrapped = any(call.note for call in moved.events(Sink.CALLED))
-    return is_wrapped or bool(moved.first(Sink.FORMATTED, Sink.UNKNOWN_CODE))
 
 
 def _first_user(moved: MovedFunction) -> ast.AST:

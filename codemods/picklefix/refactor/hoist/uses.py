@@ -43,6 +43,7 @@ from picklefix.analysis.values.open_reads import open_subjects
 from picklefix.analysis.values.reflection import Reflection, may_be_on, reflections
 from picklefix.frameworks.schema import Effect
 from picklefix.refactor.context import Check
+from picklefix.refactor.hoist.indirect_reads import function_tests
 
 _PATHS = {"vars": (ENTRY,), "__dict__": (ENTRY,), "getmembers": (ITEM, Selector("item", 1))}
 _TELL_FORMS_APART = (Sink.NAME_READ, Sink.INSPECTED)
@@ -60,6 +61,7 @@ def uses_of(check: Check, node: Closure) -> Uses:
         walked_over(program, uses),
         _by_open_reads(check, node, uses),
         _by_lenders(program, uses),
+        _by_indirect_reads(program, uses),
         _by_hosts(check) if Sink.RETURNED_TO_PUBLIC in uses else (),
     )
     for event in [*chain(*unseen)]:
@@ -85,6 +87,12 @@ def _by_open_reads(check: Check, node: Closure, uses: Uses) -> Iterator[Event]:
         for subject in open_subjects(program, module):
             events = () if is_within(subject, node) else program.flow.events_at(subject)
             yield from (event for event in events if event.sink in _TELL_FORMS_APART)
+
+
+def _by_indirect_reads(program: Program, uses: Uses) -> Iterator[Event]:
+    stores = ((event.owner, event.attribute) for event in uses.get(Sink.STORED, ()))
+    for owner, name in dict.fromkeys(stores):
+        yield from function_tests(program, owner, name) if owner and name else ()
 
 
 def _by_hosts(check: Check) -> list[Event]:

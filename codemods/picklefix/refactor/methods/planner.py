@@ -135,19 +135,16 @@ class NewCode:
         else:
             self.add_statements(first, code, after=replacing.must_come_first(first))
 
-    def add_helper(self, wish: str, *writers: Callable[[str], str]) -> str:
-        """A module-level class or function, written once in a file. A writer is given its name.
-
-        The first gives the code. What the others give will do too, if the file has that already.
-        """
+    def add_helper(self, wish: str, write: Callable[[str], str]) -> str:
+        """A module-level class or function, written once in a file. `write` is given its name."""
         check = self._check
         for name in (f"{wish}{number if number > 1 else ''}" for number in count(1)):
-            code, *_ = codes = [self._fitted(write(name), is_written=False) for write in writers]
-            if any(self._is_there(name, each) for each in codes):
+            code = self._fitted(write(name), is_written=False)
+            if self._is_there(name, code):
                 return name
             is_free = check.namer.is_unspelled(name)
             # Two fixes of one pass may ask for the same helper, or for two of the same name.
-            if is_free and check.once(("helper", name), code.__str__) in codes:
+            if is_free and check.once(("helper", name), code.__str__) == code:
                 break
         self._written.append(code)
         self._changes.append(AddHelper(self._before, tuple(code.split("\n"))))
@@ -187,12 +184,8 @@ def _does_nothing(statement: ast.stmt) -> bool:
 
 
 def _shape(code: str) -> str:
-    """Without what differs between releases: a class's docstring and the order of its methods."""
     try:
         plain = _TYPE_ARGUMENT_OF_A_BASE.sub("", ast.unparse(ast.parse(code)))
-        tree = ast.parse(without_annotations(plain))
+        return ast.dump(ast.parse(without_annotations(plain)))
     except SyntaxError:  # newer than this interpreter, and so not written by it
         return ""
-    for cls in (statement for statement in tree.body if isinstance(statement, ast.ClassDef)):
-        cls.body = sorted(cls.body[bool(ast.get_docstring(cls)) :], key=ast.dump)
-    return ast.dump(tree)

@@ -8,16 +8,22 @@ from itertools import chain
 
 from picklefix.analysis.flow.model import Sink
 from picklefix.analysis.flow.search import PROVEN, Route
+from picklefix.analysis.limits import gathered
+from picklefix.analysis.program import Program
+from picklefix.analysis.project.call_chains import leading_to
 from picklefix.analysis.project.callees import reachable, run_by
-from picklefix.analysis.project.symbols import Function, Value
+from picklefix.analysis.project.rare_calls import callees_with
+from picklefix.analysis.project.symbols import Function, Value, functions_of
 from picklefix.analysis.syntax.fallbacks import fallback_of
 from picklefix.analysis.syntax.nodes import (
     Closure,
     all_parameters,
+    ancestors,
     call_of,
     is_load,
     last_name,
     parent,
+    receiving_call,
     statement_of,
     walk_body,
 )
@@ -35,11 +41,7 @@ _OUTPUT = ("write", "writelines", "writerow", "print", "dump", "save", "to_csv",
 
 def require_loud(check: Check, culprit: Culprit) -> None:
     program, starts = check.program, culprit.starts
-    copied = (
-        program.may_have(Effect.COPIES)
-        and program.flow.find_where(starts, [Sink.COPIED], _has_fallback).seen
-    )
-    if fallback := copied.event.node if copied else fallback_from(check, starts):
+    if fallback := _copy_with_a_fallback(program, culprit) or fallback_from(check, starts):
         raise NoFix(
             f"the code at {check.where(fallback)} takes another path today, since the "
             "object cannot be pickled or copied",
@@ -71,8 +73,40 @@ def type_filter_risk(check: Check, culprit: Culprit) -> str:
     return ""
 
 
-def _has_fallback(route: Route) -> bool:
-    return isinstance(route.event.node, ast.Call) and fallback_of(route.event.node) is not None
+def _copy_with_a_fallback(program: Program, culprit: Culprit) -> ast.AST | None:
+    if not program.may_have(Effect.COPIES):
+        return None
+
+    def caught(copier: ast.AST) -> ast.AST | None:
+        links = gathered(lambda: leading_to(program, copier)).seen
+        calls = (link for link in links if isinstance(link, ast.Call))
+        return next((call for call in calls if _may_be_caught(program, call)), None)
+
+    route = program.flow.find_where(culprit.starts, [Sink.COPIED], lambda r: caught(r.event.node))
+    if route.seen:
+        return caught(route.seen.event.node)
+    # As in `attempt(copy.deepcopy, store)`, where no route shows what is copied.
+    given = program.once("given copiers", lambda: [*_given_to_a_catcher(program)])
+    return given[0] if given else None
+
+
+def _may_be_caught(program: Program, call: ast.Call) -> bool:
+    """By a handler around it, or by one in the context manager of a `with` around it."""
+    if fallback_of(call, gives_a_copy=not isinstance(parent(call), ast.Expr)):
+        return True
+    blocks = (above for above in ancestors(call) if isinstance(above, ast.With))
+    managers = (item.context_expr for block in blocks for item in block.items)
+    return any(isinstance(each, ast.Call) and _has_a_handler(program, each) for each in managers)
+
+
+def _given_to_a_catcher(program: Program) -> Iterator[ast.Call]:
+    calls = filter(None, map(receiving_call, callees_with(program, Effect.COPIES)))
+    return (call for call in calls if _has_a_handler(program, call))
+
+
+def _has_a_handler(program: Program, call: ast.Call) -> bool:
+    nodes = (n for each in functions_of(program.values(call.func)) for n in ast.walk(each.node))
+    return any(isinstance(node, ast.ExceptHandler) for node in nodes)
 
 
 def _work_on_copies(
