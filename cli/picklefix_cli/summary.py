@@ -43,6 +43,11 @@ def notes(outcome: Outcome) -> Iterator[str]:
     if report.rewrites:
         verb = "The patch changes" if outcome.command == "diff" else "Rewrote"
         yield f"{verb} {counted(len(report.rewrites), 'file')}."
+    if sharing := sum(finding.fix._copies_share for finding in report.fixed if finding.fix):
+        yield (
+            f"Deep copies go on sharing the captures of {counted(sharing, 'function')}, as they do "
+            "today. If that is a bug, `--unsafe-fixes` gives each copy its own."
+        )
     if outcome.command == "check" and (counts["fixable"] or counts["unsafe"]):
         yield "`picklefix diff` shows the fixes and `picklefix fix` applies them."
     if counts["unsafe"] and not outcome.unsafe_fixes:

@@ -92,6 +92,23 @@ def test_an_unknown_class_is_a_usage_error(tmp_path):
     assert "no class 'lab.Runer'; did you mean 'lab.jobs.Runner'?" in result.err
 
 
+def test_the_summary_says_where_copies_go_on_sharing(tmp_path):
+    source = """
+import copy
+from torch import nn
+
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.gate = nn.PReLU()
+        self.head = lambda x: self.gate(x)
+"""
+    project = Project(tmp_path, {"net.py": source})
+    assert "Deep copies" not in project.picklefix("diff").err
+    (tmp_path / "net.py").write_text(f"{source}\nAVERAGE = copy.deepcopy(Net())\n")
+    assert "Deep copies go on sharing the captures of 1 function" in project.picklefix("fix").out
+
+
 def test_the_summary_says_what_became_of_each_class(tmp_path):
     project = Project(tmp_path, {"nets.py": NETS})
     lines = project.picklefix("fix").out.splitlines()

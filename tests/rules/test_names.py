@@ -48,6 +48,7 @@ CASES = {
     "_apply_scorer": "scorer = kind\nself.scorer = lambda row: scorer(row['x']) + 1",
     "_flip": "self.trans = [lambda image, label: (image.flip(1), label)]",
     "_constant_schedule": "self.schedule = lambda step: gain",
+    "_sigmoid": "self.fn = lambda x: 1 / (1 + torch.exp(-x))",
     "_smooth": "def smooth(x):\n    return x / 2\nself.post = smooth",
 }
 

@@ -135,6 +135,7 @@ class Knowledge:
         self.tensor_classes = Patterns((table.tensor_classes, True) for table in tables)
         self.changing_dicts = Patterns((table.changing_dicts, True) for table in tables)
         self.state_classes = Patterns((table.state_classes, True) for table in tables)
+        self.verbatim_classes = Patterns((table.verbatim_classes, True) for table in tables)
         self.reassigning_classes = Patterns((table.reassigning_classes, True) for table in tables)
         self.plain_data = Patterns((table.plain_data, True) for table in tables)
         self.plain_decorators = Patterns((table.plain_decorators, True) for table in tables)

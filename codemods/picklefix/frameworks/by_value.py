@@ -16,7 +16,7 @@ SAVED_BY_DILL = ("a module", "a dict view", "a lock", "a standard stream", "a ca
 REFUSED_BY_DILL = ("a generator", "a connection", "a database connection")
 REFUSED_BY_CLOUDPICKLE = (*REFUSED_BY_DILL, "a lock", "a queue", "thread-local storage")
 # `deepcopy` shares functions and classes, and goes through pickle's protocol for the rest.
-REFUSED_BY_DEEPCOPY = (*REFUSED_BY_CLOUDPICKLE, "an open file", "a pool")
+REFUSED_BY_DEEPCOPY = (*REFUSED_BY_CLOUDPICKLE, "an open file", "a pool", "a module", "a dict view")
 
 TABLE = Framework(
     packages="dill cloudpickle multiprocess pathos",

@@ -210,6 +210,7 @@ class Framework:
     extensible: Mapping[bool, str] = field(default_factory=dict)
     changing_dicts: str = ""  # whose values the library replaces or adds to
     state_classes: str = ""  # whose `state_dict()` is their attributes, loaded as plain data only
+    verbatim_classes: str = ""  # they keep an iterable as it is given, where others use it up
     reassigning_classes: str = ""  # the library assigns the attributes of their instances
     plain_data: str = ""  # calls that make plain data of plain data, and methods that give it
     plain_decorators: str = ""  # they run a function in its own module, and never read its source

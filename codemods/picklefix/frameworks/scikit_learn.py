@@ -1,6 +1,6 @@
 """scikit-learn, checked against 1.9.1."""
 
-from picklefix.frameworks.schema import Call, Effect, Framework, Given
+from picklefix.frameworks.schema import Call, Effect, Framework, Given, members
 
 # These fit clones of their estimators, and cloning deep-copies what a partial has bound.
 _META_ESTIMATORS = """
@@ -28,6 +28,12 @@ _SEARCHES = """
     sklearn.model_selection.RandomizedSearchCV sklearn.model_selection.HalvingRandomSearchCV
 """
 _PIPELINES = "sklearn.pipeline.Pipeline sklearn.pipeline.make_pipeline"
+_SPLITTERS = """
+    GroupKFold GroupShuffleSplit KFold LeaveOneGroupOut LeaveOneOut RepeatedKFold ShuffleSplit
+    RepeatedStratifiedKFold StratifiedGroupKFold StratifiedKFold StratifiedShuffleSplit
+    TimeSeriesSplit
+"""
+_SPLITS = " ".join(f"{name}().split" for name in _SPLITTERS.split())
 
 TABLE = Framework(
     packages="sklearn",
@@ -49,7 +55,9 @@ TABLE = Framework(
         sklearn.compose.make_column_transformer sklearn.pipeline.make_union
         {_META_ESTIMATORS} {_SEARCHES} {_PIPELINES}
     """,
+    handles={"a generator": members("sklearn.model_selection", _SPLITS)},
     fluent_methods="fit partial_fit set_params set_output",
+    verbatim_classes="sklearn.*",
     reassigning_classes="sklearn.*",
     result_methods="fit_transform fit_predict transform predict predict_proba score",
     reading_methods="""

@@ -39,6 +39,7 @@ class Fix:
     description: str
     risk: str = ""  # what the fix would change; empty when it is safe
     _plan: tuple[Change, ...] = field(default=(), repr=False, compare=False)
+    _copies_share: bool = field(default=False, repr=False, compare=False)  # what it captures
 
     @property
     def safe(self) -> bool:

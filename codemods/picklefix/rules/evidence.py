@@ -39,7 +39,7 @@ from picklefix.analysis.syntax.nodes import (
 )
 from picklefix.analysis.syntax.scopes import Scope, inner_scope, module_of, scope_of, variable_of
 from picklefix.analysis.values.keras_objects import computes_with_keras
-from picklefix.analysis.values.kinds import created_kind
+from picklefix.analysis.values.kinds import created_kind, unpicklable_kind
 from picklefix.frameworks import keras
 from picklefix.frameworks.by_value import (
     REFUSED_BY_CLOUDPICKLE,
@@ -188,7 +188,8 @@ class _Culprit:
             is_loose |= _is_by_annotation(route)
             return not is_loose and not any("__deepcopy__" in each for each in hooks)
 
-        kind = created_kind(program, node) if isinstance(node, ast.Call) else None
+        is_made = isinstance(node, ast.expr) and not isinstance(node, ast.Lambda)
+        kind = unpicklable_kind(program, node) if is_made else None
         return (
             self.find([Sink.COPIED], where=must_fail).seen if kind in REFUSED_BY_DEEPCOPY else None
         )

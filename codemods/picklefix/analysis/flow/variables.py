@@ -121,7 +121,9 @@ def _class_variable(program: Program, binding: ast.AST, value: State) -> Moves:
         return
     if value.is_bare and last_name(assigned_value(binding) or binding) != "staticmethod":
         yield Event(Sink.CLASS_ATTRIBUTE, binding)
-    yield value.to(Point.FIELD, (cls, variable.name))
+    # A private name is read as `self.__row` inside its class, and as `net._Net__row` outside.
+    for name in dict.fromkeys([variable.name, getattr(binding, "name", last_name(binding))]):
+        yield value.to(Point.FIELD, (cls, name))
 
 
 def _recorded(program: Program, parameter: ast.arg) -> Moves:

@@ -22,8 +22,8 @@ from picklefix.analysis.project.symbols import (
     Values,
     external_names,
 )
-from picklefix.analysis.syntax.nodes import Def, decorator_names, last_name
-from picklefix.analysis.syntax.scopes import Scope, inner_scope, scope_of
+from picklefix.analysis.syntax.nodes import Def, decorator_names, last_name, mangle
+from picklefix.analysis.syntax.scopes import Scope, inner_scope, member_bindings, scope_of
 
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
@@ -40,10 +40,6 @@ class Lineage:
     classes: tuple[Scope, ...]  # the project's, in the order of lookup, the class itself first
     members: frozenset[Scope]
     external: tuple[str, ...]
-
-
-def _defines(cls: Scope, name: str) -> bool:
-    return name in cls.variables and bool(cls.variables[name].bindings)
 
 
 def definition_of(cls: Scope) -> ast.ClassDef:
@@ -136,7 +132,7 @@ class Classes:
             classes = self.lineage(cls).classes
             # With one line of descent the base's answer serves, which keeps long chains linear.
             single = len(classes) > 1 and len(self.lineage(classes[1]).classes) == len(classes) - 1
-            own = [c for c in (classes[:1] if single else classes) if _defines(c, name)]
+            own = [c for c in (classes[:1] if single else classes) if member_bindings(c, name)]
             inherited = self.definers(classes[1], name) if single else ()
             self._definitions[cls, name] = (*own, *inherited) if own else inherited
         return self._definitions[cls, name]
@@ -147,7 +143,7 @@ class Classes:
 
     def method(self, cls: Scope, name: str, skip: int = 0) -> Scope | None:
         owner = self.owner_of(cls, name, skip)
-        binding = owner.variables[name].bindings[-1] if owner else None
+        binding = member_bindings(owner, name)[-1] if owner else None
         return inner_scope(binding) if isinstance(binding, Def) else None
 
     def member(self, base: Instance | Class | Super, name: str) -> Iterable[Value]:
@@ -164,7 +160,7 @@ class Classes:
                         *UNKNOWN,
                     ]
         if owner := self.owner_of(cls, name, skip=isinstance(base, Super)):
-            for value in resolver.of_variable(owner.variables[name]):
+            for value in resolver.of_variable(owner.variables[mangle(name, owner.name)]):
                 found += self._through_descriptor(value, base)
         if found:
             return found

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Literal
 
-from picklefix.analysis.syntax.nodes import Def, decorator_names
+from picklefix.analysis.syntax.nodes import Def, decorator_names, mangle
 
 if TYPE_CHECKING:
     from picklefix.analysis.syntax.control import ControlFlow
@@ -189,8 +189,13 @@ def methods_of(cls: Scope, name: str | None = None) -> list[Scope]:
     """With a name, the other methods need not be parsed."""
     if name is None:
         return [child for child in cls.children if child.owner_class]
-    bindings = cls.variables[name].bindings if name in cls.variables else []
-    return [inner_scope(binding) for binding in bindings if isinstance(binding, Def)]
+    return [inner_scope(each) for each in member_bindings(cls, name) if isinstance(each, Def)]
+
+
+def member_bindings(cls: Scope, name: str) -> Sequence[ast.AST]:
+    """Those in the class's own body. The name is as code spells it: `__row`, not `_Net__row`."""
+    variable = cls.variables.get(mangle(name, cls.name))
+    return variable.bindings if variable else ()
 
 
 def receiver_reads(method: Scope) -> list[ast.Name]:

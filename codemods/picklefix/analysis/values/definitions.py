@@ -34,7 +34,7 @@ from picklefix.analysis.syntax.nodes import (
     is_load,
     parent,
 )
-from picklefix.analysis.syntax.scopes import Scope, module_of, scope_of
+from picklefix.analysis.syntax.scopes import Scope, member_bindings, module_of, scope_of
 
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
@@ -86,7 +86,7 @@ class Definitions:
             return []
         definer = program.classes.owner_of(owner.scope, name)
         own = program.classes.stores(owner.scope, name) if isinstance(owner, Instance) else []
-        return [*own, *(definer.variables[name].bindings if definer else ())]
+        return [*own, *(member_bindings(definer, name) if definer else ())]
 
     def sources(self, node: ast.AST) -> Answer[list[ast.expr]]:
         """The expression, and all that may give it its value."""

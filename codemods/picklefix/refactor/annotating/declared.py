@@ -32,6 +32,7 @@ from picklefix.analysis.syntax.nodes import (
 from picklefix.analysis.syntax.scopes import (
     Scope,
     Variable,
+    member_bindings,
     method_received_by,
     scope_of,
     variable_of,
@@ -245,7 +246,7 @@ def _of_target(program: Program, target: ast.expr) -> Iterator[Type]:
     elif isinstance(target, ast.Attribute) and (method := method_received_by(target.value)):
         assert method.owner_class
         owner = program.classes.owner_of(method.owner_class, target.attr)
-        own = owner.variables[target.attr].bindings if owner else []
+        own = member_bindings(owner, target.attr) if owner else []
         for store in (*own, *program.classes.stores(method.owner_class, target.attr)):
             if isinstance(statement := parent(store), ast.AnnAssign):
                 yield Type(statement.annotation, scope_of(statement))

@@ -92,7 +92,8 @@ def _plan(check: Check, group: Sequence[Closure]) -> Fix:
         description += warning
         first.risks += unloadable
     risks = dict.fromkeys(risk for moved in members for risk in (*moved.risks, *_far_risks(moved)))
-    return Fix(description + first.remark, "; ".join(risks), (*waits, *dict.fromkeys(changes)))
+    plan = (*waits, *dict.fromkeys(changes))
+    return Fix(description + first.remark, "; ".join(risks), plan, bool(first.remark))
 
 
 def _require_hoistable(check: Check, node: Closure) -> None:

@@ -94,7 +94,8 @@ def _second_name(check: Check, call: ast.Call, variable: Variable) -> Fix:
         line = f"{check.namer.take(name)} = {path}"
     else:
         line = f'{path}.__qualname__ = "{path}"'
-    lines = (line,) if variable.is_global else ("", "", line)
+    explained = f"{line}  # for pickle to find it"
+    lines = (explained,) if variable.is_global else ("", "", explained)
     change = InsertLines(replacing.whole_span(check, statement), lines, after=True)
     return Fix(f"Add `{line}`, so that pickle finds it.", "", (change,))
 

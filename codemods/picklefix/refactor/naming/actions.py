@@ -70,6 +70,7 @@ _CONTAINERS = ("defaultdict", "deque", "dict", "set")
 _STEPS = ast.Call | ast.BinOp | ast.IfExp | ast.Compare | ast.comprehension
 _LONG_WORD = re.compile(r"[a-z]{3,}")
 _DTYPE = re.compile(r"(?:u?int|float|bool|str)[0-9]*")
+_SIGMOID = re.compile(r"1(\.0)? / \(1(\.0)? \+ [\w.]*exp\(-\w+\)\)")
 _FILLERS = ("the", "and", "for", "with")
 _QUESTIONS = ("is_", "has_", "requires_")
 
@@ -151,6 +152,8 @@ def _changed_part(node: ast.Lambda) -> ast.expr:
 def _of_formula(body: ast.expr) -> str:
     """Where the last operator alone would mislead: `2 * x - 1` is no `subtract`."""
     match body:
+        case ast.BinOp() if _SIGMOID.fullmatch(ast.unparse(body)):
+            return "sigmoid"
         case ast.BinOp(ast.BinOp(_, ast.Sub(), centre), ast.Div()) if "mean" in last_name(centre):
             return "standardize"
         case ast.BinOp(ast.BinOp(x, first, y), second, z) if all(map(_is_a_term, (x, y, z))):

@@ -40,7 +40,10 @@ _BY_KIND = {
     ),
     "an LMDB transaction": _BEGIN,
     "an LMDB cursor": _BEGIN,
-    "a pool": ("it belongs to this process", "Make it in a `with` block where it is used."),
+    "a pool": (
+        "it belongs to this process",
+        "Make it in a `with` block where it is used, or leave it out in `__getstate__`.",
+    ),
     "a connection": ("uncommitted rows and settings would be lost", _CONNECT),
     "a database connection": ("an open transaction would be lost", _CONNECT),
     "a network client": ("its credentials and sessions belong to this process", _CONNECT),
@@ -63,6 +66,7 @@ _BY_KIND = {
     "a regular expression's match": (_LOSES_STATE, "Store its `groups()` or `span()`."),
 }
 _SHARED_BY_A_MANAGER = {"a lock": "Lock()", "a queue": "Queue()", "shared memory": "Value(...)"}
+_IN_ITS_PLACE = {GENERATOR: "a list", "a regular expression's match": "its `groups()` or `span()`"}
 _WRITER = (
     "it is not seen to be read-only, and opening it again could erase or repeat what is written",
     "If it is only read, spell the mode out and run picklefix again. Otherwise keep the path, and "
@@ -83,7 +87,5 @@ def refusal_when_bare(culprit: Culprit) -> NoFix:
             f"Use a `multiprocessing.Manager().{_SHARED_BY_A_MANAGER[culprit.kind]}`, or give one "
             "from multiprocessing to the pool's `initializer`.",
         )
-    return NoFix(
-        "no copy would be the same thing",
-        "Pass what it is made from, and make it where it is used.",
-    )
+    by_hand = _IN_ITS_PLACE.get(culprit.kind, "what it is made from, and make it where it is used")
+    return NoFix("no copy would be the same thing", f"Pass {by_hand}.")

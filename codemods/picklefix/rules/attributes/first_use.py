@@ -30,6 +30,7 @@ from picklefix.analysis.syntax.nodes import (
 from picklefix.analysis.syntax.scopes import (
     Scope,
     is_linked,
+    member_bindings,
     method_received_by,
     methods_of,
     scope_of,
@@ -121,7 +122,7 @@ def _blank_value(check: Check, cls: Scope, name: str, block: list[ast.stmt]) -> 
         u.access for u in uses if not is_load(u.access) and statement_of(u.access) not in block
     ]
     definers = check.program.classes.definers(cls, name)
-    defaults = [b for owner in definers for b in owner.variables[name].bindings]
+    defaults = [b for owner in definers for b in member_bindings(owner, name)]
     values = [assigned_value(store) for store in [*stores, *defaults]]
     texts = {ast.unparse(v) if isinstance(v, ast.Constant) else "" for v in values}
     return texts.pop() if len(texts) == 1 else "" if texts else _ABSENT

@@ -41,10 +41,16 @@ ITERATORS = frozenset(
 # Too many calls have these names to follow them all.
 _COMMON = """
     match search fullmatch tqdm trange items load new reader writer modules children Value Array
-    md5 sha1 sha256 sha512 blake2b script trace Handler Manager
+    md5 sha1 sha256 sha512 blake2b script trace Handler Manager split
 """
 _COMMON_WORDS = frozenset(_COMMON.split())
-_WORDS_BY_SIGN = {".npz": ["load"], "multiprocessing": ["Value", "Array"]}
+_MATCHES = ["match", "search", "fullmatch"]
+_WORDS_BY_SIGN = {
+    ".npz": ["load"],
+    "multiprocessing": ["Value", "Array", *_MATCHES],
+    "SearchCV": ["split"],
+    "ProcessPoolExecutor": _MATCHES,
+}
 _ASSIGNS = re.compile(r"\.\w+ *(?::[^=\n]*)?= *\(?$")
 
 

@@ -6,16 +6,25 @@ import ast
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import takewhile
 
 from picklefix.analysis.flow.model import Event, Sink
 from picklefix.analysis.flow.search import PROVEN, start_at
 from picklefix.analysis.lazy.units import Unit
 from picklefix.analysis.limits import gathered
-from picklefix.analysis.syntax.nodes import last_name, parent, receiving_call, targets_of
+from picklefix.analysis.syntax.nodes import (
+    ancestors,
+    in_f_string,
+    last_name,
+    parent,
+    receiving_call,
+    targets_of,
+)
 from picklefix.analysis.syntax.scopes import scope_of
 from picklefix.analysis.values.kinds import GENERATOR, MODULE, STREAM, VIEW
 from picklefix.frameworks.schema import Effect
 from picklefix.model.findings import Fix
+from picklefix.model.plans import Wrap
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.hazards import PICKLING
 from picklefix.refactor.wrappers import plan_stored_wrapper
@@ -58,7 +67,8 @@ def _candidate(check: Check, culprit: Culprit) -> Candidate | None:
     # Only a store counts: a framework's constructor would use an iterable up instead.
     stores = culprit.events(check.program, Sink.STORED)
     is_pickled = bool(_pickled_bare(check, culprit))
-    is_pickled |= kind == CLOSURE and bool(culprit.events(check.program, Sink.KEPT))
+    keepers = (event.node for event in culprit.events(check.program, Sink.KEPT))
+    is_pickled |= any(kind == CLOSURE or _keeps_its_arguments(check, each) for each in keepers)
     if (not stores and not is_pickled) or _is_dealt_with(check, culprit):
         return None
     kept = [store for store in stores if not lifetimes.is_cleared_again(check, store)]
@@ -83,6 +93,12 @@ def _candidate(check: Check, culprit: Culprit) -> Candidate | None:
     is_whole = Sink.STORED in check.program.flow.uses(culprit.starts[0], PROVEN).seen or is_pickled
     message = _message(named[0] if named else "", kind if is_whole else f"part of {kind}")
     return Candidate(node, message, verdict, plan)
+
+
+def _keeps_its_arguments(check: Check, call: ast.AST) -> bool:
+    """As an estimator does, so that `GridSearchCV(cv=folds.split(X))` holds the generator."""
+    names = check.program.names(call.func) if isinstance(call, ast.Call) else []
+    return any(map(check.program.known.verbatim_classes.get, names))
 
 
 def _pickled_bare(check: Check, culprit: Culprit) -> list[Event]:
@@ -170,12 +186,24 @@ def _plan(check: Check, culprit: Culprit) -> Fix:
     return replace(fix, risk=fix.risk or type_filter_risk(check, culprit)) if is_replaced else fix
 
 
+def _is_only_saved(check: Check, culprit: Culprit) -> bool:
+    """As in `torch.save({"weights": net.parameters()}, path)`, which nothing else can observe."""
+    node = culprit.node
+    saves = [event.node for event in culprit.events(check.program, Sink.PICKLED)]
+    around = takewhile(lambda above: above not in saves, ancestors(node))
+    is_direct = all(isinstance(above, ast.Dict | ast.List | ast.Tuple) for above in around)
+    is_builtin = not scope_of(node).lookup("list").bindings
+    return is_direct and is_builtin and not in_f_string(node)
+
+
 def _cure(check: Check, culprit: Culprit) -> Fix:
     node, remade = culprit.node, culprit.remade
     if culprit.kind == MODULE:
         return plan_module(check, node)
     is_loose = culprit.kind != VIEW and not culprit.events(check.program, Sink.STORED)
     if is_loose and _pickled_bare(check, culprit):
+        if culprit.kind == GENERATOR and _is_only_saved(check, culprit):
+            return Fix("Use `list(...)` of it.", "", (Wrap(check.module.span(node), "list"),))
         raise refusal_when_bare(culprit)
     if not isinstance(node, ast.Call):
         raise refusal_for(culprit)

@@ -16,7 +16,7 @@ from picklefix.analysis.syntax.nodes import (
     last_name,
     parent,
 )
-from picklefix.analysis.syntax.scopes import Scope, receiver_reads
+from picklefix.analysis.syntax.scopes import Scope, member_bindings, receiver_reads
 from picklefix.model.findings import Fix
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.methods.planner import NewCode
@@ -39,7 +39,7 @@ def builtin_base(program: Program, cls: Scope) -> str:
 def is_only_on_instances(program: Program, cls: Scope, name: str) -> bool:
     """Whether an instance that has no state yet lacks the attribute."""
     definers = program.classes.definers(cls, name)
-    statements = (parent(b) for owner in definers for b in owner.variables[name].bindings)
+    statements = (parent(b) for owner in definers for b in member_bindings(owner, name))
     is_declared = all(isinstance(s, ast.AnnAssign) and not s.value for s in statements)
     return is_declared and not is_dunder(name)
 

@@ -22,7 +22,7 @@ from picklefix.refactor.move_class.class_uses import instances_of, is_made_finda
 from picklefix.rules import signs, text_search
 from picklefix.rules.evidence import judge
 from picklefix.rules.rule import Candidate, Rule, Verdict
-from picklefix.rules.unloadable import exceptions, forwarding, rebuilt
+from picklefix.rules.unloadable import exceptions, forwarding, private_methods, rebuilt
 from picklefix.rules.unloadable.faults import Fault, builtin_base
 
 _HEADER = re.compile(r"class +(\w+) *\(")
@@ -43,6 +43,7 @@ def screen(check: Check) -> Iterator[int]:
     if check.mentions("__getattr__"):
         yield from text_search.matches(check, r"def\s+__getattr__")
     yield from text_search.calls_of(check, patched_methods.BINDERS)
+    yield from private_methods.screen(check)
 
 
 def _heir_names(program: Program) -> frozenset[str]:
@@ -79,6 +80,7 @@ def find(check: Check, units: list[Unit]) -> Iterator[Candidate]:
                 message = "This method is saved by its name alone, and does not load as it was."
                 verdict = partial(_judge_patch, check, call)
                 yield Candidate(call, message, verdict, partial(_plan_patch, check, patch))
+    yield from private_methods.find(check)
 
 
 def _classes_of(check: Check, unit: Unit) -> Iterator[ast.AST]:

@@ -25,6 +25,11 @@ from picklefix.rules.workers.reach import arguments_of
 from picklefix.rules.workers.sites import launches_in, screen
 
 _DISPLAYS = ast.Tuple | ast.List | ast.Dict
+# Fork is no stopgap for these: each process would use a copy, and nothing would be shared.
+_FOR_THREADS = {
+    "a queue": "Use a `multiprocessing.Queue`.",
+    "a lock": "Use its namesake from `multiprocessing`.",
+}
 _ADDING = ("append", "add", "insert")
 
 
@@ -54,7 +59,8 @@ def _arguments(check: Check, launch: Launch) -> Iterator[Candidate]:
                     Verdict("certain", [(call, f"given to the workers of {launch.label}")]),
                     declined(
                         "a forked process inherits it, and no copy would be the same thing",
-                        f"Pass what it is made from, and make it in the process. {STOPGAP}",
+                        _FOR_THREADS.get(kind)
+                        or f"Pass what it is made from, and make it in the process. {STOPGAP}",
                     ),
                 )
 

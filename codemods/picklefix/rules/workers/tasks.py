@@ -41,11 +41,12 @@ _HOLDING = Effect.KEEPS | Effect.COLLECTS | Effect.RETURNS | Effect.MAPS
 _DATASET_METHODS = ("__getitem__", "__getitems__", "__iter__", "__next__")
 
 
-def task_arguments(launch: Launch) -> list[ast.expr]:
+def task_arguments(launch: Launch, *, initializer: bool = True) -> list[ast.expr]:
     """The expressions that give the workers their task, dataset or initializer."""
     launcher, found = launch.launcher, []
     for node, name in launch.uses:
-        wanted = f"{launcher.tasks.get(name, '')} {'' if name else launcher.initializer}".strip()
+        at_start = launcher.initializer if initializer and not name else ""
+        wanted = f"{launcher.tasks.get(name, '')} {at_start}".strip()
         if wanted and isinstance(node, ast.Call) and (name or launch.has_library_signature):
             spelled = (a for a in arguments_of(node) if slot_of(a, node).exact)
             found += [each for each in spelled if slot_of(each, node).matches(wanted)]
