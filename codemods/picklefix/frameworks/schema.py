@@ -37,6 +37,9 @@ class Effect(Flag):
     HOOKS = auto()  # the receiving module holds it until the returned handle is removed
     RETURNS = auto()  # the result is the argument, or a copy of it
     COLLECTS = auto()  # the result is a container of the argument's items
+    FLATTENS = auto()  # the result is a container of the items of its items
+    REPEATS = auto()  # the result yields it
+    ASSIGNS = auto()  # the result is a mapping to it
     PICKS = auto()  # the result is one of the argument's items
     MAPS = auto()  # the result is a mapping of its entries, of its pairs, or of the keywords
     ZIPS = auto()  # the result yields tuples, with its items at its own position

@@ -2,6 +2,8 @@
 
 from picklefix.frameworks.schema import Call, Effect, Framework, Given, Remade
 
+NAMED_TUPLES = frozenset({"collections.namedtuple", "typing.NamedTuple"})
+NAMED_TUPLE_CLASSES = tuple(f"{maker}()" for maker in sorted(NAMED_TUPLES))
 _PICKLES = Effect.PICKLES | Effect.FINISHES
 
 
@@ -38,6 +40,12 @@ TABLE = Framework(
         Call("json.dump json.dumps", Effect.ENCODES, on="obj 0"),
         Call("typing.cast", Effect.RETURNS, on="1"),
         Call("builtins.getattr", Effect.RETURNS, on="2"),
+        Call("builtins.next", Effect.RETURNS, on="1"),
+        Call("builtins.min builtins.max", Effect.RETURNS, on="default"),
+        Call("itertools.repeat", Effect.REPEATS, on="object 0"),
+        Call("builtins.dict.fromkeys collections.OrderedDict.fromkeys", Effect.ASSIGNS, on="1"),
+        Call("builtins.sum itertools.chain.from_iterable", Effect.FLATTENS, on="0"),
+        Call("operator.methodcaller", Effect.KEEPS),
         Call("dataclasses.field attr.ib attr.field attrs.field", Effect.RETURNS, on="default"),
         Call(
             "dataclasses.field attr.ib attr.field attrs.field",
@@ -48,7 +56,10 @@ TABLE = Framework(
         Call("collections.defaultdict", Effect.KEEPS | Effect.FILLS, on="0"),
         Call("collections.defaultdict", Effect.MAPS, on="1"),
         Call(
-            "builtins.dict collections.OrderedDict types.SimpleNamespace argparse.Namespace",
+            """
+            builtins.dict collections.OrderedDict collections.ChainMap types.MappingProxyType
+            types.SimpleNamespace argparse.Namespace
+            """,
             Effect.MAPS,
         ),
         Call("builtins.map itertools.starmap", Effect.KEEPS | Effect.YIELDS, on="0"),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from typing import TYPE_CHECKING, NamedTuple
 
 from picklefix.analysis.flow import effects
@@ -52,6 +53,7 @@ from picklefix.analysis.syntax.arguments import (
     Slot,
     argument,
     argument_for,
+    field_names,
     parameters_for,
     slot_of,
 )
@@ -67,9 +69,13 @@ from picklefix.analysis.syntax.nodes import (
 )
 from picklefix.analysis.syntax.scopes import Scope, inner_scope, methods_of, scope_of
 from picklefix.frameworks.schema import Effect
+from picklefix.frameworks.stdlib import NAMED_TUPLE_CLASSES
 
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
+
+
+_BUILTIN_METHOD = re.compile(r"builtins\.\w+\(\)\.\w+")  # as of a `set()`, not of a display
 
 
 def called(program: Program, call: ast.Call, value: State) -> Moves:
@@ -151,6 +157,8 @@ class _Argument(NamedTuple):
         known = [callee for callee in callees if self._is_known(callee)]
         for callee in known:
             yield from self._enter(callee)
+        if any(getattr(callee, "name", "") in NAMED_TUPLE_CLASSES for callee in callees):
+            yield from self._into_a_named_tuple()
         if not known or any(isinstance(callee, Parameter) for callee in callees):
             yield from self._unresolved()
 
@@ -207,6 +215,8 @@ class _Argument(NamedTuple):
                 return self._call_method(cls) is not None
             case Partial(made):
                 return any(map(self._is_known, self._targets(made)))
+            case External(name) if _BUILTIN_METHOD.fullmatch(name):
+                return not is_container_call(self.call, last_name(self.call))
             case External(name):
                 return bool(self.program.known.calls(_constructed(name) or name))
         return isinstance(callee, Function | Class)
@@ -317,6 +327,15 @@ class _Argument(NamedTuple):
                 yield from self._enter(External(base))
             if value.holds and (program.classes.saved_kind(cls) or cls in program.chosen):
                 yield instances(Point.SOME_INSTANCE, cls)
+
+    def _into_a_named_tuple(self) -> Moves:
+        program, call, slot, value = self
+        sources = program.definitions.sources(call.func).seen
+        fields = next(filter(None, map(field_names, sources)), [])
+        for position, name in enumerate(fields):
+            if slot.matches(f"{name} {position}"):
+                ways = Selector("attribute", name), Selector("item", position)
+                yield from (value.within(way).to(Point.EXPRESSION, call) for way in ways)
 
     def _inherited_constructor(self, base: str) -> Moves:
         """`super().__init__(...)` or `Base.__init__(self, ...)`, of a base from outside."""

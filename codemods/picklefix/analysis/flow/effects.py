@@ -197,10 +197,13 @@ def _is_saved_kind(program: Program, name: str) -> bool:
 def _results(effect: Effect, slot: Slot, value: State) -> Iterator[State]:
     """How the value lies in the call's result."""
     shapes: dict[Effect, State | None] = {Effect.RETURNS: value, Effect.MAPS: _mapped(slot, value)}
+    if effect & (Effect.REPEATS | Effect.ASSIGNS):
+        shapes |= {Effect.REPEATS: value.within(ITEM), Effect.ASSIGNS: value.within(ENTRY)}
     if item := value.inside("item"):
         position = slot.position if slot.exact else ...
         shapes[Effect.PICKS] = item
         shapes[Effect.COLLECTS] = item.within(ITEM)
+        shapes[Effect.FLATTENS] = item if item.inside("item") else None
         shapes[Effect.ZIPS] = item.within(Selector("item", position)).within(ITEM)
         shapes[Effect.NUMBERS] = item.within(Selector("item", 1)).within(ITEM)
     if made := value.inside("result"):

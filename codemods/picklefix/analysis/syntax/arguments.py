@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from typing import NamedTuple, cast
 
-from picklefix.analysis.syntax.nodes import Closure, parent, positional_parameters
+from picklefix.analysis.syntax.nodes import Closure, parent, positional_parameters, text_constant
 
 
 class Slot(NamedTuple):
@@ -79,3 +79,12 @@ def can_take(function: Closure, count: int) -> bool:
     args, most = function.args, len(positional_parameters(function))
     fits = most - len(args.defaults) <= count and (count <= most or bool(args.vararg))
     return fits and all(args.kw_defaults)
+
+
+def field_names(maker: ast.AST) -> list[str]:
+    """Those that a call of `namedtuple` or `NamedTuple` spells out."""
+    fields = argument(maker, "field_names fields 1") if isinstance(maker, ast.Call) else None
+    if text := text_constant(fields):
+        return text.replace(",", " ").split()
+    items = ([*getattr(item, "elts", ()), item][0] for item in getattr(fields, "elts", ()))
+    return [text_constant(item) or "_" for item in items]

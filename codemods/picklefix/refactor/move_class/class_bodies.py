@@ -30,13 +30,13 @@ from picklefix.analysis.syntax.scopes import (
     variable_of,
 )
 from picklefix.analysis.values.mutation import Mutation
+from picklefix.frameworks.stdlib import NAMED_TUPLES
 from picklefix.refactor import placement
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.move_class.class_uses import class_expressions, instances_of
 from picklefix.refactor.move_class.prerequisites import PASS_TO_INIT, Prerequisites
 from picklefix.refactor.placement import MOVE_IT
 
-NAMED_TUPLES = frozenset({"collections.namedtuple", "typing.NamedTuple"})
 # Library decorators and calls that keep no state, and leave no trace outside their result.
 _PLAIN_DECORATORS = """
     dataclass define frozen s total_ordering final unique property staticmethod classmethod

@@ -20,13 +20,13 @@ from picklefix.analysis.syntax.nodes import (
 )
 from picklefix.analysis.syntax.scopes import Variable, scope_of, variable_of
 from picklefix.analysis.values.mutation import Mutation
+from picklefix.frameworks.stdlib import NAMED_TUPLES
 from picklefix.model.findings import Fix
 from picklefix.model.plans import Change, InsertLines, MoveClass, ReplaceStatement
 from picklefix.refactor import placement, replacing
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.move_class import class_uses
 from picklefix.refactor.move_class.class_bodies import (
-    NAMED_TUPLES,
     has_plain_decorators,
     is_fixed,
     require_unchanged,

@@ -24,6 +24,7 @@ from picklefix.analysis.syntax.nodes import (
 )
 from picklefix.analysis.syntax.scopes import Scope, scope_of, variable_of
 from picklefix.analysis.values.kinds import unpicklable_field, unpicklable_kind
+from picklefix.frameworks.stdlib import NAMED_TUPLE_CLASSES
 from picklefix.model.findings import Fix
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.hazards import hazard
@@ -39,7 +40,6 @@ from picklefix.rules.unloadable.faults import (
 )
 
 _VALUES = ("builtins.tuple", "builtins.str", "builtins.bytes", "builtins.int", "builtins.float")
-_NAMED_TUPLES = ("collections.namedtuple()", "typing.NamedTuple()")
 # How pickle fills each container: by these methods, after it has called the class with so many
 # arguments (None: it does not call it).
 _CONTAINERS = {
@@ -53,7 +53,7 @@ _IDEMPOTENT = ast.Mod | ast.BitAnd | ast.BitOr
 _READ_BY_TUPLE = {"__iter__", "__len__"}
 ARRAY = "numpy.ndarray"
 _ARRAY_PROPERTIES = ("shape", "dtype", "strides", "flat")
-BASES = (*_VALUES, *_NAMED_TUPLES, *_CONTAINERS, ARRAY)
+BASES = (*_VALUES, *NAMED_TUPLE_CLASSES, *_CONTAINERS, ARRAY)
 
 _VALUE_HOOKS = """
 def __reduce__(self) -> tuple[{Any}, ...]:
@@ -111,7 +111,7 @@ def _value_problem(program: Program, cls: Scope, base: str) -> str:
         return ""
     calls = (node for node in walk_body(maker.node) if isinstance(node, ast.Call))
     given = [call.args[1:] for call in calls if last_name(call.func) == "__new__"]
-    if base in _NAMED_TUPLES:  # `__new__` gets the fields, one by one
+    if base in NAMED_TUPLE_CLASSES:  # `__new__` gets the fields, one by one
         spelled = [args for args in given if not any(isinstance(a, ast.Starred) for a in args)]
         is_wrong = any(not can_take(maker.node, len(args) + 1) for args in spelled if args)
         has_keywords = any(getattr(node, "keywords", ()) for node in walk_body(maker.node))
@@ -156,7 +156,7 @@ def _is_final(parameter: ast.arg) -> bool:
 
 
 def _plan_value(cls: Scope, base: str, check: Check) -> Fix:
-    name = "tuple" if base in _NAMED_TUPLES else base.partition(".")[2]
+    name = "tuple" if base in NAMED_TUPLE_CLASSES else base.partition(".")[2]
     _require_builtins(cls, name)
     family = check.program.references.family(cls).in_full()
     is_plain = name == "tuple" and not any(_READ_BY_TUPLE & c.variables.keys() for c in family)
