@@ -63,6 +63,7 @@ class Effect(Flag):
     SAVES_ATTRIBUTES = auto()  # puts the `__dict__` of anything but a function in its own state
     LOADS_WEIGHTS = auto()  # loads tensors and plain data, and refuses a function
     APPLIES = auto()  # its items are given to the call's function, or to its `key`
+    FORWARDS = auto()  # it is an argument for the call's first one, or for its `target`
     GROUPS = auto()  # keeps the options in a list of parameter groups, as part of its state
     ENCODES = auto()  # as JSON, which hands any function in it to the caller's hook
     CONFIGURES_KERAS = auto()  # Keras writes it into a model's config

@@ -46,6 +46,11 @@ TABLE = Framework(
         Call("builtins.dict.fromkeys collections.OrderedDict.fromkeys", Effect.ASSIGNS, on="1"),
         Call("builtins.sum itertools.chain.from_iterable", Effect.FLATTENS, on="0"),
         Call("operator.methodcaller", Effect.KEEPS),
+        Call(
+            "concurrent.futures.ThreadPoolExecutor().submit asyncio.to_thread atexit.register",
+            Effect.FORWARDS,
+        ),
+        Call("threading.Thread", Effect.FORWARDS | Effect.ITERATES, on="args kwargs"),
         Call("dataclasses.field attr.ib attr.field attrs.field", Effect.RETURNS, on="default"),
         Call(
             "dataclasses.field attr.ib attr.field attrs.field",
@@ -58,7 +63,7 @@ TABLE = Framework(
         Call(
             """
             builtins.dict collections.OrderedDict collections.ChainMap types.MappingProxyType
-            types.SimpleNamespace argparse.Namespace
+            types.SimpleNamespace argparse.Namespace typing.TypedDict typing_extensions.TypedDict
             """,
             Effect.MAPS,
         ),

@@ -7,8 +7,9 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from picklefix.analysis.flow.branches import is_switched_off
 from picklefix.analysis.flow.effects import is_thrown_away
-from picklefix.analysis.flow.feasibility import infeasible_edge, is_switched_off
+from picklefix.analysis.flow.feasibility import infeasible_edge
 from picklefix.analysis.flow.insertions import CLASS_NAMES
 from picklefix.analysis.flow.lifetimes import (
     is_dropped,

@@ -7,13 +7,12 @@ import re
 from typing import TYPE_CHECKING, NamedTuple
 
 from picklefix.analysis.flow import effects
+from picklefix.analysis.flow.callbacks import as_parameter, into_callback
 from picklefix.analysis.flow.instances import stored_on_instance
 from picklefix.analysis.flow.members import container_argument, is_container_call
 from picklefix.analysis.flow.model import (
-    ENTRY,
     HELD,
     INSTANCES,
-    ITEM,
     Edge,
     Event,
     Frame,
@@ -29,13 +28,7 @@ from picklefix.analysis.flow.model import (
     shortened,
 )
 from picklefix.analysis.flow.narrowing import trust_in
-from picklefix.analysis.flow.reflection import (
-    ITEM_GETTER,
-    got_by_name,
-    of_builtin,
-    of_metaclass,
-    of_method,
-)
+from picklefix.analysis.flow.reflection import of_builtin, of_metaclass, of_method
 from picklefix.analysis.project.annotations import alternatives
 from picklefix.analysis.project.classes import RECIPE
 from picklefix.analysis.project.symbols import (
@@ -51,7 +44,6 @@ from picklefix.analysis.project.symbols import (
 )
 from picklefix.analysis.syntax.arguments import (
     Slot,
-    argument,
     argument_for,
     field_names,
     parameters_for,
@@ -60,7 +52,6 @@ from picklefix.analysis.syntax.arguments import (
 from picklefix.analysis.syntax.control import reaching_bindings
 from picklefix.analysis.syntax.nodes import (
     Closure,
-    all_parameters,
     decorator_names,
     function_of,
     last_name,
@@ -252,30 +243,7 @@ class _Argument(NamedTuple):
             case External(name):
                 yield from of_builtin(program, call, name, slot, value)
                 yield from effects.of_call(program, call, name, slot, value)
-                if any(Effect.APPLIES in entry.effect for entry in program.known.calls(name)):
-                    yield from self._applied()
-
-    def _applied(self) -> Moves:
-        """`map(f, items)` and `sorted(items, key=f)` give each item to `f`."""
-        program, call, slot, value = self
-        function = argument(call, "key") or (argument(call, "0") if slot.position else None)
-        if not function or not (item := value.inside("item")):
-            return
-        for callee in program.values(function):
-            if isinstance(callee, Function) and isinstance(node := callee.scope.node, Closure):
-                # What a lambda returns comes back through the call; a def has other callers.
-                context = () if node is function else (Frame(callee.scope),)
-                position = max((slot.position or 0) - 1, 0) + callee.bound
-                for parameter in parameters_for(node, Slot(position)):
-                    yield item.with_context(context).to(Point.BINDING, parameter)
-            elif isinstance(callee, External):
-                moves = effects.of_call(program, call, callee.name, Slot(0), item)
-                yield from (move for move in moves if isinstance(move, Event))
-                if callee.name == "operator.attrgetter()":
-                    yield from got_by_name(program, function, item)
-                is_mapped = callee.name == ITEM_GETTER and last_name(call) == "map"
-                if is_mapped and (part := item.inside("item", "entry")):
-                    yield part.within(ITEM).to(Point.EXPRESSION, call)
+                yield from into_callback(program, call, name, slot, value)
 
     def enter_function(self, scope: Scope, shift: int) -> Moves:
         function, slot, value = scope.node, self.slot.shifted(shift), self.value
@@ -296,7 +264,7 @@ class _Argument(NamedTuple):
             taken.update(each.arg for each in positional_parameters(function)[:count])
         for parameter in parameters_for(function, slot):
             if slot.exact or not (parameter is scope.receiver or parameter.arg in taken):
-                given = _as_parameter(function, parameter, slot, value)
+                given = as_parameter(function, parameter, slot, value)
                 given = given.with_path(shortened(given.path)) if recursive else given
                 note = f"passed to `{scope.qualified_name}` as `{parameter.arg}`"
                 trust = trust_in(self.program, parameter.annotation, value)
@@ -412,12 +380,3 @@ def _constructed(name: str) -> str:
     """The class, if the name is that of a constructor."""
     is_constructor = name.endswith(".__init__")
     return name.removesuffix(".__init__").removesuffix("()") if is_constructor else ""
-
-
-def _as_parameter(function: Closure, parameter: ast.arg, slot: Slot, value: State) -> State:
-    if parameter is function.args.vararg:
-        index = (slot.position or 0) - all_parameters(function).index(parameter)
-        return value.within(Selector("item", index) if slot.exact else ITEM)
-    if parameter is function.args.kwarg:
-        return value.within(Selector("entry", slot.keyword) if slot.exact else ENTRY)
-    return value

@@ -1,0 +1,304 @@
+"""The branches that a value cannot take, going by what is known along its route.
+
+A state does not say of which class its holder is, since that would multiply the graph. A whole
+route does, and so it can be held against the branches that it passes:
+
+    prepare(Plan(f))                            the holder is a `Plan`
+        if isinstance(thing, nn.Module):
+            return nn.Sequential(thing)         so no route leads through here
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from picklefix.analysis.flow.model import (
+    HELD,
+    INSTANCES,
+    RESULT,
+    CallString,
+    Edge,
+    Event,
+    Point,
+    Sink,
+    State,
+    frame_of,
+)
+from picklefix.analysis.project.annotations import alternatives
+from picklefix.analysis.project.symbols import (
+    Class,
+    External,
+    Function,
+    Instance,
+    Value,
+    Values,
+    literals,
+)
+from picklefix.analysis.syntax.arguments import argument, argument_for, has_unpacking
+from picklefix.analysis.syntax.conditions import earlier_statements, is_ruled_out, outcome
+from picklefix.analysis.syntax.control import reaching_bindings
+from picklefix.analysis.syntax.nodes import (
+    Closure,
+    assigned_value,
+    decorator_names,
+    defaults_of,
+    function_of,
+    is_none,
+    operands,
+    parent,
+)
+from picklefix.analysis.syntax.scopes import (
+    inner_scope,
+    is_linked,
+    module_of,
+    scope_of,
+    variable_of,
+)
+from picklefix.frameworks.schema import Effect
+
+if TYPE_CHECKING:
+    from picklefix.analysis.program import Program
+
+_INSTANCE_POINTS = (Point.SOME_INSTANCE, Point.EVERY_INSTANCE)
+# A class can be an instance of these without inheriting from them.
+_STRUCTURAL = ("collections.abc.", "typing.", "numbers.", "os.PathLike", "builtins.object")
+_LOWER_CASE_CLASSES = ("collections.defaultdict",)
+# What a test of its one argument gives for a lambda or def.
+_OF_A_FUNCTION = {
+    "builtins.callable": True,
+    "inspect.isfunction": True,
+    "inspect.isroutine": True,
+    "inspect.ismethod": False,
+    "inspect.isclass": False,
+}
+
+
+def is_switched_off(program: Program, culprit: ast.AST, edges: Sequence[Edge], end: Event) -> bool:
+    """As `DataLoader(data, num_workers=n)` is, if the call that brought `data` leaves `n` at 0."""
+    if end.sink is not Sink.SENT or not edges or not isinstance(call := end.node, ast.Call):
+        return False
+    holder = edges[-1].state
+    facts = _Facts(program, culprit, holder, None, ())
+    entries = (entry for name in program.names(call.func) for entry in program.known.calls(name))
+    for unless in (e.unless for e in entries if e.unless and Effect.SENDS in e.effect):
+        passed = None if "/" in unless.argument else argument(call, unless.argument)
+        if passed and (given := facts.given(passed, holder.context)):
+            return given.value in unless.values
+    return False
+
+
+def in_a_closed_branch(program: Program, culprit: ast.AST, edges: Sequence[Edge]) -> Edge | None:
+    holder: Values = ()  # what the innermost object around the value is, if that is known
+    before = State(Point.DEFINITION, culprit)
+    for edge in edges:
+        state = edge.state
+        holder = _holder_after(program, before, edge, holder)
+        if state.point is Point.EXPRESSION and isinstance(state.subject, ast.Name):
+            binding = before.subject if before.point is Point.BINDING else None
+            facts = _Facts(program, culprit, state, binding, holder)
+            # For a holder the culprit makes no difference, and many culprits share their holders.
+            key = state, binding, holder, state.path == HELD or culprit
+            if program.once(key, facts.rule_out_the_read):
+                return edge
+        before = state
+    return None
+
+
+def _holder_after(program: Program, before: State, edge: Edge, holder: Values) -> Values:
+    point, subject, path, _ = edge.state
+    if point in _INSTANCE_POINTS or not edge.state.is_holder:
+        return ()
+    if point is Point.DEFINITION and path == HELD and _is_plain_function(subject):
+        return (Function(inner_scope(subject)),)
+    if point in (Point.DEFINITION, Point.INSERTED):
+        return () if path == HELD else holder
+    if point is not Point.EXPRESSION or path != HELD or before.point is Point.RETURN:
+        return holder
+    if not isinstance(subject, ast.Call):
+        return () if isinstance(subject, ast.Attribute) and before.path == HELD else holder
+    callees = program.values(subject.func)
+    is_made = all(isinstance(callee, Class) or _is_external_class(callee) for callee in callees)
+    if is_made:
+        return program.values(subject)
+    is_returned = before.subject is subject.func and before.path == (RESULT, *HELD)
+    return holder if is_returned else ()
+
+
+def _is_plain_function(node: ast.AST) -> bool:
+    return isinstance(node, Closure) and not decorator_names(node)
+
+
+def _is_external_class(value: Value) -> bool:
+    name = value.name if isinstance(value, External) else ""
+    return name.rpartition(".")[2][:1].isupper() or name in _LOWER_CASE_CLASSES
+
+
+class _Facts:
+    """What is known where a variable with the value is read."""
+
+    def __init__(
+        self,
+        program: Program,
+        culprit: ast.AST,
+        state: State,
+        binding: ast.AST | None,
+        holder: Values,
+    ) -> None:
+        self._program, self._culprit, self._state = program, culprit, state
+        self._binding, self._holder = binding, holder
+
+    def decide(self, test: ast.expr) -> bool | None:
+        match test:
+            case ast.Compare(left, [ast.Is() | ast.IsNot() as operator], [right]):
+                same = self._is_same(left, right)
+                return None if same is None else same is isinstance(operator, ast.Is)
+            case ast.Compare(left, [ast.Eq() | ast.NotEq() as operator], [ast.Constant(other)]):
+                given = self.given(left, self._state.context)
+                return (given.value == other) is isinstance(operator, ast.Eq) if given else None
+            case ast.Compare(
+                left, [ast.In() | ast.NotIn() as operator], [ast.List() | ast.Tuple()]
+            ):
+                is_listed = self._is_listed(left, operands(test.comparators[0]))
+                return None if is_listed is None else is_listed is isinstance(operator, ast.In)
+            case ast.Call(ast.Name("isinstance"), [tested, types]) if self._has_the_value(tested):
+                return self._is_instance(types)
+            case ast.Call(function, [tested]) if self._is_function and self._has_the_value(tested):
+                names = self._program.names(function)
+                return _OF_A_FUNCTION.get(names[0]) if len(names) == 1 else None
+        given = self.given(test, self._state.context)
+        return bool(given.value) if given else None
+
+    def rule_out_the_read(self) -> bool:
+        read = self._state.subject
+        return is_ruled_out(read, self.decide) or self._is_replaced(read)
+
+    def _is_replaced(self, read: ast.Name) -> bool:
+        """Whether a branch that the value must take rebinds it: `if callable(x): x = x()`."""
+        variable = variable_of(read)
+        if len(variable.bindings) < 2 or variable.is_global or not self._binding:
+            return False
+        for branch in earlier_statements(read):
+            if not isinstance(branch, ast.If) or not self._is_bound_before(branch):
+                continue
+            if (taken := outcome(branch.test, self.decide)) is not None:
+                block = branch.body if taken else branch.orelse
+                if any(parent(b) in block and assigned_value(b) for b in variable.bindings):
+                    return True
+        return False
+
+    @property
+    def _is_function(self) -> bool:
+        if self._state.is_bare:
+            return _is_plain_function(self._culprit)
+        is_known = self._state.path == HELD and bool(self._holder)
+        return is_known and all(isinstance(value, Function) for value in self._holder)
+
+    def _is_bound_before(self, node: ast.AST) -> bool:
+        position = module_of(node).position
+        return self._binding is not None and position(self._binding) < position(node)
+
+    def _decide_by_arguments(self, test: ast.expr) -> bool | None:
+        names = (node for node in ast.walk(test) if isinstance(node, ast.Name))
+        return self.decide(test) if all(len(reaching_bindings(n)) < 2 for n in names) else None
+
+    def _has_the_value(self, node: ast.expr) -> bool:
+        binding = self._binding
+        if not (binding and isinstance(node, ast.Name) and binding in reaching_bindings(node)):
+            return False
+        # In a loop, a binding after the test reaches it too, but with the value of the last turn.
+        is_in_clause = scope_of(binding).kind == "comprehension"
+        return is_in_clause or self._is_bound_before(node)
+
+    def _is_same(self, left: ast.expr, right: ast.expr) -> bool | None:
+        if self._has_the_value(left):
+            if is_none(right):
+                return False
+            others = self._program.values(right) if self._state.path in ((), INSTANCES) else ()
+            named = [isinstance(v, Class | Function) and v.scope.node for v in others]
+            return named == [self._culprit] or None
+        given = self.given(left, self._state.context) if is_none(right) else None
+        return given.value is None if given else None
+
+    def _is_listed(self, node: ast.expr, items: Sequence[ast.expr]) -> bool | None:
+        """A function equals no string or number."""
+        if not self._is_function or not self._has_the_value(node):
+            return None
+        values = [self._program.values(item) for item in items]
+        return False if all(each and len(literals(each)) == len(each) for each in values) else None
+
+    def given(self, node: ast.expr, context: CallString) -> ast.Constant | None:
+        """The constant that a parameter has, by the call that the value came through."""
+        bindings = reaching_bindings(node) if isinstance(node, ast.Name) else []
+        if len(bindings) > 1:
+            # Of `x = y` under `if y:`, and `x = None` otherwise, only one may be left.
+            there = _Facts(
+                self._program, self._culprit, self._state.with_context(context), None, ()
+            )
+            bindings = [b for b in bindings if not is_ruled_out(b, there._decide_by_arguments)]
+            if len(bindings) == 1 and isinstance(last := assigned_value(bindings[0]), ast.Constant):
+                return last
+            return None
+        if len(bindings) != 1 or not isinstance(parameter := bindings[0], ast.arg):
+            return None
+        frame = frame_of(context, scope_of(parameter))
+        if not frame or not frame.call or _is_indirect(self._program, frame.call):
+            return None
+        function = function_of(parameter)
+        given = argument_for(frame.call, parameter, function, frame.shift)
+        if not given and not has_unpacking(frame.call):
+            given = defaults_of(function).get(parameter)
+        if given is None or isinstance(given, ast.Constant):
+            return given
+        return self.given(given, context[:-1])
+
+    def _subjects(self) -> Values:
+        """What the variable may be."""
+        culprit, values = self._culprit, self._program.values
+        if not self._state.is_bare:
+            return self._holder if self._state.path == HELD else ()
+        if self._is_function:
+            return (Function(inner_scope(culprit)),)
+        callees = values(culprit.func) if isinstance(culprit, ast.Call) else ()
+        return values(culprit) if callees and all(map(_is_external_class, callees)) else ()
+
+    def _is_instance(self, types: ast.expr) -> bool | None:
+        if not (subjects := self._subjects()):
+            return None
+        members = [m for each in getattr(types, "elts", [types]) for m in alternatives(each)]
+        if not all(map(is_linked, members)):
+            return None
+        kinds = [kind for member in members for kind in self._program.values(member)]
+        results = set()
+        for value in subjects:
+            answers = set(map(partial(_is_of_kind, self._program, value), kinds))
+            results.add(True if True in answers else False if answers == {False} else None)
+        return results.pop() if len(results) == 1 else None
+
+
+def _is_indirect(program: Program, call: ast.Call) -> bool:
+    """A `partial` gives its function more arguments than one call shows."""
+    callees = program.values(call.func)
+    return not all(isinstance(callee, Function | Class | Instance) for callee in callees)
+
+
+def _is_of_kind(program: Program, value: Value, kind: Value) -> bool | None:
+    if isinstance(value, Instance):
+        lineage = program.classes.lineage(value.scope)
+        own, bases = lineage.members, lineage.external
+    elif isinstance(value, External):
+        own, bases = frozenset(), (value.name.removesuffix("()"),)
+    elif isinstance(value, Function) and isinstance(kind, Class):
+        own, bases = frozenset(), ()
+    else:
+        return None
+    if isinstance(kind, Class):
+        is_protocol = any("Protocol" in ast.dump(b) for b in getattr(kind.scope.node, "bases", ()))
+        return kind.scope in own or (None if is_protocol else False)
+    if not isinstance(kind, External) or kind.name.startswith(_STRUCTURAL):
+        return None
+    if kind.name in bases:
+        return True
+    return False if all(program.known.are_unrelated(base, kind.name) for base in bases) else None
