@@ -8,7 +8,8 @@ from functools import lru_cache
 from pathlib import Path, PurePath
 
 from picklefix.analysis.project.files import Project
-from picklefix.analysis.syntax.scopes import module_of
+from picklefix.analysis.syntax.nodes import all_parameters, top_statement
+from picklefix.analysis.syntax.scopes import inner_scope, module_of
 
 _TEST_FOLDERS = ("tests", "test_utils", "unit_tests", "unittests")
 _TEST_NAME = re.compile(r"tests?|testing|test_\w+|\w+_tests?")
@@ -32,4 +33,12 @@ def _is_test(root: Path, path: str, content: bytes) -> bool:
 
 
 def is_in_test(project: Project, node: ast.AST) -> bool:
-    return is_test_file(project, str(module_of(node).path))
+    return is_test_file(project, str(module_of(node).path)) or _is_in_an_inline_test(node)
+
+
+def _is_in_an_inline_test(node: ast.AST) -> bool:
+    """Some libraries keep `def test_x():` beside the code. One that takes a model evaluates it."""
+    top = top_statement(node)
+    if not isinstance(top, ast.FunctionDef) or not top.name.startswith("test_"):
+        return False
+    return not all_parameters(top) and not inner_scope(top).returns

@@ -93,7 +93,7 @@ def for_lambda(program: Program, node: ast.Lambda, roles: Collection[str]) -> It
     if says_all:
         wishes.append(action)
     if isinstance(node.body, ast.Name) and not idiom and not is_vague(role):
-        wishes.append(["constant", *role])
+        wishes.append(["constant", *without_verb(role)])
     if any(words_of(capture.name) == role for capture in captures_of(node)):
         # Or it would have the name of its own parameter.
         wishes.append(action if role[-1:] == action[-1:] else ["apply", *role])
