@@ -16,11 +16,12 @@ from picklefix.analysis.flow.search import PROVEN
 from picklefix.analysis.program import Program
 from picklefix.analysis.project.rare_calls import references_to
 from picklefix.analysis.syntax.modules import Module
-from picklefix.analysis.syntax.nodes import call_of, text_constant
+from picklefix.analysis.syntax.nodes import call_of, last_name, text_constant
 from picklefix.analysis.syntax.scopes import Scope
 from picklefix.analysis.values.reflection import Reflection, may_be_on, never
 
 _FUNCTION_TESTS = ("isfunction", "isroutine", "FunctionType", "LambdaType")
+_TESTING_CALLS = ("isfunction", "isroutine", "isinstance", "type")
 _PLACES = ((), (ITEM,), (ENTRY,))  # where in an attribute a function may be
 
 
@@ -28,7 +29,8 @@ def function_tests(program: Program, owner: Scope, name: str) -> Iterator[Event]
     """Those that such a read of the attribute leads to, in the few files that have any."""
     for module in program.once("testing files", lambda: _testing_files(program)):
         for start in _reads(program, module, owner, name):
-            yield from program.flow.uses(start, PROVEN).seen.get(Sink.INSPECTED, ())
+            events = program.flow.uses(start, PROVEN).seen.get(Sink.INSPECTED, ())
+            yield from (event for event in events if last_name(event.node) in _TESTING_CALLS)
 
 
 def _testing_files(program: Program) -> list[Module]:
