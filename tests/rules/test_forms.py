@@ -1,5 +1,6 @@
 """Each short form is taken where it is exact, and only there. Every result is run and pickled."""
 
+import ast
 import pickle
 import subprocess
 import sys
@@ -282,6 +283,18 @@ def test_a_forced_form_writes_no_method_and_reuses_nothing(form):
     fixed = picklefix.fix_source(source, min_evidence="possible", form=form)
     assert "defaultdict(_empty_list)" in fixed
     assert {"partial": "partial(_multiply, self)", "class": "_Multiply(self)"}[form] in fixed
+
+
+def test_a_project_on_python_3_7_gets_a_sharing_partial_that_it_can_parse(tmp_path, monkeypatch):
+    (tmp_path / "pyproject.toml").write_text('[project]\nrequires-python = ">=3.7"\n')
+    source = HEADER + MAIN + CASES["shared, and then put in another partial"][1]
+
+    fixed = picklefix.fix_source(source, tmp_path / "forms.py", min_evidence="possible")
+
+    assert "_Closure(" in fixed
+    ast.parse(fixed, feature_version=(3, 7))
+    rewritten = load(fixed, monkeypatch)
+    assert rewritten.use(rewritten.make()) == ([1, 3], [])
 
 
 @pytest.mark.frameworks

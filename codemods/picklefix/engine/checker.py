@@ -16,7 +16,7 @@ from picklefix.engine.sightings import Sighted
 from picklefix.engine.suppression import is_suppressed
 from picklefix.engine.unmasking import worker_risk
 from picklefix.model.findings import STRONGEST_FIRST, Finding, Fix, Step, Unshown
-from picklefix.refactor import module_level
+from picklefix.refactor import module_level, old_syntax
 from picklefix.refactor.context import Check, NoFix
 from picklefix.rules import EXTENSIONS, RULES
 from picklefix.rules.rule import Candidate, Extension, Rule, Verdict
@@ -142,4 +142,5 @@ def _plan(check: Check, candidate: Candidate, verdict: Verdict) -> tuple[Fix | N
     fix, cut_offs = planned.seen, planned.cut_offs
     cut_offs |= verdict.cut_offs if verdict.is_unchecked else set()
     cut_offs |= {RESOLVER_DEPTH} if check.program.resolver.was_too_deep else set()
-    return replace(fix, risk=fix.risk or "; ".join(excuses(cut_offs))), ""
+    fix = replace(fix, risk=fix.risk or "; ".join(excuses(cut_offs)))
+    return old_syntax.reviewed(check, candidate.node, fix), ""

@@ -19,6 +19,7 @@ _TENSORFLOW_RELEASES = [
 _KERAS_RELEASES = [*((2, minor) for minor in range(16)), *((3, minor) for minor in range(40))]
 _LAST_TENSORFLOW_1 = (1, 15)
 _PYTHON = "(?:requires-python|python_requires|python)"
+_PYTHONS = [(3, minor) for minor in range(30)]
 _SETTINGS, _REQUIREMENTS, _IMPORTS = "the settings", "the requirements", "the imports"
 # Modules that later releases lack -> a release that has them.
 _OLD_TENSORFLOW_MODULES = {
@@ -118,8 +119,12 @@ class Versions:
 
     @cached_property
     def oldest_python(self) -> Release:
-        releases = [(3, minor) for minor in range(30)]
-        return min(self._requirements.allowed(_PYTHON, releases), default=(3, 0))
+        return min(self._requirements.allowed(_PYTHON, _PYTHONS), default=(3, 0))
+
+    @cached_property
+    def allows_python_3_7(self) -> bool:
+        """Or an older one. Not if the requirements do not say."""
+        return self.oldest_python < (3, 8) and bool(self._requirements.allowed(_PYTHON, _PYTHONS))
 
     def may_be_older(self, package: str, release: Release) -> bool:
         """Also if the requirements do not say."""

@@ -27,8 +27,8 @@ _CODE = '''
 class {name}({base}):{waiver}
     """A partial that copies share, as they would share a closure."""
 
-    def __init__(self, /, *args: {Any}, **keywords: {Any}) -> None:
-        vars(self)  # once it has a dict, an outer partial does not unwrap it
+    def __init__({receiver}*args: {Any}, **keywords: {Any}) -> None:
+        vars({instance})  # once it has a dict, an outer partial does not unwrap it
 
     def __deepcopy__(self, memo: {Any}) -> {Any}:
         return self
@@ -111,6 +111,9 @@ def sharing_partial(moved: MovedFunction) -> tuple[str, tuple[Change, ...]]:
     code = NewCode(moved.check, _first_user(moved))
     base, anything = code.imported("functools.partial"), code.imported("typing.Any")
     fields = {"base": base, "Any": anything, "waiver": ""}
+    # One of the keywords may be `self`, and `/` needs Python 3.8.
+    is_old = moved.check.versions.allows_python_3_7
+    fields["receiver"], fields["instance"] = ("", "args[0]") if is_old else ("self, /, ", "self")
     if code.is_typed and has_builtin_generics(moved.check):
         fields["base"] = f"{base}[{anything}]"
     elif is_typed_file(moved.check):
