@@ -49,6 +49,9 @@ CASES = {
     "_flip": "self.trans = [lambda image, label: (image.flip(1), label)]",
     "_constant_schedule": "self.schedule = lambda step: gain",
     "_sigmoid": "self.fn = lambda x: 1 / (1 + torch.exp(-x))",
+    "_pad": "self.steps = [lambda x: torch.pad(x.unsqueeze(0), (4, 4)).data.squeeze()]",
+    "_squeeze": "self.steps = [lambda x: x.squeeze()]",
+    "_gain_fn": "self.gain = lambda step: gain * (1 - torch.exp(-step))",
     "_smooth": "def smooth(x):\n    return x / 2\nself.post = smooth",
 }
 

@@ -14,6 +14,7 @@ from picklefix.analysis.flow.insertions import CLASS_NAMES
 from picklefix.analysis.flow.lifetimes import (
     is_dropped,
     is_made_on_first_use,
+    is_put_on_a_queue,
     is_set_in_the_worker,
     is_undone,
     leaving_out,
@@ -130,6 +131,7 @@ class _Culprit:
             or leaving_out(program, edges)
             or after_a_removal(edges)
             or next(undone, None)
+            or next(filter(is_put_on_a_queue, lasting), None)
             or _captured_by_a_guess(route)
             or _second_guess(route)
         )

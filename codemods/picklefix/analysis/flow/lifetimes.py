@@ -100,6 +100,13 @@ def _tests(node: ast.AST) -> set[tuple[str, object]]:
     return {(ast.dump(test), outcome) for test, outcome in conditions_of(node)}
 
 
+def is_put_on_a_queue(edge: Edge) -> bool:
+    """It is on its way to a consumer. A queue that is saved is a finding of its own."""
+    point, subject, _, _ = edge.state
+    used = method_call_on(subject) if point is Point.INSERTED else None
+    return used is not None and used[0] in ("put", "put_nowait")
+
+
 def is_set_in_the_worker(program: Program, store: ast.AST) -> bool:
     """A `Process` is pickled as it starts, and so before its `run` stores anything."""
     method = method_received_by(store.value) if isinstance(store, ast.Attribute) else None

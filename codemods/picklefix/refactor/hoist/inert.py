@@ -41,7 +41,7 @@ _ORDERS = ast.Lt | ast.LtE | ast.Gt | ast.GtE
 _OF_NUMBERS = ("min", "max", "int", "float", "round", "abs", "range")
 _SETTINGS = re.compile(r"(?i)(?:^|_)(?:cfg|conf|config|args|opt|opts|options|hparams|flags)$")
 _SCALARS = re.compile(
-    r"(?:^|_)(?:dtype|device|dim|axis|size|eps|len|length|epochs|name)$|_(?:idx|id)$"
+    r"(?:^|_)(?:dtype|device|dim|axis|size|eps|len|length|epochs|name|path|dir)$|_(?:idx|id)$"
     r"|^(?:num|n)_|(?:unk|pad|padding|ignore)_index$|(?:warmup|total|max|decay)_steps$"
 )
 _RECORDS = ("dict", "SimpleNamespace", "Namespace")

@@ -68,6 +68,7 @@ _CONVERSIONS = {
 _NEED_THEIR_MODULE = ("load", "loads", "dump", "dumps")
 _CONTAINERS = ("defaultdict", "deque", "dict", "set")
 _STEPS = ast.Call | ast.BinOp | ast.IfExp | ast.Compare | ast.comprehension
+_BOOKKEEPING = ("squeeze", "unsqueeze", "contiguous", "data", "Variable")
 _LONG_WORD = re.compile(r"[a-z]{3,}")
 _DTYPE = re.compile(r"(?:u?int|float|bool|str)[0-9]*")
 _SIGMOID = re.compile(r"1(\.0)? / \(1(\.0)? \+ [\w.]*exp\(-\w+\)\)")
@@ -143,10 +144,18 @@ def _is_captured(name: ast.Name, node: ast.Lambda) -> bool:
 
 
 def _changed_part(node: ast.Lambda) -> ast.expr:
-    """`flip(image)` in `lambda image, label: (flip(image), label)`; else the whole body."""
+    """`flip(x)` in `lambda x, label: (flip(x), label)`, and `pad(x)` in `pad(x).squeeze()`."""
     parts = node.body.elts if isinstance(node.body, ast.Tuple) else []
     changed = [part for part in parts if not isinstance(part, ast.Name)]
-    return changed[0] if len(changed) == 1 and isinstance(changed[0], ast.Call) else node.body
+    body = changed[0] if len(changed) == 1 and isinstance(changed[0], ast.Call) else node.body
+    inner = body
+    while isinstance(inner, ast.Call | ast.Attribute) and _is_bookkeeping(inner):
+        inner = inner.func if isinstance(inner, ast.Call) else inner.value
+    return inner if isinstance(inner, ast.Call) else body
+
+
+def _is_bookkeeping(node: ast.AST) -> bool:
+    return last_name(node) in _BOOKKEEPING
 
 
 def _of_formula(body: ast.expr) -> str:
@@ -209,6 +218,7 @@ def is_one_step(node: ast.Lambda) -> bool:
         case ast.IfExp(body=call, orelse=ast.Name()):
             body = call
     found = [part for part in ast.walk(body) if isinstance(part, _STEPS) or _negates(part)]
+    found = [part for part in found if part is body or not _is_bookkeeping(part)]
     return found == [body] and isinstance(body, ast.Call) and last_name(body) not in _CONTAINERS
 
 

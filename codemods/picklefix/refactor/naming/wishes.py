@@ -16,6 +16,7 @@ from picklefix.analysis.syntax.nodes import (
     Closure,
     Def,
     ancestors,
+    call_of,
     is_dunder,
     is_in_body,
     last_name,
@@ -94,9 +95,10 @@ def for_lambda(program: Program, node: ast.Lambda, roles: Collection[str]) -> It
         wishes.append(action)
     if isinstance(node.body, ast.Name) and not idiom and not is_vague(role):
         wishes.append(["constant", *without_verb(role)])
-    if any(words_of(capture.name) == role for capture in captures_of(node)):
+    for capture in (each for each in captures_of(node) if words_of(each.name) == role):
         # Or it would have the name of its own parameter.
-        wishes.append(action if role[-1:] == action[-1:] else ["apply", *role])
+        other = ["apply", *role] if any(map(call_of, capture.uses)) else [*role, "fn"]
+        wishes.append(action if role[-1:] == action[-1:] else other)
     if is_vague(role) or role == ["lr", "lambda"]:
         wishes.append(_factory(node))
     wishes += [action] if is_vague(role) else [role]
