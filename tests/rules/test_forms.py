@@ -187,6 +187,48 @@ def make():
 def use(it): return copy.deepcopy(it)[0](3), it[1]
 """,
     ),
+    "settings that change through vars": (
+        "_Closure(",
+        """
+import argparse
+def make():
+    args = argparse.ArgumentParser().parse_args([])
+    vars(args).update(rate=1)
+    return [lambda x: x * args.rate, args]
+def use(it):
+    twin = copy.deepcopy(it)
+    vars(it[1]).update(rate=5)
+    return twin[0](4)
+""",
+    ),
+    "list that is named like a scalar": (
+        "_Closure(",
+        """
+def walker(path): return lambda name: f"{path}/{name}"
+def make():
+    parts = list("a")
+    def extend(): parts.append("b")
+    return [walker(parts), extend]
+def use(it):
+    twin = copy.deepcopy(it)
+    it[1]()
+    return twin[0]("x")
+""",
+    ),
+    "copied as a part of a library's object": (
+        "_Closure(",
+        """
+import typing
+class Step(typing.NamedTuple):
+    run: object
+def make():
+    log = []
+    return [lambda x: log.append(x), log]
+def use(it):
+    copy.deepcopy(Step._make(it[:1]).run)(1)
+    return it[1]
+""",
+    ),
     "name of a subclass's method": (
         "self.apply = self._scaler_",
         SCALER + "class Loud(Scaler):\n    def _scaler_multiply(self, x): return 0\n"

@@ -66,7 +66,7 @@ if TYPE_CHECKING:
     from picklefix.analysis.program import Program
 
 
-_BUILTIN_METHOD = re.compile(r"builtins\.\w+\(\)\.\w+")  # as of a `set()`, not of a display
+_BUILTIN_METHOD = re.compile(r"(?:builtins|queue)\.\w+\(\)\.\w+")  # of a `set()`, not of a display
 
 
 def called(program: Program, call: ast.Call, value: State) -> Moves:

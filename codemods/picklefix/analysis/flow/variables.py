@@ -121,9 +121,7 @@ def _class_variable(program: Program, binding: ast.AST, value: State) -> Moves:
         return
     if value.is_bare and last_name(assigned_value(binding) or binding) != "staticmethod":
         yield Event(Sink.CLASS_ATTRIBUTE, binding)
-    # A private name is read as `self.__row` inside its class, and as `net._Net__row` outside.
-    for name in dict.fromkeys([variable.name, getattr(binding, "name", last_name(binding))]):
-        yield value.to(Point.FIELD, (cls, name))
+    yield value.to(Point.FIELD, (cls, variable.name))
 
 
 def _recorded(program: Program, parameter: ast.arg) -> Moves:

@@ -23,6 +23,7 @@ from picklefix.analysis.syntax.nodes import (
     call_of,
     function_of,
     is_load,
+    is_private,
     parent,
     positional_parameters,
     receiving_call,
@@ -127,7 +128,11 @@ class References:
         """Reads and writes of `.name` that may be on the class or on one of its instances."""
 
         def compute() -> list[AttributeUse]:
-            return [use for each in self._receivers_near(cls, name) for use in each.uses_on(cls)]
+            # `_Net__row` is spelled `__row` inside its class.
+            inside = name.removeprefix(f"_{cls.name.lstrip('_')}")
+            names = [inside, name] if inside != name and is_private(inside) else [name]
+            near = (each for spelled in names for each in self._receivers_near(cls, spelled))
+            return [use for each in near for use in each.uses_on(cls)]
 
         return self._answers.get((cls, name, "accesses"), compute)
 

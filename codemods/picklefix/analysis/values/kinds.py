@@ -110,7 +110,8 @@ class Immutability:
         return node not in open_ones and all(map(self.accepts, others)) and open_ones
 
     def accepts(self, value: Value) -> bool:
-        if isinstance(value, External) and value.name.endswith("()"):
+        # A library's object, or a part of one such as `optimizer.defaults`, and not of a module.
+        if isinstance(value, External) and "()" in value.name:
             return bool(self._program.known.immutable.get(value.name.removesuffix("()")))
         if isinstance(value, Function):
             return not value.bound and not value.scope.free

@@ -107,6 +107,8 @@ class Mutation:
             return self._through(above)
         if call := call_of(node):
             return call if self._deep and self._changes_when_called(node) else None
+        if (call := receiving_call(node)) and last_name(call) == "vars":
+            return self._through(call)
         if call := receiving_call(node):
             return call if self._changes_argument(call, node) else None
         reads = (read for name in self._names_given(node) for read in reads_reached(name))

@@ -37,6 +37,8 @@ if TYPE_CHECKING:
 _ATTRIBUTES = ("__name__", "__qualname__", "__module__", "__doc__", "__code__")
 _TESTS = ("isfunction", "isroutine", "FunctionType", "LambdaType")
 _TAKE_PARTS = ("items", "values", "get", "pop")
+# Of futures, named tuples and chain maps. No search follows a value through these.
+_GIVE_BACK = ("result", "_asdict", "_make", "_replace", "new_child")
 _CALLED_BY_A_BASE = ("default", "encode", "represent_data", "persistent_id", "reducer_override")
 
 
@@ -69,6 +71,12 @@ def _is_open(program: Program, module: Module, node: ast.AST) -> Ruling:
     match node:
         case ast.Subscript(whole):
             return [whole]
+        case ast.List(items) | ast.Tuple(items):
+            return items
+        case ast.Call(ast.Attribute(attr=name)) if name in _GIVE_BACK:
+            return True
+        case ast.Attribute(ast.Call(ast.Attribute(attr=name))) if name in _GIVE_BACK:
+            return True
         case ast.Call(ast.Attribute(whole, name)) if name in _TAKE_PARTS:
             return [whole]
         case ast.Attribute(owner, name):  # as `search.best_params_`, of a library's object

@@ -58,7 +58,9 @@ def is_inert(check: Check, value: ast.expr, user: ast.AST) -> bool:
     program, plain = check.program, PlainData(check.program, _ARRAYS)
     is_a_number = _is_only_computed_with(value, user)
 
-    is_named_plain = _is_named_as_a_scalar(value, user)
+    is_named_plain = _is_named_as_a_scalar(value, user) and not _is_changed_at_its_source(
+        program, value
+    )
 
     def judge(node: ast.AST) -> Ruling:
         if isinstance(node, ast.expr) and is_load(node) and is_immutable(program, node):
@@ -115,6 +117,12 @@ def _is_named_as_a_scalar(value: ast.expr, user: ast.AST) -> bool:
         return False
     reads = _reads(value, user)
     return not any(call_of(read) or _is_looked_into(read) for read in reads)
+
+
+def _is_changed_at_its_source(program: Program, value: ast.expr) -> bool:
+    """Then it is no scalar, whatever its name."""
+    names = (each for each in program.definitions.sources(value).seen if isinstance(each, ast.Name))
+    return bool(Mutation(program).among(r for name in names for r in variable_of(name).reads))
 
 
 def _is_looked_into(read: ast.AST) -> bool:
