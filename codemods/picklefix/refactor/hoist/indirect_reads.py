@@ -9,10 +9,12 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 
 from picklefix.analysis.flow.model import ENTRY, ITEM, RESULT, Event, Point, Sink, State
 from picklefix.analysis.flow.search import PROVEN
+from picklefix.analysis.limits import gathered
 from picklefix.analysis.program import Program
 from picklefix.analysis.project.rare_calls import references_to
 from picklefix.analysis.syntax.modules import Module
@@ -22,49 +24,54 @@ from picklefix.analysis.values.reflection import Reflection, may_be_on, never
 
 _FUNCTION_TESTS = ("isfunction", "isroutine", "FunctionType", "LambdaType")
 _TESTING_CALLS = ("isfunction", "isroutine", "isinstance", "type")
+_CLASS_PATTERN = re.compile(r"\bcase +[\w.]+ *\(")
 _PLACES = ((), (ITEM,), (ENTRY,))  # where in an attribute a function may be
+_COMPUTED = ""
 
 
-def function_tests(program: Program, owner: Scope, name: str) -> Iterator[Event]:
+def function_tests(program: Program, owner: Scope, name: str) -> list[Event]:
     """Those that such a read of the attribute leads to, in the few files that have any."""
-    for module in program.once("testing files", lambda: _testing_files(program)):
-        for start in _reads(program, module, owner, name):
-            events = program.flow.uses(start, PROVEN).seen.get(Sink.INSPECTED, ())
-            yield from (event for event in events if last_name(event.node) in _TESTING_CALLS)
+    reads = program.once("indirect reads", lambda: gathered(lambda: _reads_by_name(program)).seen)
+    computed = (
+        read
+        for read in reads.get(_COMPUTED, ())
+        if may_be_on(program, Reflection(read.subject, read.subject.args[0]), owner, never)
+    )
+    return [
+        test for read in (*reads.get(name, ()), *computed) for test in _tests_after(program, read)
+    ]
 
 
-def _testing_files(program: Program) -> list[Module]:
-    project = program.project
+def _tests_after(program: Program, read: State) -> Iterator[Event]:
+    for place in _PLACES:
+        uses = program.flow.uses(read.with_path((*read.path, *place)), PROVEN).seen
+        yield from (e for e in uses.get(Sink.INSPECTED, ()) if last_name(e.node) in _TESTING_CALLS)
+
+
+def _reads_by_name(program: Program) -> Mapping[str, list[State]]:
+    project, found = program.project, defaultdict(list)
     paths = {path for word in _FUNCTION_TESTS for path in project.paths_matching(word)}
-    return list(project.modules(sorted(paths)))
+    for module in project.modules(sorted(paths)):
+        for name, read in _reads(program, module):
+            found[name].append(read)
+    return found
 
 
-def _reads(program: Program, module: Module, owner: Scope, name: str) -> Iterator[State]:
+def _reads(program: Program, module: Module) -> Iterator[tuple[str, State]]:
     for call in _calls(program, module, "attrgetter"):
-        if name in map(text_constant, call.args):
-            yield from (State(Point.EXPRESSION, call, (RESULT, *place)) for place in _PLACES)
+        for name in filter(None, map(text_constant, call.args)):
+            yield name, State(Point.EXPRESSION, call, (RESULT,))
     for call in _calls(program, module, "getattr"):
-        is_computed = len(call.args) > 1 and not text_constant(call.args[1])
-        if is_computed and may_be_on(program, Reflection(call, call.args[0]), owner, never):
-            yield from (State(Point.EXPRESSION, call, place) for place in _PLACES)
-    for capture in _captures(module, name):
-        yield from (State(Point.BINDING, capture, place) for place in _PLACES)
+        if len(call.args) > 1 and not text_constant(call.args[1]):
+            yield _COMPUTED, State(Point.EXPRESSION, call)
+    for unit in module.units([found.start() for found in module.search_all(_CLASS_PATTERN)]):
+        for pattern in ast.walk(unit.node or module.tree):
+            if isinstance(pattern, ast.MatchClass):
+                parts = zip(pattern.kwd_attrs, pattern.kwd_patterns, strict=True)
+                captures = ((name, part) for name, part in parts if getattr(part, "name", None))
+                yield from ((name, State(Point.BINDING, part)) for name, part in captures)
 
 
-def _calls(program: Program, module: Module, word: str) -> list[ast.Call]:
-    def find() -> list[ast.Call]:
-        reads = references_to(program, word, within=module) if word in module.code else ()
-        return list(filter(None, map(call_of, reads)))
-
-    return program.once((module, word, "calls"), find)
-
-
-def _captures(module: Module, name: str) -> Iterator[ast.MatchAs]:
-    if not module.search(re.compile(r"\bcase [\w.]+\(")):
-        return
-    trees = (unit.node or module.tree for unit in module.units_mentioning(name))
-    patterns = (n for tree in trees for n in ast.walk(tree) if isinstance(n, ast.MatchClass))
-    for pattern in patterns:
-        for key, part in zip(pattern.kwd_attrs, pattern.kwd_patterns, strict=True):
-            if key == name and isinstance(part, ast.MatchAs) and part.name:
-                yield part
+def _calls(program: Program, module: Module, word: str) -> Iterator[ast.Call]:
+    reads = references_to(program, word, within=module) if word in module.code else ()
+    return filter(None, map(call_of, reads))

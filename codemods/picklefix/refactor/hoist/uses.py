@@ -92,7 +92,10 @@ def _by_open_reads(check: Check, node: Closure, uses: Uses) -> Iterator[Event]:
 def _by_indirect_reads(program: Program, uses: Uses) -> Iterator[Event]:
     stores = ((event.owner, event.attribute) for event in uses.get(Sink.STORED, ()))
     for owner, name in dict.fromkeys(stores):
-        yield from function_tests(program, owner, name) if owner and name else ()
+        if owner and name:
+            yield from program.once(
+                (owner, name, "tested"), partial(function_tests, program, owner, name)
+            )
 
 
 def _by_hosts(check: Check) -> list[Event]:

@@ -12,7 +12,7 @@ from picklefix.analysis.limits import gathered
 from picklefix.analysis.program import Program
 from picklefix.analysis.project.call_chains import leading_to
 from picklefix.analysis.project.callees import reachable, run_by
-from picklefix.analysis.project.rare_calls import callees_with
+from picklefix.analysis.project.rare_calls import references_to
 from picklefix.analysis.project.symbols import Function, Value, functions_of
 from picklefix.analysis.syntax.fallbacks import fallback_of
 from picklefix.analysis.syntax.nodes import (
@@ -100,7 +100,8 @@ def _may_be_caught(program: Program, call: ast.Call) -> bool:
 
 
 def _given_to_a_catcher(program: Program) -> Iterator[ast.Call]:
-    calls = filter(None, map(receiving_call, callees_with(program, Effect.COPIES)))
+    copiers = references_to(program, "deepcopy", r"%s\s*[,)]")
+    calls = filter(None, map(receiving_call, copiers))
     return (call for call in calls if _has_a_handler(program, call))
 
 
