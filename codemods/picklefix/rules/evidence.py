@@ -180,15 +180,13 @@ class _Culprit:
         program, node = self.check.program, self.node
 
         def must_fail(route: Route) -> bool:
-            call, hooks = (
-                route.event.node,
-                (program.classes.summary(c).hooks for c in route.holders),
-            )
+            call = route.event.node
             if not isinstance(call, ast.Call) or last_name(call) != "deepcopy" or fallback_of(call):
                 return False
             # Such a call would fail at its first run, so a loose route to it is a wrong one.
             is_loose = any(edge.state.point is Point.FIELD for edge in route.edges)
             is_loose |= _is_by_annotation(route)
+            hooks = (program.classes.summary(holder).hooks for holder in route.holders)
             return not is_loose and not any("__deepcopy__" in each for each in hooks)
 
         is_made = isinstance(node, ast.expr) and not isinstance(node, ast.Lambda)

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from picklefix.analysis.program import Program
 
 _ATTRIBUTES = ("__name__", "__qualname__", "__module__", "__doc__", "__code__")
-_TESTS = ("isfunction", "isroutine", "FunctionType", "LambdaType")
+FUNCTION_TESTS = ("isfunction", "isroutine", "FunctionType", "LambdaType")
 _TAKE_PARTS = ("items", "values", "get", "pop")
 # Of futures, named tuples and chain maps. No search follows a value through these.
 _GIVE_BACK = ("result", "_asdict", "_make", "_replace", "new_child")
@@ -55,7 +55,7 @@ def open_subjects(program: Program, module: Module) -> list[ast.expr]:
 def _subjects(program: Program, module: Module) -> Iterator[ast.expr]:
     for name in _ATTRIBUTES:
         yield from map(accessed_object, filter(is_load, module.attributes_named(name)))
-    for word in (word for word in _TESTS if word in module.code):
+    for word in (word for word in FUNCTION_TESTS if word in module.code):
         for test in references_to(program, word, within=module):
             group = parent(test) if isinstance(parent(test), ast.Tuple) else test
             yield from call.args[:1] if (call := call_of(test) or receiving_call(group)) else ()

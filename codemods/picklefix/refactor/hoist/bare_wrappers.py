@@ -134,9 +134,8 @@ def _noticed(check: Check, node: Def, definitions: list[Def]) -> Iterator[str]:
     *_, outermost = scope_of(node).chain()
     if is_exported(check, outermost.name):
         yield f"whatever users put under `@{outermost.name}` would change its name and signature"
-    for word in filter(check.program.project.uses_name, _REFLECTIVE):
+    if word := next(filter(check.program.project.uses_name, _REFLECTIVE), None):
         yield f"the project uses `{word}`, and so may notice its new name and signature"
-        break
     for place in places[:1]:
         yield f"its new name and signature may be noticed at {check.where(place)}"
 

@@ -20,9 +20,9 @@ from picklefix.analysis.project.rare_calls import references_to
 from picklefix.analysis.syntax.modules import Module
 from picklefix.analysis.syntax.nodes import call_of, last_name, text_constant
 from picklefix.analysis.syntax.scopes import Scope
+from picklefix.analysis.values.open_reads import FUNCTION_TESTS
 from picklefix.analysis.values.reflection import Reflection, may_be_on, never
 
-_FUNCTION_TESTS = ("isfunction", "isroutine", "FunctionType", "LambdaType")
 _TESTING_CALLS = ("isfunction", "isroutine", "isinstance", "type")
 _CLASS_PATTERN = re.compile(r"\bcase +[\w.]+ *\(")
 _PLACES = ((), (ITEM,), (ENTRY,))  # where in an attribute a function may be
@@ -50,7 +50,7 @@ def _tests_after(program: Program, read: State) -> Iterator[Event]:
 
 def _reads_by_name(program: Program) -> Mapping[str, list[State]]:
     project, found = program.project, defaultdict(list)
-    paths = {path for word in _FUNCTION_TESTS for path in project.paths_matching(word)}
+    paths = {path for word in FUNCTION_TESTS for path in project.paths_matching(word)}
     for module in project.modules(sorted(paths)):
         for name, read in _reads(program, module):
             found[name].append(read)
