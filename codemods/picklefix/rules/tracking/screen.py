@@ -17,7 +17,7 @@ _MERGE = re.compile(r"\|=")
 _METHOD_CHANGE = re.compile(rf"\.({'|'.join(CHANGES)})\s*\(")
 _ITEM_CHANGE = re.compile(r"\] *(?:[-+*/]?=(?!=)|, *[\w.]+\[.*\] *=(?!=))")
 _DELETION = re.compile(r"del +[\w.]+\[")
-_NUMBERED_DISPLAY = re.compile(r"""\{\s*(?:#.*\s*)*[\w(-][^{}:\n"']*:\s*[\[{(A-Za-z_]""")
+_NUMBERED_DISPLAY = re.compile(r"""\{\s*(?:#.*\n\s*)*[\w(-][^{}:\n"']*:\s*[\[{(A-Za-z_]""")
 _NUMBERED_ENTRY = re.compile(r",[ \t\r\n]*-?[0-9]+ *: *[\[{(A-Za-z_]")
 _ARGUMENTS = r"\(([^()]*(?:\([^()]*\)[^()]*)*)"
 _HANDED_ON = (
