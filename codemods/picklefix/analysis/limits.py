@@ -65,6 +65,8 @@ LOOP_STATES = Limit(200)
 HOLDER_STATES = Limit(200)
 # The searches for a way round the branches that a value cannot take. Beyond this there is none.
 DETOURS = Limit(6)
+# The doubts about a route, a guess counting twice. With more, it is no evidence.
+DOUBTS = Limit(3)
 # The passes over one file and the rounds over a project. What is left is reported as fixable.
 PASSES = Limit(60)
 ROUNDS = Limit(5)

@@ -120,6 +120,8 @@ class Knowledge:
         self.streams = _words(table.streams for table in tables)
         self.fluent_methods = _words(table.fluent_methods for table in tables)
         self.call_methods = _words(table.call_methods for table in tables)
+        self.unpickled_attributes = _words(table.unpickled_attributes for table in tables)
+        self.tool_words = _words(table.tool_words for table in tables)
         self.part_methods = _words(table.part_methods for table in tables)
         self.wrapped_attributes = _words(table.wrapped_attributes for table in tables)
         self.mutating_methods = _words(table.mutating_methods for table in tables)

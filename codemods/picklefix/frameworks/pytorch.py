@@ -49,6 +49,7 @@ TABLE = Framework(
     """,
     # An optimizer pickles its groups and state alone.
     unpickled_classes=f"{_OPTIMIZERS} torch.jit.ScriptModule",
+    unpickled_attributes="optimizer.step optimizer.zero_grad",
     seldom_saved_classes="torch.utils.data.*Sampler",
     unrelated_classes="torch.nn.* torch.optim.* torch.utils.data.* torch.Tensor builtins.*",
     fluent_methods="to cpu cuda eval train half float double bfloat16 requires_grad_ share_memory",

@@ -19,6 +19,10 @@ TABLE = Framework(
         Closure Iterator Iter Context Handler Saver Monitor Watcher Visualizer Service
         Script Command Tracer Sink Reporter Exporter
     """,
+    tool_words="""
+        Manager Backend Task Callback Hook Registry Factory Patcher Pool Proxy Future Interpreter
+        Experiment Evaluator Accumulator Stepper Inference Status Debug
+    """,
     export_words="export onnx torchscript tensorrt trt openvino coreml tflite",
     driven_names="model net network mod engine trainer learner dataloader dataloaders",
 )

@@ -184,6 +184,7 @@ class Framework:
     saved_words: str = ""
     saved_methods: str = ""
     running_words: str = ""  # it drives a job or talks to the outside, and stays in its process
+    tool_words: str = ""  # the same for classes that count only if they give a sign of their own
     # For a function of the project: words of its name, and names of its parameters.
     export_words: str = ""  # it turns a model into another format, in which no Python is left
     driven_names: str = ""  # a function that takes one works on a model, and is no part of one
@@ -192,6 +193,7 @@ class Framework:
     fingerprint_methods: str = ""
     fluent_methods: str = ""  # method names that return their receiver
     call_methods: str = ""  # method names that run when their object is called
+    unpickled_attributes: str = ""  # as `owner.name`, which say that the owner is of such a class
     part_methods: str = ""  # method names that give the parts of their receiver
     wrapped_attributes: str = ""  # attribute names under which a wrapper keeps what it wraps
     mutating_methods: str = ""  # method names that change their receiver

@@ -183,6 +183,7 @@ TABLE = Framework(
         __setitem__ __setattr__ __delitem__
     """,
     mutating_functions="setattr delattr next heappush heappop insort shuffle setitem delitem",
+    unpickled_classes="logging.Logger logging.getLogger",  # saved by its name
     implicit_callers="property cached_property contextmanager fixture",
     iterator_wrappers="iter enumerate zip map filter cycle islice chain tqdm",
     record_bases="typing.NamedTuple pydantic.BaseModel",

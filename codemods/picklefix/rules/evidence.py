@@ -5,12 +5,13 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 from picklefix.analysis.flow.branches import is_switched_off
+from picklefix.analysis.flow.doubts import is_far_fetched
 from picklefix.analysis.flow.effects import is_thrown_away
 from picklefix.analysis.flow.feasibility import infeasible_edge
-from picklefix.analysis.flow.insertions import CLASS_NAMES
 from picklefix.analysis.flow.lifetimes import (
     is_dropped,
     is_made_on_first_use,
@@ -24,6 +25,7 @@ from picklefix.analysis.flow.model import HELD, Edge, Event, Point, Sink, State,
 from picklefix.analysis.flow.removals import after_a_removal
 from picklefix.analysis.flow.search import PROVEN, SUSPECTED, Route, start_at
 from picklefix.analysis.limits import DETOURS, Answer, excuses
+from picklefix.analysis.program import Program
 from picklefix.analysis.project.testing import is_in_test
 from picklefix.analysis.syntax.decorators import (
     is_decorator_part,
@@ -40,6 +42,7 @@ from picklefix.analysis.syntax.nodes import (
     last_name,
 )
 from picklefix.analysis.syntax.scopes import Scope, inner_scope, module_of, scope_of, variable_of
+from picklefix.analysis.values.class_objects import is_plainly_a_class
 from picklefix.analysis.values.keras_objects import computes_with_keras
 from picklefix.analysis.values.kinds import created_kind, unpicklable_kind
 from picklefix.frameworks import keras
@@ -58,6 +61,7 @@ from picklefix.rules.rule import Verdict
 
 _KEEPING = (Sink.KEPT, Sink.HOOKED)
 _NOT_DATA = (Sink.DECORATES, Sink.PATCHES, Sink.CLASS_ATTRIBUTE, Sink.BOUND)
+_BY_A_SIGN = (Sink.ESCAPES, Sink.STORED_ON_ARGUMENT, Sink.RETURNED_TO_PUBLIC)
 _CLASS_WIDE = (Point.FIELD, Point.SOME_INSTANCE, Point.EVERY_INSTANCE)
 _LONGEST_TRAIL = 12
 _IMPORTED = r"(?:\b(?:tf|tensorflow|v[12])\.|(?:from|import) [\w., ]*)%s"
@@ -78,9 +82,8 @@ def judge(
     culprit = _Culprit(check, node, starts, trusted, ignoring)
     evidence, route = culprit.for_chosen() if check.program.known.chosen else culprit.strongest()
     if not route:
-        stopped = culprit.find(
-            [Sink.CHOSEN if check.program.known.chosen else Sink.ESCAPES]
-        ).cut_offs
+        wanted = Sink.CHOSEN if check.program.known.chosen else Sink.ESCAPES
+        stopped = culprit.find([wanted], doubtful=True).cut_offs
         notes = [(node, f"not checked: {excuse}") for excuse in excuses(stopped)]
         return Verdict("possible", notes, None, stopped, True, starts) if stopped else None
     verdict = verdict_of(evidence, route)._replace(starts=starts)
@@ -103,17 +106,24 @@ class _Culprit:
         *more: Trust,
         where: Callable[[Route], object] = bool,
         among: Callable[[Event], object] = bool,
+        doubtful: bool = False,
     ) -> Answer[Route | None]:
         """A search keeps one route to each place. If that is blocked, it looks for a way round."""
+        program, node = self.check.program, self.node
         wanted = [sink for sink in sinks if sink not in self.ignoring]
         closed: set[Edge] = set()
 
         def accepts(route: Route) -> bool:
             if obstacle := self._obstacle(route):
                 closed.add(obstacle)
-            return not obstacle and bool(where(route)) and self._fails_there(route)
+            if obstacle or not where(route) or not self._fails_there(route):
+                return False
+            if doubtful or route.event.sink is Sink.CHOSEN:
+                return True
+            is_guess = route.event.sink in _BY_A_SIGN
+            return not is_far_fetched(program, node, route.edges, ends_in_a_guess=is_guess)
 
-        flow, trusted = self.check.program.flow, self.trusted.union(more)
+        flow, trusted = program.flow, self.trusted.union(more)
         for _ in range(DETOURS.most):
             known = frozenset(closed)
             found = flow.find_where(self.starts, wanted, accepts, trusted, known, among)
@@ -237,13 +247,15 @@ class _Culprit:
         refused = refused or self._refused_by_a_copy()
         if refused and where(refused):
             return "certain", refused
-        escape = self.find([Sink.ESCAPES]).seen
+        escape = self.find([Sink.ESCAPES], doubtful=True).seen
         if escape and not in_test and (route := self.find([Sink.PICKLED], Trust.SIBLING).seen):
             return "certain", route
         if not escape:
-            return "possible", self.find(_KEEPING).seen
+            return "possible", self.find(_KEEPING, doubtful=True).seen
         uses = program.flow.uses(self.starts[0], PROVEN).seen
-        kept = self.find([Sink.ESCAPES], among=_is_on_an_instance).seen
+        kept = self.find(
+            [Sink.ESCAPES], among=partial(_is_on_an_instance, program), doubtful=True
+        ).seen
         is_definition = any(sink in uses for sink in _NOT_DATA) or (
             isinstance(self.node, Closure) and is_decorator_part(self.node)
         )
@@ -252,7 +264,7 @@ class _Culprit:
         if kept:
             return "possible", kept
         if is_definition or _poses_as_definition(self.node, uses):
-            return "possible", self.find(_KEEPING).seen
+            return "possible", self.find(_KEEPING, doubtful=True).seen
         return "possible", None if _is_signature_stub(self.node, uses, escape) else escape
 
     def _saved_kind(self, route: Route) -> object:
@@ -321,12 +333,12 @@ def _captured_by_a_guess(route: Route) -> Edge | None:
     return None
 
 
-def _is_on_an_instance(event: Event) -> bool:
+def _is_on_an_instance(program: Program, event: Event) -> bool:
     """As opposed to a class or a module, which pickle saves by name."""
     store = event.node
     if event.owner or not isinstance(store, ast.Attribute):
         return bool(event.owner)
-    return last_name(store.value) not in CLASS_NAMES and not is_dunder(store.attr)
+    return not is_plainly_a_class(program, store.value) and not is_dunder(store.attr)
 
 
 def _poses_as_definition(node: ast.AST, uses: Mapping[Sink, list[Event]]) -> bool:

@@ -19,7 +19,7 @@ from picklefix.analysis.syntax.nodes import (
     defaults_of,
     last_name,
 )
-from picklefix.analysis.syntax.scopes import scope_of
+from picklefix.analysis.syntax.scopes import inner_scope, scope_of
 from picklefix.frameworks.by_value import PICKLERS
 from picklefix.refactor.naming.words import words_of
 from picklefix.rules.signs import is_in_a_passing_object
@@ -39,6 +39,8 @@ def is_left_to_users(program: Program, culprit: ast.AST, route: Route) -> bool:
     holders = [edge.state.subject for edge in route.edges if edge.state.is_holder]
     if _is_deprecated(event.node) or any(map(_is_a_wrapper, holders)):
         return False
+    if not _hands_out_a_function(program, route):
+        return False
     calls_made = (last_name(each) for each in holders if isinstance(each, ast.Call))
     is_iterator = any(name in program.known.iterator_wrappers for name in calls_made)
     if is_iterator or _is_for_definitions(culprit) or _saves_by_value(program):
@@ -49,6 +51,15 @@ def is_left_to_users(program: Program, culprit: ast.AST, route: Route) -> bool:
     calls = program.flow.uses(start_at(event.node), PROVEN).seen.get(Sink.CALLED, [])
     seen = (call for call in calls if isinstance(call.node, ast.Call))
     return all(is_in_test(program.project, call.node) for call in seen)
+
+
+def _hands_out_a_function(program: Program, route: Route) -> bool:
+    """As a factory does. One part of a result, or what a method gives, is mostly used at once."""
+    if not isinstance(factory := route.event.node, Def) or inner_scope(factory).owner_class:
+        return False
+    if any(selector.kind == "item" for selector in route.edges[-1].state.path):
+        return False
+    return all(program.classes.owner_of(cls, "__call__") for cls in route.holders)
 
 
 def _takes_functions(program: Program, parameter: ast.arg) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import pairwise
 
 from picklefix.analysis.flow.lifetimes import is_dropped
@@ -74,7 +74,9 @@ def _gives_a_sign(program: Program, cls: Scope, route: Route) -> bool:
     if not all(method_received_by(accessed_object(read)) for read in reads):
         return False  # a guess about the class, on top of one about the instance
     is_handed_over = any(_enters_a_function(edge) for edge in outer)
-    if _is_named_as_saved(program, cls) or (not is_handed_over and _acts_saved(program, cls)):
+    known = program.known
+    is_named_so = _is_named_as(program, cls, known.saved_words)
+    if is_named_so or (not is_handed_over and _acts_saved(program, cls)):
         return not (store.made_by and is_dropped(program, store.made_by))
     # In an ML project any plain object may end up in a model or a dataset. That is too little for
     # what only one instance is given, which is mostly built for one call.
@@ -85,7 +87,11 @@ def _gives_a_sign(program: Program, cls: Scope, route: Route) -> bool:
     if store.made_by or is_from_outside or is_passed_on or is_handed_over:
         return False
     is_foreign = any(e.node and module_of(e.node) is not cls.module for e in outer[:1])
-    if is_foreign or not program.is_machine_learning:
+    if (
+        is_foreign
+        or not program.is_machine_learning
+        or _is_named_as(program, cls, known.tool_words)
+    ):
         return False
     return not _is_an_optional_import(store.node) and not _is_tied_to_its_process(program, cls)
 
@@ -139,9 +145,8 @@ def _is_running(program: Program, cls: Scope) -> bool:
     return telling in known.running_words or program.classes.is_seldom_saved(cls)
 
 
-def _is_named_as_saved(program: Program, cls: Scope) -> bool:
-    words = (_last_word(each.name) for each in program.classes.lineage(cls).classes)
-    return not program.known.saved_words.isdisjoint(words)
+def _is_named_as(program: Program, cls: Scope, words: Collection[str]) -> bool:
+    return any(_last_word(each.name) in words for each in program.classes.lineage(cls).classes)
 
 
 def _acts_saved(program: Program, cls: Scope) -> bool:

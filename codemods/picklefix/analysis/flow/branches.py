@@ -11,13 +11,15 @@ route does, and so it can be held against the branches that it passes:
 from __future__ import annotations
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
+from types import UnionType
 from typing import TYPE_CHECKING
 
 from picklefix.analysis.flow.model import (
     HELD,
     INSTANCES,
+    ITEM,
     RESULT,
     CallString,
     Edge,
@@ -42,11 +44,14 @@ from picklefix.analysis.syntax.conditions import earlier_statements, is_ruled_ou
 from picklefix.analysis.syntax.control import reaching_bindings
 from picklefix.analysis.syntax.nodes import (
     Closure,
+    ancestors,
     assigned_value,
     decorator_names,
     defaults_of,
     function_of,
+    is_main_guard,
     is_none,
+    is_within,
     operands,
     parent,
 )
@@ -91,20 +96,38 @@ def is_switched_off(program: Program, culprit: ast.AST, edges: Sequence[Edge], e
 
 
 def in_a_closed_branch(program: Program, culprit: ast.AST, edges: Sequence[Edge]) -> Edge | None:
+    for edge, facts in _reads(program, culprit, edges):
+        if program.once(facts.key, facts.rule_out_the_read):
+            return edge
+    return None
+
+
+def in_open_branches(program: Program, culprit: ast.AST, edges: Sequence[Edge]) -> list[ast.expr]:
+    """The reads of the value under an `if` that nothing decides, one for each outermost `if`."""
+    found: dict[ast.AST, ast.expr] = {}
+    for edge, facts in _reads(program, culprit, edges, ast.Name | ast.Attribute):
+        read = edge.state.subject
+        around = (a for a in ancestors(read) if isinstance(a, ast.If | ast.IfExp))
+        entered = (a for a in around if not is_within(read, a.test) and not is_within(culprit, a))
+        undecided = [
+            a for a in entered if not is_main_guard(a) and outcome(a.test, facts.decide) is None
+        ]
+        found |= dict.fromkeys(undecided[-1:], read)
+    return list(found.values())
+
+
+def _reads(
+    program: Program, culprit: ast.AST, edges: Sequence[Edge], kinds: type | UnionType = ast.Name
+) -> Iterator[tuple[Edge, _Facts]]:
     holder: Values = ()  # what the innermost object around the value is, if that is known
     before = State(Point.DEFINITION, culprit)
     for edge in edges:
         state = edge.state
         holder = _holder_after(program, before, edge, holder)
-        if state.point is Point.EXPRESSION and isinstance(state.subject, ast.Name):
+        if state.point is Point.EXPRESSION and isinstance(state.subject, kinds):
             binding = before.subject if before.point is Point.BINDING else None
-            facts = _Facts(program, culprit, state, binding, holder)
-            # For a holder the culprit makes no difference, and many culprits share their holders.
-            key = state, binding, holder, state.path == HELD or culprit
-            if program.once(key, facts.rule_out_the_read):
-                return edge
+            yield edge, _Facts(program, culprit, state, binding, holder)
         before = state
-    return None
 
 
 def _holder_after(program: Program, before: State, edge: Edge, holder: Values) -> Values:
@@ -149,6 +172,8 @@ class _Facts:
     ) -> None:
         self._program, self._culprit, self._state = program, culprit, state
         self._binding, self._holder = binding, holder
+        # For a holder the culprit makes no difference, and many culprits share their holders.
+        self.key = state, binding, holder, state.path == HELD or culprit
 
     def decide(self, test: ast.expr) -> bool | None:
         match test:
@@ -165,6 +190,13 @@ class _Facts:
                 return None if is_listed is None else is_listed is isinstance(operator, ast.In)
             case ast.Call(ast.Name("isinstance"), [tested, types]) if self._has_the_value(tested):
                 return self._is_instance(types)
+            case ast.Call(ast.Name("isinstance"), [ast.Subscript(whole, ast.Constant()), types]):
+                # One item stands for all, in `if isinstance(blocks[0], nn.Module):`.
+                item = self._state.inside("item") if self._is_in_a_list(whole) else None
+                facts = item and _Facts(self._program, self._culprit, item, None, ())
+                return facts._is_instance(types) if facts else None
+            case ast.Call(ast.Name("callable"), [tested]) if self._is_in_a_list(tested):
+                return False
             case ast.Call(function, [tested]) if self._is_function and self._has_the_value(tested):
                 names = self._program.names(function)
                 return _OF_A_FUNCTION.get(names[0]) if len(names) == 1 else None
@@ -195,6 +227,9 @@ class _Facts:
             return _is_plain_function(self._culprit)
         is_known = self._state.path == HELD and bool(self._holder)
         return is_known and all(isinstance(value, Function) for value in self._holder)
+
+    def _is_in_a_list(self, node: ast.expr) -> bool:
+        return self._state.path[:1] == (ITEM,) and self._has_the_value(node)
 
     def _is_bound_before(self, node: ast.AST) -> bool:
         position = module_of(node).position
@@ -290,8 +325,8 @@ def _is_of_kind(program: Program, value: Value, kind: Value) -> bool | None:
         own, bases = lineage.members, lineage.external
     elif isinstance(value, External):
         own, bases = frozenset(), (value.name.removesuffix("()"),)
-    elif isinstance(value, Function) and isinstance(kind, Class):
-        own, bases = frozenset(), ()
+    elif isinstance(value, Function):
+        own, bases = frozenset(), ("builtins.function",)
     else:
         return None
     if isinstance(kind, Class):

@@ -25,6 +25,7 @@ from picklefix.analysis.flow.model import (
 from picklefix.analysis.syntax.nodes import (
     Closure,
     Def,
+    decorator_names,
     defaults_of,
     is_dunder,
     is_load,
@@ -36,6 +37,8 @@ from picklefix.analysis.syntax.scopes import inner_scope, scope_of
 
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
+
+_MANAGERS = ("contextmanager", "asynccontextmanager")
 
 
 def from_expression(program: Program, value: State) -> Moves:
@@ -59,6 +62,8 @@ def from_expression(program: Program, value: State) -> Moves:
             return
         case ast.Return() | ast.Lambda() | ast.YieldFrom():
             yield value.to(Point.RETURN, scope_of(node))
+        case ast.Yield() if not decorator_names(scope_of(node).node).isdisjoint(_MANAGERS):
+            yield value.to(Point.RETURN, scope_of(node))  # the `with` hands it on as it is
         case ast.Yield():
             yield value.within(ITEM).to(Point.RETURN, scope_of(node))
         case ast.arguments():

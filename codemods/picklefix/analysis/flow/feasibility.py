@@ -16,7 +16,8 @@ from picklefix.analysis.flow.branches import in_a_closed_branch
 from picklefix.analysis.flow.model import RESULT, Edge, Point, State, Trust
 from picklefix.analysis.project.symbols import Class, Function
 from picklefix.analysis.syntax.arguments import argument_for, has_unpacking
-from picklefix.analysis.syntax.conditions import is_ruled_out, presence_test
+from picklefix.analysis.syntax.captures import loops_around
+from picklefix.analysis.syntax.conditions import conditions_of, is_ruled_out, presence_test
 from picklefix.analysis.syntax.control import reaching_bindings
 from picklefix.analysis.syntax.nodes import (
     Closure,
@@ -25,11 +26,13 @@ from picklefix.analysis.syntax.nodes import (
     defaults_of,
     dotted,
     function_of,
+    is_load,
     is_none,
     parent,
     positional_parameters,
+    root_of,
 )
-from picklefix.analysis.syntax.scopes import Scope, scope_of, variable_of
+from picklefix.analysis.syntax.scopes import Scope, method_received_by, scope_of, variable_of
 
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
@@ -42,11 +45,29 @@ def infeasible_edge(program: Program, culprit: ast.AST, edges: Sequence[Edge]) -
     return (
         in_a_closed_branch(program, culprit, edges)
         or _to_another_caller(program, edges)
+        or _to_another_construction(program, edges)
         or _to_a_call_with_the_argument(program, culprit, edges)
         or _through_a_class(culprit, edges)
         or _past_the_default(program, culprit, edges)
         or _to_a_call_that_does_not_fit(edges)
+        or _into_the_other_branch(edges)
     )
+
+
+def _into_the_other_branch(edges: Sequence[Edge]) -> Edge | None:
+    """A constructor runs once, so what it stores under an `if` is not there under the `else`."""
+    branches: set[tuple[ast.expr, bool]] = set()
+    for edge in edges:
+        point, subject, _, _ = edge.state
+        if isinstance(store := edge.node, ast.Attribute) and not is_load(store):
+            method = method_received_by(store.value)
+            runs_once = method and method.name == "__init__" and not loops_around(store)
+            branches = set(conditions_of(store) if runs_once else ())
+        elif branches and point is Point.EXPRESSION and method_received_by(root_of(subject)):
+            opposites = ((test, not taken) for test, taken in conditions_of(subject))
+            if not branches.isdisjoint(opposites):
+                return edge
+    return None
 
 
 def _to_a_call_that_does_not_fit(edges: Sequence[Edge]) -> Edge | None:
@@ -153,11 +174,30 @@ def _to_another_caller(program: Program, edges: Sequence[Edge]) -> Edge | None:
             entered, expected = defaultdict(list), []
         elif point is Point.BINDING and isinstance(call := edge.node, ast.Call):
             callees = program.values(call.func)
-            if not all(isinstance(callee, Function) for callee in callees):
-                return None
-            entered[scope_of(subject)].append(call)
+            if any(isinstance(callee, Function) for callee in callees):
+                entered[scope_of(subject)].append(call)
         elif point is Point.DEFINITION and before.state.point is Point.RETURN:
             expected = entered[before.state.subject]
+        elif isinstance(subject, ast.Call) and before.state.subject is subject.func:
+            if expected and subject not in expected:
+                return edge
+            expected = []
+    return None
+
+
+def _to_another_construction(program: Program, edges: Sequence[Edge]) -> Edge | None:
+    """The same for a constructor, after which every object of its class seems to hold the value."""
+    entered: list[ast.Call] = []
+    expected: list[ast.Call] = []
+    for before, edge in pairwise(edges):
+        point, subject, _, _ = edge.state
+        if point is Point.BINDING and isinstance(edge.node, ast.Call):
+            entered.append(edge.node)
+        elif point is Point.EVERY_INSTANCE and entered:
+            made = (call for call in entered if Class(subject) in program.values(call.func))
+            entered, expected = [], list(made)
+        elif point in (Point.FIELD, Point.SOME_INSTANCE):
+            entered, expected = [], []
         elif isinstance(subject, ast.Call) and before.state.subject is subject.func:
             if expected and subject not in expected:
                 return edge

@@ -48,12 +48,11 @@ from picklefix.analysis.syntax.scopes import (
     module_of,
     scope_of,
 )
+from picklefix.analysis.values.class_objects import class_behind, is_plainly_a_class
 from picklefix.frameworks.schema import Effect
 
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
-
-CLASS_NAMES = ("cls", "klass", "__class__", "type")
 
 
 def from_inserted(program: Program, value: State) -> Moves:
@@ -132,7 +131,10 @@ def set_attribute(
         name, value = key if isinstance(key, str) else None, entry
     label = f"{dotted(receiver) or '...'}.{name or '<a computed name>'}"
     if method := _own_method(program, receiver):
-        yield from _stored_on_self(program, method, name, node, value, label)
+        if not is_plainly_a_class(program, receiver):
+            yield from _stored_on_self(program, method, name, node, value, label)
+        elif value.is_bare:
+            yield Event(Sink.CLASS_ATTRIBUTE, node)
         return
     owners = program.values(receiver)
     for owner in owners:
@@ -233,14 +235,17 @@ def _stored_on_unknown(
     program: Program, receiver: ast.expr, name: str | None, node: ast.AST, value: State, label: str
 ) -> Moves:
     note = f"stored in `{label}`"
-    if value.holds:
+    is_left_out = f"{last_name(receiver)}.{name}" in program.known.unpickled_attributes
+    if value.holds and not is_left_out:
         yield Event(Sink.ESCAPES, node, note)
     stored = value if value.path == HELD else value.within(Selector("attribute", name or ...))
-    yield stored.to(Point.INSERTED, receiver, note, where=node)
+    # Pickle saves a class by its name, so no route that matters for a report goes on from there.
+    trust = Trust.GUESSED if is_left_out or is_plainly_a_class(program, receiver) else Trust.EXACT
+    yield stored.to(Point.INSERTED, receiver, note, where=node, trust=trust)
     if not value.is_bare:
         return
     yield Event(Sink.STORED, node)
-    if last_name(receiver) in CLASS_NAMES or is_dunder(name):
+    if is_dunder(name) or class_behind(program, receiver).seen:
         yield Event(Sink.CLASS_ATTRIBUTE, node)
     elif name is None or name in program.known.call_methods:
         yield Event(Sink.PATCHES, node)

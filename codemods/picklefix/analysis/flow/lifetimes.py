@@ -14,6 +14,7 @@ from picklefix.analysis.project.symbols import functions_of
 from picklefix.analysis.syntax.conditions import conditions_of
 from picklefix.analysis.syntax.nodes import (
     Def,
+    ancestors,
     assigned_value,
     block_of,
     dotted,
@@ -55,6 +56,8 @@ def is_undone(program: Program, store: ast.AST, culprit: ast.AST) -> bool:
     if isinstance(store, ast.Call) and _REGISTERS_HOOK.fullmatch(last_name(store)):
         function = enclosing_function(store)
         return is_removed(store) or bool(function and all_users_clean_up(program, function))
+    if _is_put_back_on_exit(program, store):
+        return True
     if not isinstance(store, ast.Attribute) or is_load(store) or not dotted(store):
         return False
     function = enclosing_function(store)
@@ -70,6 +73,24 @@ def is_undone(program: Program, store: ast.AST, culprit: ast.AST) -> bool:
         if scope_of(other) is function and _follows(statement, store):
             return True
     return _is_cleared_in_the_same_call(program, store)
+
+
+def _is_put_back_on_exit(program: Program, store: ast.AST) -> bool:
+    """For a patch of another object that `__enter__` makes and `__exit__` makes again."""
+    method = enclosing_function(store) if isinstance(store, ast.Attribute | ast.Call) else None
+    if not method or method.name != "__enter__" or not method.owner_class:
+        return False
+    end, patched = program.classes.method(method.owner_class, "__exit__"), _patched_by(store)
+    return bool(end and patched and patched in map(_patched_by, ast.walk(end.node)))
+
+
+def _patched_by(store: ast.AST) -> str | None:
+    match store:
+        case ast.Call(ast.Name("setattr"), [owner, _, _]):
+            return dotted(owner)
+        case ast.Attribute(ast.Attribute(), ctx=ast.Store()):
+            return dotted(store)
+    return None
 
 
 def _is_cleared_in_the_same_call(program: Program, store: ast.Attribute) -> bool:
@@ -121,6 +142,10 @@ def is_set_in_the_worker(program: Program, store: ast.AST) -> bool:
 
 
 def _restores(target: ast.AST) -> bool:
+    statement = statement_of(target)
+    blocks = (getattr(above, "finalbody", ()) for above in ancestors(statement))
+    if not is_load(target) and any(is_within(statement, each) for b in blocks for each in b):
+        return True
     value = assigned_value(target)
     bindings = variable_of(value).bindings if isinstance(value, ast.Name) else []
     saved = filter(None, map(assigned_value, bindings))
@@ -129,6 +154,8 @@ def _restores(target: ast.AST) -> bool:
 
 def _follows(statement: ast.stmt, store: ast.AST) -> bool:
     above = parent(statement)
+    if isinstance(above, ast.For) and not is_within(store, above):
+        return _follows(above, store)  # one loop patches the parts, and another puts them back
     if isinstance(above, ast.Try) and block_of(statement) is above.finalbody:
         return is_within(store, above) or _follows(above, store)
     block = block_of(statement)

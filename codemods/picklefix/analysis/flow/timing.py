@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Collection
 from enum import Enum, auto
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from picklefix.analysis.flow.iterations import ends_with_iteration
@@ -14,6 +16,7 @@ from picklefix.analysis.syntax.nodes import (
     Closure,
     Comprehension,
     Def,
+    ancestors,
     call_of,
     is_within,
     last_name,
@@ -51,8 +54,32 @@ def timing(program: Program, node: Closure | ast.ClassDef, variable: Variable) -
     if not later or (point is node and _is_done_in_time(program, node, variable)):
         return Timing.SETTLED
     loops = loops_around(point)
+    if len(loops) == 1 and _is_bound_in_one_turn(point, later, loops[0]):
+        return Timing.SETTLED
     in_loop = bool(loops) and any(is_within(binding, loops[-1]) for binding in later)
     return Timing.LOOP if in_loop and not any(map(_unbinds, later)) else Timing.REBOUND
+
+
+def _is_bound_in_one_turn(point: ast.AST, later: Collection[ast.AST], loop: ast.AST) -> bool:
+    """Under `if i == 0:` in `for i in range(n):`, and before the closure is made there."""
+    match loop:
+        case ast.For(ast.Name() as counter, ast.Call(ast.Name("range") as maker)):
+            in_loop = [each for each in variable_of(counter).bindings if is_within(each, loop)]
+        case _:
+            return False
+    if (
+        in_loop != [counter]
+        or variable_of(maker).bindings
+        or foreign_bindings(variable_of(counter))
+    ):
+        return False
+    for branch in ancestors(point):
+        match branch:
+            case ast.If(ast.Compare(ast.Name(counter.id), [ast.Eq()], [ast.Constant()]), body):
+                earlier = list(takewhile(lambda each: not is_within(point, each), body))
+                is_once = is_within(branch, loop) and earlier != body
+                return is_once and all(any(is_within(b, s) for s in earlier) for b in later)
+    return False
 
 
 def _unbinds(binding: ast.AST) -> bool:
