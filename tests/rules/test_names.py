@@ -52,6 +52,16 @@ CASES = {
     "_pad": "self.steps = [lambda x: torch.pad(x.unsqueeze(0), (4, 4)).data.squeeze()]",
     "_squeeze": "self.steps = [lambda x: x.squeeze()]",
     "_gain_fn": "self.gain = lambda step: gain * (1 - torch.exp(-step))",
+    "_always_minus_one": "self.missing = lambda: -1",
+    "_get_size_so_far": "self.key = lambda size_so_far, count: size_so_far",
+    "_cosine_distance": "self.fn = lambda x, y: 1.0 - torch.cosine_similarity(x, y)",
+    "_if_else": "self.fn = lambda t, c, f: t if c else f",
+    "_check_num_wires": "self.fn = lambda num_wires: num_wires > 2",
+    "_save_tuner": "self.fn = lambda tuner: tuner.save()",
+    "_make_gelu": "self.fn = lambda **options: nn.GELU(**options)",
+    "_set_levels_hook": "self.register_forward_pre_hook(lambda module, _: module.set_levels())",
+    "_warmup": "self.warmup = lambda step: min((step + 1) / 100, 1.0)",
+    "_theta_from_arc": "def f(s):\n    return s / 2\nself.theta_from_arc = f",
     "_smooth": "def smooth(x):\n    return x / 2\nself.post = smooth",
 }
 

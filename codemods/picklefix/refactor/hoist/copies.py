@@ -24,7 +24,7 @@ from picklefix.analysis.values.plain_data import PlainData
 from picklefix.frameworks.schema import Call, Effect
 from picklefix.refactor.context import Check, Reach
 
-_HELD = (Sink.STORED, Sink.STORED_ON_ARGUMENT, Sink.UNKNOWN_CODE, Sink.PATCHES)
+_HELD = (Sink.STORED, Sink.STORED_ON_ARGUMENT, Sink.UNKNOWN_CODE, Sink.PATCHES, Sink.HOOKED)
 _CALLERS = 3  # the functions through which a model that is built by name may get to a copier
 _NAMES_DATA = re.compile(r"(?:dict|config|cfg|args|params|data|batch|list|meta|info|env)\)$")
 _FOR_RECORDS = ("asdict", "astuple")

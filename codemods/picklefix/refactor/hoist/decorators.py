@@ -134,5 +134,7 @@ def require_applied_by_hand(moved: MovedFunction) -> None:
 def is_exported(check: Check, name: str) -> bool:
     """By the file's `__all__`, or by a package's `__init__.py`."""
     importers = check.program.project.paths_matching(name, r"(?:import|^\s+).*%s")
-    is_listed = check.module.contains("__all__") and exports(check.module, name)
+    takers = [check.module, *check.program.imports.star_importers(check.module)]
+    is_offered = check.module.contains("__all__") or any(m.path.stem == "__init__" for m in takers)
+    is_listed = is_offered and exports(check.module, name)
     return is_listed or any(path.endswith("__init__.py") for path in importers)

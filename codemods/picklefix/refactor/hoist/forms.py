@@ -11,6 +11,7 @@ from picklefix.refactor.context import NoFix
 from picklefix.refactor.hoist.callable_class import class_obstacle
 from picklefix.refactor.hoist.checkpoints import sifts_out_functions
 from picklefix.refactor.hoist.class_patches import patching_risks
+from picklefix.refactor.hoist.compiling import recompiling_risks
 from picklefix.refactor.hoist.moved import WRITE_A_CLASS, MovedFunction
 from picklefix.refactor.hoist.positions import may_override_default
 from picklefix.refactor.hoist.sharing import FIELDS_OF_PARTIAL
@@ -36,7 +37,7 @@ def choose_form(moved: MovedFunction) -> Form:
         return Form.FUNCTION
     _require_any_callable(moved)
     _require_repeatable(moved)
-    moved.risks += patching_risks(moved)
+    moved.risks += [*patching_risks(moved), *recompiling_risks(moved)]
     if moved.written or may_override_default(moved):
         if obstacle := class_obstacle(moved):
             raise NoFix(f"only a callable class would be exact, and {obstacle}", WRITE_A_CLASS)

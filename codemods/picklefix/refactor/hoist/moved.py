@@ -86,10 +86,18 @@ class MovedFunction:
         """By itself, or as a field of a dataclass or named tuple."""
         if self.first(Sink.COMPARED, Sink.HASHED):
             return True
-        owners = (event.owner for event in self.events(Sink.STORED, Sink.ESCAPES) if event.owner)
-        if not any(map(self.check.program.classes.is_record, owners)):
+        if not any(map(self._is_in_a_field, self.events(Sink.STORED, Sink.ESCAPES))):
             return False
         return hazard(self.check, [start_at(self.node)], [Sink.COMPARED, Sink.HASHED]) is not None
+
+    def _is_in_a_field(self, store: Event) -> bool:
+        """A record's generated `__eq__` does not look at its other attributes."""
+        program, cls = self.check.program, store.owner
+        if not cls or not program.classes.is_record(cls):
+            return False
+        family = program.references.family(cls).in_full()
+        is_declared = any(store.attribute in relative.variables for relative in family)
+        return is_declared or not store.attribute or bool(program.classes.lineage(cls).external)
 
     @property
     def scripted(self) -> Event | None:

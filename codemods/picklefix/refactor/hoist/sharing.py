@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import ast
-import re
 
 from picklefix.analysis.flow.model import Sink
 from picklefix.analysis.flow.search import start_at
 from picklefix.analysis.syntax.captures import is_shadowed_inside
 from picklefix.analysis.syntax.nodes import Closure, top_statement
-from picklefix.analysis.syntax.scopes import scope_of
 from picklefix.model.plans import Change
 from picklefix.refactor import respelling
 from picklefix.refactor.annotating.evaluated import has_builtin_generics
 from picklefix.refactor.annotating.signatures import is_typed_file
 from picklefix.refactor.hoist.attributes import settled_attributes
+from picklefix.refactor.hoist.compiling import may_be_made_while_compiling
 from picklefix.refactor.hoist.copies import possible_copy
 from picklefix.refactor.hoist.inert import shared_values
 from picklefix.refactor.hoist.moved import MovedFunction
@@ -22,7 +21,6 @@ from picklefix.refactor.methods.planner import NewCode
 
 FIELDS_OF_PARTIAL = ("func", "args", "keywords")
 _NAME = "_Closure"
-_KNOWS_OF_COMPILING = re.compile(r"\bis_\w*compiling\b|@[\w.]*compile\b")
 _CODE = '''
 class {name}({base}):{waiver}
     """A partial that copies share, as they would share a closure."""
@@ -66,16 +64,8 @@ def choose_binding(moved: MovedFunction, *, may_bind_attributes: bool) -> None:
     # The `repr` of a plain one shows all that it holds, and an outer one merges with it.
     if (shared and moved.first(Sink.FORMATTED)) or (moved.values and _is_looked_into(moved)):
         moved.is_shared = True
-    if moved.is_shared and _may_be_made_while_compiling(moved):
+    if moved.is_shared and may_be_made_while_compiling(moved):
         moved.risks.append(f"`torch.compile` cannot make a `{_NAME}` without a graph break")
-
-
-def _may_be_made_while_compiling(moved: MovedFunction) -> bool:
-    functions = [scope for scope in scope_of(moved.node).chain() if scope.kind == "function"]
-    if any(_KNOWS_OF_COMPILING.search(ast.unparse(scope.node)) for scope in functions[-1:]):
-        return True
-    is_in_forward = any(scope.name == "forward" for scope in functions)
-    return is_in_forward and moved.check.program.project.uses_name("fullgraph")
 
 
 def _has_identity(moved: MovedFunction) -> bool:

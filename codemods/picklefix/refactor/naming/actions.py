@@ -28,6 +28,7 @@ _CONSTANTS = {
     "0.0": "always_zero",
     "1": "always_one",
     "1.0": "always_one",
+    "-1": "always_minus_one",
     "[]": "empty_list",
     "{}": "empty_dict",
     "()": "empty_tuple",
@@ -66,6 +67,7 @@ _CONVERSIONS = {
     *("long", "half", "double", "cpu", "cuda", "numpy", "item"),
 }
 _NEED_THEIR_MODULE = ("load", "loads", "dump", "dumps")
+_NEED_THEIR_OBJECT = ("save", "copy", "close", "update", "reset", "run", "step")
 _CONTAINERS = ("defaultdict", "deque", "dict", "set")
 _STEPS = ast.Call | ast.BinOp | ast.IfExp | ast.Compare | ast.comprehension
 _BOOKKEEPING = ("squeeze", "unsqueeze", "contiguous", "data", "Variable")
@@ -85,7 +87,8 @@ def idiom(node: ast.Lambda) -> str:
     first = passed[:1]
     match node.body:
         case ast.Name(name) if [name] == first:
-            return "identity"
+            says_what = len(passed) > 1 and len(words_of(name)) > 1
+            return f"get_{name}" if says_what else "identity"
         case ast.Name(name) if name not in passed and not all_parameters(node)[len(defaults) :]:
             return "constant"
         case ast.Subscript(ast.Name(name), index) if [name] == first:
@@ -104,6 +107,12 @@ def idiom(node: ast.Lambda) -> str:
             return "wrap_in_list"
         case ast.Constant(None) if not all_parameters(node) and _is_a_factory(node):
             return "return_none"
+        case ast.BinOp(ast.Constant(1), ast.Sub(), call) if last_name(call) == "cosine_similarity":
+            return "cosine_distance"
+        case ast.IfExp(ast.Name(), ast.Name(), ast.Name()) if len(passed) == 3:
+            return "if_else"
+        case ast.UnaryOp(ast.USub(), ast.Constant()):
+            return _CONSTANTS.get(ast.unparse(node.body), "")
         case ast.Constant() | ast.List(elts=[]) | ast.Dict(keys=[]) | ast.Tuple(elts=[]):
             return _CONSTANTS.get(ast.unparse(node.body), "")
     return ""
@@ -117,6 +126,8 @@ def _is_a_factory(node: ast.Lambda) -> bool:
 def action(node: ast.Lambda) -> str:
     """The last thing that it does. Empty if that has no name."""
     match body := _changed_part(node):
+        case ast.Call(ast.Name("min" | "max"), [ast.BinOp(), _] | [_, ast.BinOp()]):
+            return ""  # it only bounds a formula
         case ast.Call():
             return _of_call(body)
         case ast.IfExp(body=ast.Call() as call, orelse=ast.Name()):
@@ -128,12 +139,14 @@ def action(node: ast.Lambda) -> str:
             return f"look_up_{name}" if len(name) > 2 else "look_up"
         case ast.Subscript(ast.Attribute(attr=name)):
             return f"get_{name}"
-        case ast.Constant():
+        case ast.Constant() | ast.UnaryOp(operand=ast.Constant()):
             return "constant"
         case ast.Name() if _is_captured(body, node):
             return "constant" if is_vague(words_of(body.id)) else f"get_{body.id}"
         case ast.BinOp(op=operator) | ast.UnaryOp(op=operator):
             return _of_formula(body) or _OPERATORS.get(type(operator), "")
+        case ast.Compare(ast.Name(name), [_], [ast.Constant()]) if len(words_of(name)) > 1:
+            return f"check_{name}"
         case ast.Compare(ops=[comparison]):
             return _OPERATORS.get(type(comparison), "")
     return ""
@@ -206,8 +219,16 @@ def _of_call(call: ast.Call) -> str:
         return f"{last_name(call.func.value)}_{name}"
     if name == "convert" and call.args and (mode := text_constant(call.args[0])):
         return f"convert_to_{mode.lower()}" if mode.isalnum() and mode.isascii() else name
-    makes = re.match("_*[A-Z].*[a-z]", name) or name in _CONTAINERS
+    if name in _NEED_THEIR_OBJECT and not is_vague(words_of(receiver := _receiver_of(call))):
+        return f"{name}_{receiver}"
+    makes = re.match("_*[A-Z].*[a-z]|[A-Z]+LU$", name) or name in _CONTAINERS
     return f"make_{name}" if makes else name
+
+
+def _receiver_of(call: ast.Call) -> str:
+    owner = call.func.value if isinstance(call.func, ast.Attribute) else None
+    is_own = isinstance(owner, ast.Name) and variable_of(owner).scope is scope_of(call)
+    return last_name(owner) if owner and is_own else ""
 
 
 def is_one_step(node: ast.Lambda) -> bool:

@@ -32,6 +32,9 @@ _RUNNERS = re.compile(r"i?map|imap_unordered|starmap|submit|apply|(apply|map)_as
 def label_of(node: ast.Lambda) -> str:
     """The text that it is listed under, which is the author's own name for it."""
     above = parent(node)
+    if isinstance(above, ast.Call) and last_name(above).startswith("register"):
+        key = text_constant(above.args[0]) or "" if above.args[1:] == [node] else ""
+        return key if key.isidentifier() and key.isascii() else ""
     return _label(above, node) if isinstance(above, ast.expr) else ""
 
 
@@ -105,7 +108,9 @@ def _as_argument(program: Program, call: ast.Call, node: ast.AST) -> str:
         return f"default_{role_of(program, call).removeprefix('default_')}"
     if name.endswith(("setattr", "__setattr__")) and len(call.args) > 1:
         return text_constant(call.args[-2]) or ""
-    if name in _SCHEDULERS:
+    cls = scope_of(call).owner_class if name == "__init__" else None
+    bases = program.classes.lineage(cls).external if cls else ()
+    if name in _SCHEDULERS or any(base.endswith(_SCHEDULERS) for base in bases):
         return "lr_lambda"
     if _RUNNERS.fullmatch(name) and isinstance(call.func, ast.Attribute):
         return "task"

@@ -130,7 +130,7 @@ class Namer:
         if isinstance(node, Def):
             is_shared = self._shapes_named(node)[_loose_shape(node)] > 1
             found = wishes.for_def(
-                node, has_namesakes=self.has_namesakes(node), is_shared=is_shared
+                self._program, node, has_namesakes=self.has_namesakes(node), is_shared=is_shared
             )
         else:
             found = wishes.for_lambda(self._program, node, self._roles(node))

@@ -38,7 +38,7 @@ _ANY_HOOK = (["forward", "hook"], ["forward", "pre", "hook"])
 _KINDS_OF_CLASS = ("base", "mixin", "abstract")
 
 
-def for_def(node: Def, *, has_namesakes: bool, is_shared: bool) -> Iterator[str]:
+def for_def(program: Program, node: Def, *, has_namesakes: bool, is_shared: bool) -> Iterator[str]:
     """`is_shared`: an equal def will get the name too, so the code around it must not show."""
     own, label = words_of(node.name), words_of(_branch_label(node, flags=has_namesakes))
     factory, is_weak = _factory(node), is_vague(own) or is_generic(own) or _is_a_kind(node, own)
@@ -52,9 +52,17 @@ def for_def(node: Def, *, has_namesakes: bool, is_shared: bool) -> Iterator[str]
     wishes = [_joined(subject, label)] if label else []
     if has_namesakes and _is_one_of_many(scope_of(node)):
         wishes += _qualified(node, factory[-1:] if is_vague(own) else own, by_class=True)[:1]
+    if is_vague(own) and not factory and len(role := _role_of_def(program, node)) > 1:
+        wishes.append(role)
     wishes += [factory] if is_vague(own) or (is_weak and factory[-len(own) :] == own) else []
     wishes += [*_qualified(node, own), own, *_detailed(node, own), factory]
     yield from _spelled([wish for wish in wishes if not is_vague(wish)] + [own])
+
+
+def _role_of_def(program: Program, node: Def) -> Words:
+    """What it is called at the one place where it is kept."""
+    reads = [read for read in variable_of(node).reads if not call_of(read)]
+    return words_of(role_of(program, reads[0])) if len(reads) == 1 else []
 
 
 def _is_a_kind(node: Def, words: Words) -> bool:
@@ -89,8 +97,14 @@ def for_lambda(program: Program, node: ast.Lambda, roles: Collection[str]) -> It
     says_all = actions.is_one_step(node) and label != role and role[-1:] != ["hook"]
     if says_all and branch and label == branch and not _has_a_variant(node):
         wishes.append(action)
+    if says_all and action[:1] == ["make"] and not _has_a_variant(node):
+        wishes.append(action)
     if label and label != role:
         wishes.append(_joined(label, [] if is_vague(role) else role))
+    if len(label) > 1 and label != branch:
+        wishes.append(label)
+    if actions.is_one_step(node) and role[-1:] == ["hook"] and len(action) > 1 and len(roles) == 1:
+        wishes.append([*action, "hook"])
     if says_all:
         wishes.append(action)
     if isinstance(node.body, ast.Name) and not idiom and not is_vague(role):

@@ -11,7 +11,7 @@ _VERBS = ("get", "make", "create", "build", "register")
 _VAGUE = re.compile(
     r".|fn|fun|func|function|callable|closure|inner|wrapper|wrapped|wrap|helper|impl|default|tmp"
     r"|result|res|ret|out|val|value|obj|make|get|call|apply|dec|new|op|cb|main|init|lambda|partial"
-    r"|lambd|build|create"
+    r"|lambd|build|create|on|at|to|of|by|decorator"
 )
 _GENERIC = {
     *("loss", "model", "transform", "aug", "cond", "condition", "key", "step", "reader", "queue"),
