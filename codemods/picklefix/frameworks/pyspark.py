@@ -23,14 +23,15 @@ TABLE = Framework(
             """
             *.aggregateByKey *.applyInPandas *.combineByKey *.flatMap *.flatMapValues
             *.foreachBatch *.foreachPartition *.keyBy *.mapInArrow *.mapInPandas *.mapPartitions
-            *.mapPartitionsWithIndex *.mapValues *.reduceByKey *.sortBy
+            *.mapPartitionsWithIndex *.mapValues *.parallelize *.reduceByKey *.sortBy
+            pyspark.*.map pyspark.*.foreach pyspark.*.reduce
             """,
             Effect.BY_VALUE,
         ),
         # The result's column is labelled with the function's name.
         Call(
             "pyspark.sql.functions.udf pyspark.sql.functions.pandas_udf",
-            Effect.READS_NAME,
+            Effect.READS_NAME | Effect.BY_VALUE,
             on="f 0",
         ),
         # Broadcast values, unlike functions, go through plain pickle.

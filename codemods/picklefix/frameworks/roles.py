@@ -20,7 +20,7 @@ TABLE = Framework(
         Script Command Tracer Sink Reporter Exporter
     """,
     tool_words="""
-        Manager Backend Task Callback Hook Registry Factory Patcher Pool Proxy Future Interpreter
+        Manager Backend Task Registry Factory Patcher Pool Proxy Future Interpreter
         Experiment Evaluator Accumulator Stepper Inference Status Debug
     """,
     export_words="export onnx torchscript tensorrt trt openvino coreml tflite",

@@ -143,5 +143,13 @@ def type_aliases(node: Closure) -> Pairs:
     return tuple(aliases.items())
 
 
+def has_local_annotations(node: Closure) -> bool:
+    """Those cannot be evaluated at module level, as a web framework does to parse a request."""
+    parts = (part for annotation in own_annotations(node).values() for part in ast.walk(annotation))
+    aliases = dict(type_aliases(node))
+    names = (part.id for part in parts if isinstance(part, ast.Name) and part.id not in aliases)
+    return not all(scope_of(node).lookup(name).is_global for name in names)
+
+
 def _uses_only_globals(node: ast.expr) -> bool:
     return all(variable_of(n).is_global for n in ast.walk(node) if isinstance(n, ast.Name))

@@ -261,6 +261,10 @@ class _Culprit:
         )
         if not is_aside and (route := self._likely(kept=bool(kept), returned=not is_definition)):
             return "likely", route
+        # A far-fetched route proves nothing of this value, but is a sign that its class is saved.
+        is_hinted = kept and not is_aside and self.find(sinks, where=where, doubtful=True).seen
+        if is_hinted and (route := self._in_a_saved_class(is_hinted=True)):
+            return "likely", route
         if kept:
             return "possible", kept
         if is_definition or _poses_as_definition(self.node, uses):
@@ -270,9 +274,9 @@ class _Culprit:
     def _saved_kind(self, route: Route) -> object:
         return route.event.owner and self.check.program.classes.saved_kind(route.event.owner)
 
-    def _in_a_saved_class(self) -> Route | None:
+    def _in_a_saved_class(self, *, is_hinted: bool = False) -> Route | None:
         def saved_class(route: Route) -> Scope | None:
-            found = signs.saved_class(self.check.program, route)
+            found = signs.saved_class(self.check.program, route, is_hinted=is_hinted)
             return found if found and self._is_there_at_first(route) else None
 
         if Sink.STORED in self.ignoring:

@@ -37,8 +37,11 @@ _CLOSING = ("close", "shutdown", "__aenter__")
 _PARTS = 2  # how deep in an object a lock or thread is looked for
 
 
-def saved_class(program: Program, route: Route) -> Scope | None:
-    """The public class, the owner of the store or an heir of it, that is likely to be saved."""
+def saved_class(program: Program, route: Route, *, is_hinted: bool = False) -> Scope | None:
+    """The public class, the owner of the store or an heir of it, that is likely to be saved.
+
+    `is_hinted`: the caller has a sign already.
+    """
     store = route.event
     if not (owner := store.owner) or is_in_a_passing_object(program, route):
         return None
@@ -49,7 +52,7 @@ def saved_class(program: Program, route: Route) -> Scope | None:
             continue
         if _is_running(program, cls) or _is_left_out_by_its_owners(program, cls):
             continue
-        if _gives_a_sign(program, cls, route):
+        if is_hinted or _gives_a_sign(program, cls, route):
             return cls
     return None
 

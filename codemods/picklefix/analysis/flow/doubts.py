@@ -26,13 +26,18 @@ def is_far_fetched(
     program: Program, culprit: ast.AST, edges: Sequence[Edge], *, ends_in_a_guess: bool
 ) -> bool:
     """Branches alone never make it so: a script may well save under three conditions."""
-    guesses = sum(_guesses_the_instance(program, *step) for step in pairwise(edges))
+    guesses = 0
+    for before, edge in pairwise(edges):
+        # All instances have a method. What it gives is a guess only if it got that by a guess.
+        is_method = before.state.point is Point.FIELD and not before.note
+        if not is_method or (guesses and before.state.is_holder):
+            guesses += _guesses_the_instance(program, before, edge)
     guesses += sum(_has_many_instances(program, cls) for cls in _taken_for_all(edges))
     if not guesses and not ends_in_a_guess:
         return False
     reads = in_open_branches(program, culprit, edges)
     guesses += any(map(_may_be_called_instead, reads))
-    return bool(guesses) and 2 * (guesses + ends_in_a_guess) + len(reads) > limits.DOUBTS.most
+    return bool(guesses) and 2 * guesses + ends_in_a_guess + len(reads) > limits.DOUBTS.most
 
 
 def _may_be_called_instead(read: ast.expr) -> bool:
@@ -48,8 +53,7 @@ def _may_be_called_instead(read: ast.expr) -> bool:
 def _guesses_the_instance(program: Program, before: Edge, edge: Edge) -> bool:
     point, subject, _, _ = before.state
     if point is Point.FIELD:
-        is_stored = bool(before.note)  # else it is a method, which all instances have
-        return (is_stored or before.state.is_holder) and _has_many_instances(program, subject[0])
+        return _has_many_instances(program, subject[0])
     if point is Point.SOME_INSTANCE and edge.state.point is Point.BINDING:
         is_by_annotation = bool(edge.note)
         return is_by_annotation or _has_many_instances(program, subject)

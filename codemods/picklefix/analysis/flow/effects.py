@@ -81,13 +81,14 @@ def of_receiver(program: Program, access: ast.expr, name: str, value: State) -> 
 
 
 def of_decorators(program: Program, function: ast.AST, wanted: Effect) -> Moves:
-    """The value is an argument, or the result, of a function that a cache wraps."""
+    """The value is a decorated function, or an argument or result of one that a cache wraps."""
+    sink, note = ON_ANY_HOLDER.get(wanted, ON_ANY_HOLDER[Effect.PICKLES])
     for decorator in getattr(function, "decorator_list", ()):
         call = decorator if isinstance(decorator, ast.Call) else None
         for name in program.names(callee := call.func if call else decorator):
             for entry in program.known.calls(name):
                 if wanted in entry.effect and not (call and not _applies(program, entry, call, 0)):
-                    yield Event(Sink.PICKLED, decorator, f"pickled by `{dotted(callee)}`")
+                    yield Event(sink, decorator, note.format(dotted(callee)))
 
 
 def of_call(

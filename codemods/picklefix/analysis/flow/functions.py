@@ -60,6 +60,8 @@ def _property(program: Program, getter: Scope, result: State) -> Moves:
 
 def _decorated(program: Program, definition: Def | ast.ClassDef, value: State) -> Moves:
     """A decorator is given what it decorates, and may put it in a registry."""
+    if value.holds:
+        yield from of_decorators(program, definition, Effect.BY_VALUE)
     for decorator in definition.decorator_list:
         for callee in program.values(decorator):
             if isinstance(callee, Function) and isinstance(callee.scope.node, Closure):

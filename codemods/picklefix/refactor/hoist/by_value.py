@@ -11,10 +11,16 @@ import re
 from collections.abc import Callable, Sequence
 
 from picklefix.analysis.flow.model import Event, Point, Sink, State
-from picklefix.analysis.flow.search import PROVEN, SUSPECTED, Route
+from picklefix.analysis.flow.search import PROVEN, SUSPECTED, Route, start_at
 from picklefix.analysis.project.call_chains import import_of, is_in_package
 from picklefix.analysis.project.symbols import Class
-from picklefix.analysis.syntax.nodes import Closure, last_name, statement_of, text_constant
+from picklefix.analysis.syntax.nodes import (
+    Closure,
+    ancestors,
+    last_name,
+    statement_of,
+    text_constant,
+)
 from picklefix.analysis.syntax.scopes import Scope, enclosing_function, inner_scope, variable_of
 from picklefix.analysis.values.module_state import changes_to, state_used_by
 from picklefix.frameworks.by_value import PICKLERS
@@ -57,7 +63,20 @@ def by_value_risks(check: Check, node: ast.AST, starts: Sequence[State]) -> list
             f"it {how} at {check.where(event.node)}, with its code; saved by name, it would load "
             "only where this module can be imported"
         ]
-    return _lost_globals(check, node, starts)
+    return _inside_saved_code(check, node) or _lost_globals(check, node, starts)
+
+
+def _inside_saved_code(check: Check, node: ast.AST) -> list[str]:
+    """A local function that is saved with its code takes along what is written inside it."""
+    local = (a for a in ancestors(node) if isinstance(a, Closure) and inner_scope(a).is_local)
+    for outer in local if check.program.may_have(_EFFECTS) else ():
+        uses = check.program.flow.uses(start_at(outer)).in_full()
+        for event in (event for sink in BY_VALUE for event in uses.get(sink, ())):
+            return [
+                f"the function around it is {event.note} at {check.where(event.node)}, and would "
+                "then load only where this module can be imported"
+            ]
+    return []
 
 
 def _lost_globals(check: Check, node: ast.AST, starts: Sequence[State]) -> list[str]:

@@ -17,6 +17,7 @@ from picklefix.refactor.hoist.positions import may_override_default
 from picklefix.refactor.hoist.sharing import FIELDS_OF_PARTIAL
 from picklefix.refactor.hoist.sites import can_keep_name
 from picklefix.refactor.placement import MOVE_IT
+from picklefix.refactor.respelling import has_local_annotations
 
 _BOUND_TO_THEIR_SCOPE = ast.NamedExpr | ast.Yield | ast.YieldFrom | ast.Await
 
@@ -29,6 +30,9 @@ class Form(Enum):
 
 def choose_form(moved: MovedFunction) -> Form:
     _require_no_method(moved)
+    if (lost := moved.first(Sink.UNKNOWN_CODE)) and has_local_annotations(moved.node):
+        where = moved.check.where(lost.node)
+        moved.risks.append(f"its annotations name locals, and the call at {where} may read them")
     if not moved.values and not moved.needs_identity and not _needs_a_label(moved):
         read = moved.first(Sink.INSPECTED, Sink.SIGNATURE_READ)
         if read and moved.respelling.quoted:

@@ -32,6 +32,8 @@ from picklefix.analysis.values.mutation import Mutation
 from picklefix.analysis.values.possible_changes import possible_changes
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.hazards import hazard
+from picklefix.refactor.hoist.by_value import by_value_risks
+from picklefix.refactor.hoist.checkpoints import fallback_from
 from picklefix.refactor.hoist.tasks import changes_outside
 
 _LISTS_ITS_GLOBALS = re.compile(r"globals\(\)\.(?:items|values)|getmembers\(\s*sys\.modules")
@@ -64,6 +66,15 @@ def _instance_from(check: Check, node: ast.AST, member: ast.Attribute) -> ast.ex
 def instances_of(check: Check, node: ast.ClassDef) -> list[State]:
     """Also what the class's own methods do with `self`."""
     return [*made_from(check, node), State(Point.EVERY_INSTANCE, inner_scope(node), HELD)]
+
+
+def saving_risks(check: Check, node: ast.AST, instances: Sequence[State]) -> list[str]:
+    """What goes by the failure to pickle it today."""
+    risks = by_value_risks(check, node, instances)
+    if fallback := fallback_from(check, instances):
+        where = check.where(fallback)
+        risks.append(f"it fails to pickle today, and so the fallback at {where} runs")
+    return risks
 
 
 def class_expressions(check: Check, node: ast.AST) -> list[ast.expr]:

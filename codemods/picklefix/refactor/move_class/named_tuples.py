@@ -106,7 +106,8 @@ def plan_move(check: Check, call: ast.Call) -> Fix:
 
 def _move(check: Check, call: ast.Call) -> Fix:
     needs, shown = Prerequisites(check, call), type_name(call)
-    class_uses.require_importable(check, class_uses.made_from(check, call))
+    instances = class_uses.made_from(check, call)
+    class_uses.require_importable(check, instances)
     if in_f_string(call):
         raise NoFix("it is written inside an f-string", _NAME_IT)
     needs.require(call.func)
@@ -117,6 +118,7 @@ def _move(check: Check, call: ast.Call) -> Fix:
         )
     require_unchanged(check, call)
     needs.risks += class_uses.sharing_risks(check, call)
+    needs.risks += class_uses.saving_risks(check, call, instances)
     name, site = _name_and_site(check, call, shown)
     move = MoveClass(
         check.module.span(call),

@@ -24,8 +24,6 @@ from picklefix.model.plans import Change, ExtendCall, MoveClass, ReplaceStatemen
 from picklefix.refactor import placement, replacing, respelling
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.hazards import hazard
-from picklefix.refactor.hoist.by_value import by_value_risks
-from picklefix.refactor.hoist.checkpoints import fallback_from
 from picklefix.refactor.imports import repeated_imports
 from picklefix.refactor.move_class import class_uses, kept_captures, named_tuples
 from picklefix.refactor.move_class.class_bodies import require_stateless
@@ -118,12 +116,7 @@ class _ClassMove:
         return class_uses.task_risks(self.check, inner_scope(self.node), self.instances)
 
     def saving_risks(self) -> list[str]:
-        """What goes by the failure to pickle it today."""
-        risks = by_value_risks(self.check, self.node, self.instances)
-        if fallback := fallback_from(self.check, self.instances):
-            where = self.check.where(fallback)
-            risks.append(f"it fails to pickle today, and so the fallback at {where} runs")
-        return risks
+        return class_uses.saving_risks(self.check, self.node, self.instances)
 
     def _provide(self, capture: Capture) -> None:
         """Finds another way for the class to get a variable of the enclosing function."""

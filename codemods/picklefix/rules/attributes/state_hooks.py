@@ -172,6 +172,8 @@ def _returned_dict(hook: Scope, *, fresh: bool) -> ast.Return | None:
 def _extend(check: Check, code: NewCode, hook: Scope, lines: str) -> None:
     node = hook.node
     assert isinstance(node, Def)
+    if set(map(ast.unparse, ast.parse(lines).body)) <= set(map(ast.unparse, node.body)):
+        raise NoFix(f"its `{hook.name}` sees to that already, and it is kept elsewhere", BY_HAND)
     names = [parameter.arg for parameter in positional_parameters(node)]
     place: ast.stmt | None
     if hook.name == "__getstate__":

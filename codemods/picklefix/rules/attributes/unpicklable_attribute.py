@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import takewhile
 
+from picklefix.analysis.flow.instances import is_pickled_with
 from picklefix.analysis.flow.model import Event, Sink
 from picklefix.analysis.flow.search import PROVEN, start_at
 from picklefix.analysis.lazy.units import Unit
@@ -69,7 +70,8 @@ def _candidate(check: Check, culprit: Culprit) -> Candidate | None:
     is_pickled = bool(_pickled_bare(check, culprit))
     keepers = (event.node for event in culprit.events(check.program, Sink.KEPT))
     is_pickled |= any(kind == CLOSURE or _keeps_its_arguments(check, each) for each in keepers)
-    if (not stores and not is_pickled) or _is_dealt_with(check, culprit):
+    is_saved = any(_is_saved(check, store) for store in stores)
+    if (not is_saved and not is_pickled) or _is_dealt_with(check, culprit):
         return None
     kept = [store for store in stores if not lifetimes.is_cleared_again(check, store)]
     lasting = [s for s in kept if kind == VIEW or not lifetimes.is_opened_on_demand(check, s)]
@@ -93,6 +95,10 @@ def _candidate(check: Check, culprit: Culprit) -> Candidate | None:
     is_whole = Sink.STORED in check.program.flow.uses(culprit.starts[0], PROVEN).seen or is_pickled
     message = _message(named[0] if named else "", kind if is_whole else f"part of {kind}")
     return Candidate(node, message, verdict, plan)
+
+
+def _is_saved(check: Check, store: Event) -> bool:
+    return not store.owner or is_pickled_with(check.program, store.owner, store.attribute or None)
 
 
 def _keeps_its_arguments(check: Check, call: ast.AST) -> bool:
