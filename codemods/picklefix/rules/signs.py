@@ -50,9 +50,9 @@ def saved_class(program: Program, route: Route, *, is_hinted: bool = False) -> S
             continue  # that call makes the base itself
         if store.attribute and not program.classes.summary(cls).saves(store.attribute):
             continue
-        if _is_running(program, cls) or _is_left_out_by_its_owners(program, cls):
+        if _is_left_out_by_its_owners(program, cls):
             continue
-        if is_hinted or _gives_a_sign(program, cls, route):
+        if is_hinted or (not _is_running(program, cls) and _gives_a_sign(program, cls, route)):
             return cls
     return None
 

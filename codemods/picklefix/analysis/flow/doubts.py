@@ -15,8 +15,13 @@ from typing import TYPE_CHECKING
 from picklefix.analysis import limits
 from picklefix.analysis.flow.branches import in_open_branches
 from picklefix.analysis.flow.model import Edge, Point
-from picklefix.analysis.syntax.nodes import call_of
-from picklefix.analysis.syntax.scopes import Scope, enclosing_function, variable_of
+from picklefix.analysis.syntax.nodes import call_of, is_load
+from picklefix.analysis.syntax.scopes import (
+    Scope,
+    enclosing_function,
+    method_received_by,
+    variable_of,
+)
 
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
@@ -26,13 +31,7 @@ def is_far_fetched(
     program: Program, culprit: ast.AST, edges: Sequence[Edge], *, ends_in_a_guess: bool
 ) -> bool:
     """Branches alone never make it so: a script may well save under three conditions."""
-    guesses = 0
-    for before, edge in pairwise(edges):
-        # All instances have a method. What it gives is a guess only if it got that by a guess.
-        is_method = before.state.point is Point.FIELD and not before.note
-        if not is_method or (guesses and before.state.is_holder):
-            guesses += _guesses_the_instance(program, before, edge)
-    guesses += sum(_has_many_instances(program, cls) for cls in _taken_for_all(edges))
+    guesses = sum(_guesses(program, edges))
     if not guesses and not ends_in_a_guess:
         return False
     reads = in_open_branches(program, culprit, edges)
@@ -50,25 +49,30 @@ def _may_be_called_instead(read: ast.expr) -> bool:
     )
 
 
-def _guesses_the_instance(program: Program, before: Edge, edge: Edge) -> bool:
-    point, subject, _, _ = before.state
-    if point is Point.FIELD:
-        return _has_many_instances(program, subject[0])
-    if point is Point.SOME_INSTANCE and edge.state.point is Point.BINDING:
-        is_by_annotation = bool(edge.note)
-        return is_by_annotation or _has_many_instances(program, subject)
-    return False
-
-
-def _taken_for_all(edges: Sequence[Edge]) -> Iterator[Scope]:
-    """The classes of which one instance is given the value, and then every one is said to be."""
-    is_given = False
-    for edge in edges:
+def _guesses(program: Program, edges: Sequence[Edge]) -> Iterator[bool]:
+    """For each step from one instance to any. What a class makes itself, all its instances have."""
+    is_given = is_guessed = False
+    for edge, after in pairwise(edges):
         point, subject, _, _ = edge.state
-        if point is Point.EVERY_INSTANCE:
-            yield from [subject] * is_given
+        is_given |= _is_from_outside(edge)
+        if point is Point.SOME_INSTANCE and after.state.point is Point.BINDING:
+            is_by_annotation = bool(after.note)
+            yield is_by_annotation or (is_given and _has_many_instances(program, subject))
+        elif point is Point.EVERY_INSTANCE and is_given:
             is_given = False
-        is_given |= point is Point.BINDING and isinstance(edge.node, ast.Call)
+            yield _has_many_instances(program, subject)
+        # All instances have a method. What it gives is a guess only if it got that by a guess.
+        elif point is Point.FIELD and (
+            is_given if edge.note else is_guessed and edge.state.is_holder
+        ):
+            is_guessed = _has_many_instances(program, subject[0])
+            yield is_guessed
+
+
+def _is_from_outside(edge: Edge) -> bool:
+    if isinstance(store := edge.node, ast.Attribute) and not is_load(store):
+        return not method_received_by(store.value)
+    return edge.state.point is Point.BINDING and isinstance(edge.node, ast.Call)
 
 
 def _has_many_instances(program: Program, cls: Scope) -> bool:
