@@ -2,6 +2,7 @@
 
 from picklefix.frameworks.schema import Call, Effect, Framework, Given, members
 
+COMPILER = "torch.compile"
 _BY_VALUE = Given("pickle_module 2", ("dill", "cloudpickle"))
 _DILL = Given("pickle_module 2", ("dill",))
 _NO_WORKERS = Given("num_workers 5", (0, None))
@@ -196,7 +197,7 @@ TABLE = Framework(
         Call("torch.jit.trace torch.fx.symbolic_trace", Effect.INSPECTS, on="func root 0"),
         Call("torch.fx.symbolic_trace torch.onnx.export torch.export.export", Effect.READS),
         Call("torch.load", Effect.LOADS_WEIGHTS, on="f 0", unless=Given("weights_only", (False,))),
-        Call("torch.compile", Effect.KEEPS, on="model 0"),
+        Call(COMPILER, Effect.KEEPS, on="model 0"),
         Call(
             """
             *.register_hook *.register_step_pre_hook *.register_step_post_hook *.apply *._apply
@@ -222,7 +223,7 @@ TABLE = Framework(
         """,
         "a TorchScript object": "torch.jit.trace torch.jit.script torch.jit.load",
     },
-    wrappers="torch.compile",
+    wrappers=COMPILER,
     modes="torch.no_grad torch.enable_grad torch.inference_mode",  # autocast has state
     iterated="torch.utils.data.DataLoader",
     modules="torch.nn torch.nn.functional torch.nn.init torch.fft torch.linalg torch.distributed",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import builtins
 from collections.abc import Collection, Iterable
-from itertools import chain, pairwise
+from itertools import chain, pairwise, takewhile
 
 from picklefix.analysis.limits import gathered
 from picklefix.analysis.project.callees import callees
@@ -13,7 +13,9 @@ from picklefix.analysis.project.symbols import ProjectModule, Values
 from picklefix.analysis.syntax.captures import captures_of
 from picklefix.analysis.syntax.nodes import (
     Closure,
+    Def,
     ancestors,
+    decorator_names,
     in_f_string,
     index_in_block,
     is_none,
@@ -50,7 +52,7 @@ _MAY_SKIP_ITS_BINDINGS = ast.For | ast.With | ast.If | ast.While | ast.Match | a
 
 def placement(check: Check, node: ast.AST) -> int:
     """Just before the top-level statement: import-time code needs it, and spawn skips the guard."""
-    module, statement = check.module, _above_pools(check, node)
+    module, statement = check.module, _above_overloads(check, _above_pools(check, node))
     start = statement_start(check, statement)
     while module.text[module.line_start(start) : start].strip():
         statement = module.tree.body[index_in_block(statement) - 1]
@@ -59,6 +61,15 @@ def placement(check: Check, node: ast.AST) -> int:
             raise NoFix(reason, MOVE_IT)
         start = statement_start(check, statement)
     return start
+
+
+def _above_overloads(check: Check, statement: ast.stmt) -> ast.stmt:
+    """A type checker wants nothing between them and their implementation."""
+    if not isinstance(statement, Def) or not check.module.contains("overload"):
+        return statement
+    earlier = reversed(check.module.tree.body[: index_in_block(statement)])
+    overloads = takewhile(lambda each: "overload" in decorator_names(each), earlier)
+    return [statement, *overloads][-1]
 
 
 def _above_pools(check: Check, node: ast.AST) -> ast.stmt:

@@ -114,7 +114,7 @@ class _Culprit:
         closed: set[Edge] = set()
 
         def accepts(route: Route) -> bool:
-            if obstacle := self._obstacle(route):
+            if obstacle := self._obstacle(route, with_hooks=not doubtful):
                 closed.add(obstacle)
             if obstacle or not where(route) or not self._fails_there(route):
                 return False
@@ -131,11 +131,13 @@ class _Culprit:
                 break
         return found
 
-    def _obstacle(self, route: Route) -> Edge | None:
+    def _obstacle(self, route: Route, *, with_hooks: bool) -> Edge | None:
         """A step that cannot be taken, or a store that is gone by the time anybody saves."""
         program, node, edges = self.check.program, self.node, route.edges
         lasting = () if _is_pickled_at_once(route) else edges
-        undone = (edge for edge in lasting if edge.node and self._is_gone(edge.node))
+        # A hook that is removed again still shows with `--all`: an error may keep it on.
+        stores = (e for e in lasting if with_hooks or e.note or not isinstance(e.node, ast.Call))
+        undone = (edge for edge in stores if edge.node and self._is_gone(edge.node))
         return (
             infeasible_edge(program, node, edges)
             or leaving_out(program, edges)

@@ -18,6 +18,8 @@ _FIRST_BLOCK = re.compile(
 )
 _GAP = re.compile(r"\S[ \t]*\r?\n((?:[ \t]*\r?\n)+)(?:def|class) ")
 _VISIBLE = re.compile(r"\S")
+# A heading or a second paragraph. Sphinx-Gallery shows such text only if it follows its `# %%`.
+_PROSE = re.compile(r"(?m)^# ?(?:[-=~^]{3,})?\r?$")
 _NOT_ABOUT_THE_NEXT_LINE = re.compile(r"#!|# ?%%|# In\[|#.*(coding[:=]|fmt: o|isort:)")
 
 
@@ -84,7 +86,7 @@ class Layout:
             if not line.startswith(f"{indent}#") or '"""' in line or "'''" in line:
                 return start
             if _NOT_ABOUT_THE_NEXT_LINE.match(line.lstrip()):
-                return start
+                return own if "%%" in line and _PROSE.search(self.text, start, own) else start
             start = self.line_start(start - 1)
         is_file_header = start == 0 and not self.document.is_notebook
         return own if is_file_header and "lint-" not in self.text[:own] else start

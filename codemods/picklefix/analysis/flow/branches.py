@@ -70,6 +70,7 @@ if TYPE_CHECKING:
 _INSTANCE_POINTS = (Point.SOME_INSTANCE, Point.EVERY_INSTANCE)
 # A class can be an instance of these without inheriting from them.
 _STRUCTURAL = ("collections.abc.", "typing.", "numbers.", "os.PathLike", "builtins.object")
+_A_COLLECTION = External("collections.abc.Iterable()")  # of no class that the project defines
 _LOWER_CASE_CLASSES = ("collections.defaultdict",)
 # What a test of its one argument gives for a lambda or def.
 _OF_A_FUNCTION = {
@@ -292,6 +293,8 @@ class _Facts:
     def _subjects(self) -> Values:
         """What the variable may be."""
         culprit, values = self._culprit, self._program.values
+        if self._state.path[:1] == (ITEM,):
+            return (_A_COLLECTION,)
         if not self._state.is_bare:
             return self._holder if self._state.path == HELD else ()
         if self._is_function:

@@ -41,6 +41,7 @@ from picklefix.analysis.project.symbols import (
     Super,
     Value,
     Values,
+    is_uncertain,
 )
 from picklefix.analysis.syntax.arguments import (
     Slot,
@@ -351,6 +352,10 @@ class _Argument(NamedTuple):
             yield from effects.of_call(program, call, f"?.{function.attr}", slot, value)
         elif is_container_call(call, function.attr):
             yield from container_argument(call, function, slot, value)
+            # `optimizer.update(loss=f)` may as well be a method of the project's.
+            if slot.keyword and value.is_bare and is_uncertain(program.values(function.value)):
+                method = (call, slot, function.attr, None)
+                yield value.to(Point.BY_NAME, method, trust=Trust.GUESSED)
         else:
             yield from self._by_method_name(function.attr)
 

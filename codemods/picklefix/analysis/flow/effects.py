@@ -160,7 +160,7 @@ def _kept(
     if is_hook:
         yield Event(Sink.HOOKED, call, f"kept by a module through `{last_name(call)}`")
     if (is_hook or Effect.RECEIVER_KEEPS in effect) and isinstance(call.func, ast.Attribute):
-        yield value.held.to(Point.INSERTED, call.func.value)
+        yield value.held.to(Point.INSERTED, call.func.value, where=call if is_hook else None)
 
 
 def is_thrown_away(program: Program, made: ast.expr) -> bool:

@@ -240,7 +240,8 @@ def _stored_on_unknown(
         yield Event(Sink.ESCAPES, node, note)
     stored = value if value.path == HELD else value.within(Selector("attribute", name or ...))
     # Pickle saves a class by its name, so no route that matters for a report goes on from there.
-    trust = Trust.GUESSED if is_left_out or is_plainly_a_class(program, receiver) else Trust.EXACT
+    is_class = (is_dunder(name) and name != "__dict__") or is_plainly_a_class(program, receiver)
+    trust = Trust.GUESSED if is_left_out or is_class else Trust.EXACT
     yield stored.to(Point.INSERTED, receiver, note, where=node, trust=trust)
     if not value.is_bare:
         return

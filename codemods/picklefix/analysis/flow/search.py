@@ -246,8 +246,10 @@ class Flow:
         """Those that may evaluate to the value itself."""
         return self._reached(start, Point.EXPRESSION, trusted)
 
-    def bindings_reached(self, start: State) -> Answer[list[ast.AST]]:
-        return self._reached(start, Point.BINDING, PROVEN)
+    def bindings_reached(
+        self, start: State, trusted: frozenset[Trust] = PROVEN
+    ) -> Answer[list[ast.AST]]:
+        return self._reached(start, Point.BINDING, trusted)
 
     def _reached(self, start: State, point: Point, trusted: frozenset[Trust]) -> Answer[list[Any]]:
         def compute() -> list[Any]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from picklefix.analysis.flow.effects import of_item_assignment
@@ -82,8 +83,10 @@ def from_binding(program: Program, value: State) -> Moves:
     elif variable.is_global:
         value = value.with_context(())
         yield from _global(binding, value)
-    elif value.is_bare and isinstance(binding, ast.arg):
-        yield from _recorded(program, binding)
+    elif value.holds and isinstance(binding, ast.arg):
+        # It drops what does not pickle, be that a function or a whole model.
+        sink = Sink.RECORDED if value.is_bare else Sink.TRIED
+        yield from (Event(sink, call) for call in _recorders(program, binding))
     for read in possible_reads(program, program.references.reads(binding), value):
         yield value.to(Point.EXPRESSION, read)
         yield from () if variable.is_global else _captured(read, variable.scope, value)
@@ -124,10 +127,10 @@ def _class_variable(program: Program, binding: ast.AST, value: State) -> Moves:
     yield value.to(Point.FIELD, (cls, variable.name))
 
 
-def _recorded(program: Program, parameter: ast.arg) -> Moves:
+def _recorders(program: Program, parameter: ast.arg) -> Iterator[ast.Call]:
     """Lightning's `save_hyperparameters()` reads the constructor's arguments from its frame."""
     scope, methods = scope_of(parameter), program.known.records_arguments
-    if scope.name != "__init__" or not scope.owner_class:
+    if scope.name != "__init__" or not scope.owner_class or parameter is scope.receiver:
         return
     # It takes those of the subclasses' constructors too.
     owners = program.classes.lineage(scope.owner_class).classes
@@ -139,4 +142,4 @@ def _recorded(program: Program, parameter: ast.arg) -> Moves:
             ignored = {text_constant(node) for listed in lists for node in ast.walk(listed)}
             is_named = not call.args or parameter.arg in map(text_constant, call.args)
             if is_named and parameter.arg not in ignored:
-                yield Event(Sink.RECORDED, call)
+                yield call

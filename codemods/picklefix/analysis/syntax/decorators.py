@@ -44,6 +44,17 @@ def is_decorator_part(node: Closure) -> bool:
     )
 
 
+def is_bare_wrapper(node: Closure) -> bool:
+    """It takes any arguments, and is what a function of one function returns."""
+    outer = enclosing_function(node)
+    if not outer or not isinstance(outer.node, Def) or not isinstance(node, Def):
+        return False
+    taken = [each.arg for each in all_parameters(outer.node) if each is not outer.receiver]
+    is_returned = any(read in outer.returns for read in variable_of(node).reads)
+    takes_one = len(taken) == 1 and taken[0] in FUNCTION_PARAMETERS
+    return takes_one and is_returned and bool(node.args.vararg and node.args.kwarg)
+
+
 def _is_decorator(node: Closure) -> bool:
     parameters = all_parameters(node)
     if len(parameters) != 1 or not inner_scope(node).is_local:

@@ -12,6 +12,7 @@ from picklefix.analysis.flow.search import start_at
 from picklefix.analysis.program import Program
 from picklefix.analysis.syntax.nodes import receiving_call
 from picklefix.analysis.syntax.scopes import scope_of
+from picklefix.frameworks import pytorch
 from picklefix.refactor.hoist.moved import MovedFunction
 
 _STRICT = "fullgraph"
@@ -32,17 +33,24 @@ def may_be_made_while_compiling(moved: MovedFunction) -> bool:
 
 
 def recompiling_risks(moved: MovedFunction) -> list[str]:
-    """Each function may be compiled eight times. All partials of a process share that allowance."""
+    """A function may be compiled eight times.
+
+    All partials of a process share that allowance, and each new one that compiled code is given
+    uses it up.
+    """
     check, program = moved.check, moved.check.program
-    if not program.project.uses_name(_STRICT):
+    if not program.project.imports_any(frozenset(pytorch.TABLE.packages.split())):
         return []
     reads = program.flow.expressions_reached(start_at(moved.node)).in_full()
     for call in (*map(receiving_call, reads), *getattr(moved.node, "decorator_list", ())):
-        if isinstance(call, ast.Call) and _is_strict_compiler(program, call):
+        if isinstance(call, ast.Call) and _counts_partials(program, call):
             return [f"compiled at {check.where(call)}, a `partial` may hit the recompile limit"]
     return []
 
 
-def _is_strict_compiler(program: Program, call: ast.Call) -> bool:
+def _counts_partials(program: Program, call: ast.Call) -> bool:
+    names = program.names(call.func)
     may_be_strict = any(keyword.arg in (_STRICT, None) for keyword in call.keywords)
-    return may_be_strict and any(map(program.known.wrappers.get, program.names(call.func)))
+    if pytorch.COMPILER in names and may_be_strict:
+        return program.project.uses_name(_STRICT)
+    return f"{pytorch.COMPILER}()" in names

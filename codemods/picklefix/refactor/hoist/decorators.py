@@ -14,6 +14,7 @@ from picklefix.analysis.flow.model import Sink
 from picklefix.analysis.flow.search import start_at
 from picklefix.analysis.project.imports import exports
 from picklefix.analysis.syntax.arguments import has_unpacking
+from picklefix.analysis.syntax.decorators import is_bare_wrapper
 from picklefix.analysis.syntax.nodes import Closure, Def, last_name, root_of
 from picklefix.analysis.syntax.scopes import scope_of, variable_of
 from picklefix.analysis.values.mutation import Mutation
@@ -113,6 +114,7 @@ def require_applied_by_hand(moved: MovedFunction) -> None:
     """Under the name of what it wraps, a wrapper pickles today; and only a function can bind."""
     check = moved.check
     if not takes_a_name(moved):
+        moved.risks += _as_a_decorator(moved) if is_bare_wrapper(moved.node) else []
         return
     bindings = check.program.flow.bindings_reached(start_at(moved.node)).in_full()
     named = [binding for binding in bindings if variable_of(binding).is_global]
@@ -122,13 +124,17 @@ def require_applied_by_hand(moved: MovedFunction) -> None:
             f"it also takes the place of a definition, at {check.where(place)}",
             "For the uses that are saved, write a class with `__call__`.",
         )
-    factory = [None, *scope_of(moved.node).chain()][-1]
-    if not factory or factory.kind != "function":
-        return
-    if is_exported(check, factory.name) or moved.first(Sink.RETURNED_TO_PUBLIC):
-        moved.risks.append(
-            f"users may apply `{factory.name}` with `@`, where a `partial` is no method"
-        )
+    moved.risks += _as_a_decorator(moved)
+
+
+def _as_a_decorator(moved: MovedFunction) -> list[str]:
+    scopes = list(scope_of(moved.node).chain())
+    for factory in [scope for scope in scopes if scope.kind == "function"][-1:]:
+        is_hidden = factory.owner_class and factory.name.startswith("_")
+        is_offered = not is_hidden and is_exported(moved.check, scopes[-1].name)
+        if is_offered or moved.first(Sink.RETURNED_TO_PUBLIC):
+            return [f"users may apply `{factory.name}` with `@`, where a `partial` is no method"]
+    return []
 
 
 def is_exported(check: Check, name: str) -> bool:

@@ -7,6 +7,7 @@ from enum import Enum, auto
 
 from picklefix.analysis.flow.model import Sink
 from picklefix.analysis.syntax.nodes import Def, positional_parameters
+from picklefix.analysis.syntax.scopes import scope_of
 from picklefix.refactor.context import NoFix
 from picklefix.refactor.hoist.callable_class import class_obstacle
 from picklefix.refactor.hoist.checkpoints import sifts_out_functions
@@ -41,7 +42,7 @@ def choose_form(moved: MovedFunction) -> Form:
         return Form.FUNCTION
     _require_any_callable(moved)
     _require_repeatable(moved)
-    moved.risks += [*patching_risks(moved), *recompiling_risks(moved)]
+    moved.risks += [*patching_risks(moved), *recompiling_risks(moved), *_given_to_a_base(moved)]
     if moved.written or may_override_default(moved):
         if obstacle := class_obstacle(moved):
             raise NoFix(f"only a callable class would be exact, and {obstacle}", WRITE_A_CLASS)
@@ -104,6 +105,17 @@ def _require_any_callable(moved: MovedFunction) -> None:
     if isinstance(node, Def) and moved.scripted:
         what = "TorchScript compiles a def but no `partial`, and it is compiled"
         raise moved.refusal(moved.scripted, what, "Make it a method or a submodule.")
+
+
+def _given_to_a_base(moved: MovedFunction) -> list[str]:
+    """A method that nothing in the project calls may be its base's way to ask for code."""
+    program = moved.check.program
+    for method in (event.node for event in moved.events(Sink.RETURNED_TO_PUBLIC)):
+        cls = scope_of(method)
+        bases = program.classes.lineage(cls).external if cls.kind == "class" else ()
+        if bases and not program.classes.saved_kind(cls):
+            return [f"`{bases[0]}` may get it from {moved.check.where(method)}, and compile it"]
+    return []
 
 
 def _require_repeatable(moved: MovedFunction) -> None:

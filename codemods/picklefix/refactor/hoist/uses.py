@@ -38,12 +38,21 @@ from picklefix.analysis.syntax.nodes import (
     parent,
     statement_of,
 )
-from picklefix.analysis.syntax.scopes import Scope, enclosing_method, method_received_by, module_of
+from picklefix.analysis.syntax.scopes import (
+    Scope,
+    enclosing_method,
+    is_linked,
+    method_received_by,
+    module_of,
+    scope_of,
+)
+from picklefix.analysis.values.class_objects import is_plainly_a_class
 from picklefix.analysis.values.open_reads import open_subjects
 from picklefix.analysis.values.reflection import Reflection, may_be_on, reflections
 from picklefix.frameworks.schema import Effect
 from picklefix.refactor.context import Check
 from picklefix.refactor.hoist.indirect_reads import function_tests
+from picklefix.refactor.hoist.passing_through import in_wrappers
 
 _PATHS = {"vars": (ENTRY,), "__dict__": (ENTRY,), "getmembers": (ITEM, Selector("item", 1))}
 _TELL_FORMS_APART = (Sink.NAME_READ, Sink.INSPECTED)
@@ -63,6 +72,9 @@ def uses_of(check: Check, node: Closure) -> Uses:
         _by_lenders(program, uses),
         _by_indirect_reads(program, uses),
         _by_hosts(check) if Sink.RETURNED_TO_PUBLIC in uses else (),
+        _by_its_class(program, uses),
+        _by_its_setter(program, uses),
+        (event for event in in_wrappers(program, node) if event.sink in _TELL_FORMS_APART),
     )
     for event in [*chain(*unseen)]:
         uses[event.sink] = [*uses.get(event.sink, ()), event]
@@ -116,6 +128,26 @@ def _by_hosts(check: Check) -> list[Event]:
                     yield Event(Sink.NAME_READ, read, attribute="__name__")
 
     return check.once("hosts", lambda: list(find()))
+
+
+def _by_its_class(program: Program, uses: Uses) -> Iterator[Event]:
+    """Users hand what a method makes back to its class, as in `Sampler(Sampler.stretch())`."""
+    for factory in (event.node for event in uses.get(Sink.RETURNED_TO_PUBLIC, ())):
+        cls = scope_of(factory)
+        for read in cls.module.attributes_named("__name__") if cls.kind == "class" else ():
+            subject = accessed_object(read)
+            is_open = isinstance(subject, ast.Name) and not is_plainly_a_class(program, subject)
+            if is_open and is_load(read) and is_within(read, cls.node):
+                yield Event(Sink.NAME_READ, read, attribute="__name__")
+
+
+def _by_its_setter(program: Program, uses: Uses) -> Iterator[Event]:
+    """What `setattr(owner, name, f)` leaves, a `getattr` beside it finds in the next call."""
+    for store in (event.node for event in uses.get(Sink.STORED, ())):
+        beside = ast.walk(scope_of(store).node) if last_name(store) == "setattr" else ()
+        for read in (each for each in beside if isinstance(each, ast.Call) and is_linked(each)):
+            events = program.flow.events_at(read) if last_name(read) == "getattr" else ()
+            yield from (event for event in events if event.sink in _TELL_FORMS_APART)
 
 
 def _by_lenders(program: Program, uses: Uses) -> Iterator[Event]:
