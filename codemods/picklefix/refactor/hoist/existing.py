@@ -77,12 +77,7 @@ def existing_callable(moved: MovedFunction) -> Existing | None:
         return None
     passed = [p.arg for p in positional_parameters(node) if p.arg not in moved.defaults]
     found = _forwarded(moved, node.body, passed)
-    if (
-        not found
-        or not moved.uses.keys() <= _HARMLESS
-        or moved.is_compared
-        or moved.may_be_scripted
-    ):
+    if not found or not moved.uses.keys() <= _HARMLESS or moved.is_compared:
         return None
     # With another number of arguments the lambda raises, and what it calls might not.
     return found if plain_calls(moved) == {len(passed)} else None
