@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from picklefix.analysis.flow.branches import in_a_closed_branch
 from picklefix.analysis.flow.model import RESULT, Edge, Point, State, Trust
-from picklefix.analysis.project.symbols import Class, Function
+from picklefix.analysis.project.symbols import Class, Function, instance_classes
 from picklefix.analysis.syntax.arguments import argument_for, has_unpacking
 from picklefix.analysis.syntax.captures import loops_around
 from picklefix.analysis.syntax.conditions import conditions_of, is_ruled_out, presence_test
@@ -22,6 +22,7 @@ from picklefix.analysis.syntax.control import reaching_bindings
 from picklefix.analysis.syntax.nodes import (
     Closure,
     Def,
+    accessed_object,
     decorator_names,
     defaults_of,
     dotted,
@@ -51,7 +52,26 @@ def infeasible_edge(program: Program, culprit: ast.AST, edges: Sequence[Edge]) -
         or _past_the_default(program, culprit, edges)
         or _to_a_call_that_does_not_fit(edges)
         or _into_the_other_branch(edges)
+        or _to_a_sibling(program, edges)
     )
+
+
+def _to_a_sibling(program: Program, edges: Sequence[Edge]) -> Edge | None:
+    """What a base's method takes from one subclass is not in the result for another."""
+    heir: Scope | None = None
+    for before, edge in pairwise(edges):
+        if before.state.point is not Point.FIELD:
+            is_left = edge.state.point in (Point.SOME_INSTANCE, Point.EVERY_INSTANCE)
+            heir = None if is_left or isinstance(edge.node, ast.Call) else heir
+            continue
+        (cls, _), receiver = before.state.subject, accessed_object(edge.state.subject)
+        is_inherited = heir and cls in program.classes.lineage(heir).classes[1:]
+        if heir and is_inherited and not before.note:
+            users = instance_classes(program.values(receiver))
+            if users and not any(program.classes.related(heir, user) for user in users):
+                return edge
+        heir = (heir if is_inherited else cls) if method_received_by(receiver) else None
+    return None
 
 
 def _into_the_other_branch(edges: Sequence[Edge]) -> Edge | None:

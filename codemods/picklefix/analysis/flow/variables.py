@@ -62,6 +62,8 @@ def _item_assignment(program: Program, target: ast.Subscript, value: State) -> M
         value = value.within(Selector("entry", name))
     elif not isinstance(target.slice, ast.Slice):
         value = value.within(ITEM if is_list else ENTRY)
+    elif value.is_bare:
+        return  # `rows[:] = generator` keeps only what that yields
     yield value.to(Point.INSERTED, target.value)
 
 

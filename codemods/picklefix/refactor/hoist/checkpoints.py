@@ -17,6 +17,7 @@ from picklefix.analysis.project.symbols import external_names, is_uncertain
 from picklefix.analysis.syntax.fallbacks import fallback_of
 from picklefix.analysis.syntax.nodes import (
     call_of,
+    dotted,
     is_load,
     is_within,
     last_name,
@@ -62,6 +63,11 @@ def checkpoint_risks(moved: MovedFunction) -> Iterator[str]:
     is_labelled = moved.values and moved.first(Sink.NAME_READ)
     if is_labelled and moved.first(Sink.ATTRIBUTES_SAVED) and _loads_by_key(check):
         yield "its name would be a new key of the scheduler's state, which old checkpoints lack"
+    if moved.values and moved.first(Sink.ATTRIBUTES_SAVED) and (load := _load_by_template(check)):
+        yield (
+            "the scheduler's state would have `{}` for it in place of `None`, and the load at "
+            f"{check.where(load)} holds old checkpoints against that"
+        )
     if fallback := fallback_from(check, [start_at(moved.node)]):
         yield f"it fails to pickle today, and so the fallback at {check.where(fallback)} runs"
 
@@ -80,6 +86,23 @@ def _is_on_a_scheduler(check: Check, store: ast.AST) -> bool:
 def _loads_by_key(check: Check) -> bool:
     """`torch.distributed.checkpoint` demands every key of the state that it loads into."""
     return check.program.project.uses_name("checkpoint", r"distributed(?:\.| +import +)%s")
+
+
+def _load_by_template(check: Check) -> ast.Call | None:
+    """`scheduler.load_state_dict(read(path, scheduler.state_dict()))`"""
+    program = check.program
+
+    def loads() -> Iterator[ast.Call]:
+        paths = program.project.paths_matching("load_state_dict", r"sched\w*\.%s\(")
+        for module in program.project.modules(paths):
+            for load in filter(None, map(call_of, module.attributes_named("load_state_dict"))):
+                own = f"{dotted(getattr(load.func, 'value', load))}.state_dict()"
+                made = (s for given in load.args for s in program.definitions.sources(given).seen)
+                passed = (part for s in made if isinstance(s, ast.Call) for part in s.args)
+                if "sched" in own and own in map(ast.unparse, passed):
+                    yield load
+
+    return program.once("load by template", lambda: gathered(lambda: next(loads(), None)).seen)
 
 
 def fallback_from(check: Check, starts: Sequence[State]) -> ast.AST | None:
