@@ -99,6 +99,7 @@ class _Culprit:
     starts: Sequence[State]
     trusted: frozenset[Trust]
     ignoring: Collection[Sink]
+    is_hinted: bool = False
 
     def find(
         self,
@@ -121,7 +122,10 @@ class _Culprit:
             if doubtful or route.event.sink is Sink.CHOSEN:
                 return True
             is_guess = route.event.sink in _BY_A_SIGN
-            return not is_far_fetched(program, node, route.edges, ends_in_a_guess=is_guess)
+            is_far = is_far_fetched(program, node, route.edges, ends_in_a_guess=is_guess)
+            # That proves nothing of this value, but is a sign that its holder is saved.
+            self.is_hinted |= is_far and not is_guess
+            return not is_far
 
         flow, trusted = program.flow, self.trusted.union(more)
         for _ in range(DETOURS.most):
@@ -263,10 +267,6 @@ class _Culprit:
         )
         if not is_aside and (route := self._likely(kept=bool(kept), returned=not is_definition)):
             return "likely", route
-        # A far-fetched route proves nothing of this value, but is a sign that its class is saved.
-        is_hinted = kept and not is_aside and self.find(sinks, where=where, doubtful=True).seen
-        if is_hinted and (route := self._in_a_saved_class(is_hinted=True)):
-            return "likely", route
         if kept:
             return "possible", kept
         if is_definition or _poses_as_definition(self.node, uses):
@@ -276,9 +276,9 @@ class _Culprit:
     def _saved_kind(self, route: Route) -> object:
         return route.event.owner and self.check.program.classes.saved_kind(route.event.owner)
 
-    def _in_a_saved_class(self, *, is_hinted: bool = False) -> Route | None:
+    def _in_a_saved_class(self) -> Route | None:
         def saved_class(route: Route) -> Scope | None:
-            found = signs.saved_class(self.check.program, route, is_hinted=is_hinted)
+            found = signs.saved_class(self.check.program, route, is_hinted=self.is_hinted)
             return found if found and self._is_there_at_first(route) else None
 
         if Sink.STORED in self.ignoring:
