@@ -131,10 +131,10 @@ def set_attribute(
         name, value = key if isinstance(key, str) else None, entry
     label = f"{dotted(receiver) or '...'}.{name or '<a computed name>'}"
     if method := _own_method(program, receiver):
-        if not is_plainly_a_class(program, receiver):
+        if method.owner_class and is_plainly_a_class(program, receiver):  # in a metaclass
+            yield from _stored_on_other(program, Class(method.owner_class), name, node, value)
+        else:
             yield from _stored_on_self(program, method, name, node, value, label)
-        elif value.is_bare:
-            yield Event(Sink.CLASS_ATTRIBUTE, node)
         return
     owners = program.values(receiver)
     for owner in owners:

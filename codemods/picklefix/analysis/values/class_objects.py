@@ -12,6 +12,7 @@ from picklefix.analysis.project.symbols import (
     Class,
     External,
     Value,
+    Values,
     external_names,
     functions_of,
     instance_classes,
@@ -48,7 +49,15 @@ def is_plainly_a_class(program: Program, node: ast.AST) -> bool:
     if isinstance(node, ast.Call):  # `type(model)` is one, and `model_cls()` is not
         is_made = last_name(node) == "__new__" and len(node.args) > 3
         return is_made or last_name(node) in _GIVE_CLASSES
-    return bool(_NAMES_A_CLASS.search(last_name(node))) or any(map(_is_class, program.values(node)))
+    values = program.values(node)
+    # A `conv_cls` that is seen to be a layer is a classifier.
+    is_named_so = _NAMES_A_CLASS.search(last_name(node)) and not _has_an_instance(values)
+    return bool(is_named_so) or any(map(_is_class, values))
+
+
+def _has_an_instance(values: Values) -> bool:
+    made = (name for name in external_names(values) if name != "builtins.type()")
+    return bool(instance_classes(values)) or any(name.endswith("()") for name in made)
 
 
 def _is_class(value: Value) -> bool:
@@ -80,5 +89,4 @@ def class_behind(program: Program, subject: ast.expr) -> Answer[ast.AST | None]:
 
 def is_seen_as_an_instance(program: Program, subject: ast.expr) -> bool:
     """By an annotation, or by the call that makes it."""
-    values = program.definitions.origins(subject).seen
-    return bool(instance_classes(values)) or any(n.endswith("()") for n in external_names(values))
+    return _has_an_instance(program.definitions.origins(subject).seen)

@@ -43,7 +43,7 @@ _SETTINGS = re.compile(r"(?i)(?:^|_)(?:cfg|conf|config|args|opt|opts|options|hpa
 _SCALARS = re.compile(
     r"(?:^|_)(?:dtype|device|dim|axis|size|eps|len|length|epochs|name|path|dir)$|_(?:idx|id)$"
     r"|^(?:num|n)_|(?:unk|pad|padding|ignore)_index$|(?:warmup|total|max|decay)_steps$"
-    r"|(?:^|_)(?:title|prefix|suffix|postfix|filename|mode|message|seed|period|interval|degree)$"
+    r"|(?:^|_)(?:title|prefix|suffix|postfix|filename|period|interval|degree)$"
 )
 _RECORDS = ("dict", "SimpleNamespace", "Namespace")
 _ARRAYS = frozenset({"ndarray"})  # a tensor may be a parameter, or have a gradient's history
