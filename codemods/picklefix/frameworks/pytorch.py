@@ -52,7 +52,9 @@ TABLE = Framework(
     unpickled_classes=f"{_OPTIMIZERS} torch.jit.ScriptModule",
     unpickled_attributes="optimizer.step optimizer.zero_grad",
     seldom_saved_classes="torch.utils.data.*Sampler",
-    unrelated_classes="torch.nn.* torch.optim.* torch.utils.data.* torch.Tensor builtins.*",
+    unrelated_classes="""
+        torch.nn.* torch.optim.* torch.utils.data.* torch.Tensor builtins.* mxnet.* paddle.*
+    """,
     fluent_methods="to cpu cuda eval train half float double bfloat16 requires_grad_ share_memory",
     result_methods="step state_dict load_state_dict get_last_lr",
     call_methods="forward",

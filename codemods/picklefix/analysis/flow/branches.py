@@ -13,7 +13,6 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator, Sequence
 from functools import partial
-from types import UnionType
 from typing import TYPE_CHECKING
 
 from picklefix.analysis.flow.model import (
@@ -24,6 +23,7 @@ from picklefix.analysis.flow.model import (
     CallString,
     Edge,
     Event,
+    Frame,
     Point,
     Sink,
     State,
@@ -48,12 +48,15 @@ from picklefix.analysis.syntax.nodes import (
     assigned_value,
     decorator_names,
     defaults_of,
+    dotted,
     function_of,
+    is_load,
     is_main_guard,
     is_none,
     is_within,
     operands,
     parent,
+    statement_of,
 )
 from picklefix.analysis.syntax.scopes import (
     inner_scope,
@@ -62,6 +65,7 @@ from picklefix.analysis.syntax.scopes import (
     scope_of,
     variable_of,
 )
+from picklefix.analysis.values.kinds import created_kind
 from picklefix.frameworks.schema import Effect
 
 if TYPE_CHECKING:
@@ -88,12 +92,20 @@ def is_switched_off(program: Program, culprit: ast.AST, edges: Sequence[Edge], e
         return False
     holder = edges[-1].state
     facts = _Facts(program, culprit, holder, None, ())
-    entries = (entry for name in program.names(call.func) for entry in program.known.calls(name))
+    # For a subclass of the loader, the call is `super().__init__(...)`.
+    names = (name.removesuffix(".__init__").removesuffix("()") for name in program.names(call.func))
+    entries = (entry for name in names for entry in program.known.calls(name))
     for unless in (e.unless for e in entries if e.unless and Effect.SENDS in e.effect):
         passed = None if "/" in unless.argument else argument(call, unless.argument)
         if passed and (given := facts.given(passed, holder.context)):
             return given.value in unless.values
     return False
+
+
+def is_skipped(program: Program, node: ast.AST, frame: Frame) -> bool:
+    """Whether the arguments of that call keep the function from coming to the node."""
+    facts = _Facts(program, node, State(Point.EXPRESSION, node, (), (frame,)), None, ())
+    return is_ruled_out(node, facts.decide)
 
 
 def in_a_closed_branch(program: Program, culprit: ast.AST, edges: Sequence[Edge]) -> Edge | None:
@@ -106,7 +118,7 @@ def in_a_closed_branch(program: Program, culprit: ast.AST, edges: Sequence[Edge]
 def in_open_branches(program: Program, culprit: ast.AST, edges: Sequence[Edge]) -> list[ast.expr]:
     """The reads of the value under an `if` that nothing decides, one for each outermost `if`."""
     found: dict[ast.AST, ast.expr] = {}
-    for edge, facts in _reads(program, culprit, edges, ast.Name | ast.Attribute):
+    for edge, facts in _reads(program, culprit, edges):
         read = edge.state.subject
         around = (a for a in ancestors(read) if isinstance(a, ast.If | ast.IfExp))
         entered = (a for a in around if not is_within(read, a.test) and not is_within(culprit, a))
@@ -118,23 +130,39 @@ def in_open_branches(program: Program, culprit: ast.AST, edges: Sequence[Edge]) 
 
 
 def _reads(
-    program: Program, culprit: ast.AST, edges: Sequence[Edge], kinds: type | UnionType = ast.Name
+    program: Program, culprit: ast.AST, edges: Sequence[Edge]
 ) -> Iterator[tuple[Edge, _Facts]]:
     holder: Values = ()  # what the innermost object around the value is, if that is known
     before = State(Point.DEFINITION, culprit)
-    for edge in edges:
-        state = edge.state
+    for edge, state in zip(edges, _in_their_constructions(edges), strict=True):
         holder = _holder_after(program, before, edge, holder)
-        if state.point is Point.EXPRESSION and isinstance(state.subject, kinds):
+        if state.point is Point.EXPRESSION and isinstance(state.subject, ast.Name | ast.Attribute):
             binding = before.subject if before.point is Point.BINDING else None
             yield edge, _Facts(program, culprit, state, binding, holder)
         before = state
+
+
+def _in_their_constructions(edges: Sequence[Edge]) -> Iterator[State]:
+    """A constructor runs once: where it reads what it has stored, the call is still the same."""
+    made: CallString = ()
+    for edge in edges:
+        state = edge.state
+        frame = state.context[-1] if state.context else Frame(None)
+        if frame.call:
+            made = state.context if frame.function and frame.function.name == "__init__" else ()
+        is_back = made and state.point is Point.EXPRESSION and not frame.call
+        is_same = is_back and scope_of(state.subject) is made[-1].function
+        yield state.with_context(made) if is_same else state
 
 
 def _holder_after(program: Program, before: State, edge: Edge, holder: Values) -> Values:
     point, subject, path, _ = edge.state
     if point in _INSTANCE_POINTS or not edge.state.is_holder:
         return ()
+    if before.point is Point.TARGET and subject is before.subject:
+        return holder
+    if before.point is Point.INSERTED and before.path == HELD and point is not Point.FIELD:
+        holder = ()  # it goes on with the owner of the attribute
     if point is Point.DEFINITION and path == HELD and _is_plain_function(subject):
         return (Function(inner_scope(subject)),)
     if point in (Point.DEFINITION, Point.INSERTED):
@@ -142,7 +170,8 @@ def _holder_after(program: Program, before: State, edge: Edge, holder: Values) -
     if point is not Point.EXPRESSION or path != HELD or before.point is Point.RETURN:
         return holder
     if not isinstance(subject, ast.Call):
-        return () if isinstance(subject, ast.Attribute) and before.path == HELD else holder
+        is_a_part = before.path == HELD and before.point is not Point.FIELD
+        return () if isinstance(subject, ast.Attribute) and is_a_part else holder
     callees = program.values(subject.func)
     is_made = all(isinstance(callee, Class) or _is_external_class(callee) for callee in callees)
     if is_made:
@@ -208,10 +237,12 @@ class _Facts:
         read = self._state.subject
         return is_ruled_out(read, self.decide) or self._is_replaced(read)
 
-    def _is_replaced(self, read: ast.Name) -> bool:
+    def _is_replaced(self, read: ast.expr) -> bool:
         """Whether a branch that the value must take rebinds it: `if callable(x): x = x()`."""
+        if not self._binding or not isinstance(read, ast.Name):
+            return False
         variable = variable_of(read)
-        if len(variable.bindings) < 2 or variable.is_global or not self._binding:
+        if len(variable.bindings) < 2 or variable.is_global:
             return False
         for branch in earlier_statements(read):
             if not isinstance(branch, ast.If) or not self._is_bound_before(branch):
@@ -241,7 +272,9 @@ class _Facts:
         return self.decide(test) if all(len(reaching_bindings(n)) < 2 for n in names) else None
 
     def _has_the_value(self, node: ast.expr) -> bool:
-        binding = self._binding
+        binding, read = self._binding, self._state.subject
+        if isinstance(node, ast.Attribute):
+            return bool(dotted(node)) and dotted(node) == dotted(read) and not _changes(node, read)
         if not (binding and isinstance(node, ast.Name) and binding in reaching_bindings(node)):
             return False
         # In a loop, a binding after the test reaches it too, but with the value of the last turn.
@@ -255,8 +288,10 @@ class _Facts:
             others = self._program.values(right) if self._state.path in ((), INSTANCES) else ()
             named = [isinstance(v, Class | Function) and v.scope.node for v in others]
             return named == [self._culprit] or None
-        given = self.given(left, self._state.context) if is_none(right) else None
-        return given.value is None if given else None
+        given = self._argument(left, self._state.context) if is_none(right) else None
+        if isinstance(given, ast.Constant):
+            return given.value is None
+        return False if given and _is_an_object(self._program, given) else None
 
     def _is_listed(self, node: ast.expr, items: Sequence[ast.expr]) -> bool | None:
         """A function equals no string or number."""
@@ -267,6 +302,10 @@ class _Facts:
 
     def given(self, node: ast.expr, context: CallString) -> ast.Constant | None:
         """The constant that a parameter has, by the call that the value came through."""
+        given = self._argument(node, context)
+        return given if isinstance(given, ast.Constant) else None
+
+    def _argument(self, node: ast.expr, context: CallString) -> ast.expr | None:
         bindings = reaching_bindings(node) if isinstance(node, ast.Name) else []
         if len(bindings) > 1:
             # Of `x = y` under `if y:`, and `x = None` otherwise, only one may be left.
@@ -276,7 +315,6 @@ class _Facts:
             bindings = [b for b in bindings if not is_ruled_out(b, there._decide_by_arguments)]
             if len(bindings) == 1 and isinstance(last := assigned_value(bindings[0]), ast.Constant):
                 return last
-            return None
         if len(bindings) != 1 or not isinstance(parameter := bindings[0], ast.arg):
             return None
         frame = frame_of(context, scope_of(parameter))
@@ -286,9 +324,7 @@ class _Facts:
         given = argument_for(frame.call, parameter, function, frame.shift)
         if not given and not has_unpacking(frame.call):
             given = defaults_of(function).get(parameter)
-        if given is None or isinstance(given, ast.Constant):
-            return given
-        return self.given(given, context[:-1])
+        return self._argument(given, context[:-1]) if isinstance(given, ast.Name) else given
 
     def _subjects(self) -> Values:
         """What the variable may be."""
@@ -316,10 +352,27 @@ class _Facts:
         return results.pop() if len(results) == 1 else None
 
 
+def _changes(first: ast.Attribute, second: ast.AST) -> bool:
+    """Whether a statement between two reads of an attribute assigns it."""
+    module = module_of(first)
+    stores = (each for each in module.attributes_named(first.attr) if not is_load(each))
+    start, end = module.span(first).start, module.span(second).start
+    return any(start < module.span(statement_of(store)).end <= end for store in stores)
+
+
 def _is_indirect(program: Program, call: ast.Call) -> bool:
     """A `partial` gives its function more arguments than one call shows."""
     callees = program.values(call.func)
     return not all(isinstance(callee, Function | Class | Instance) for callee in callees)
+
+
+def _is_an_object(program: Program, node: ast.expr) -> bool:
+    """Whether it plainly is not `None`."""
+    if not isinstance(node, ast.Call):
+        return isinstance(node, ast.Lambda | ast.List | ast.Tuple | ast.Dict | ast.JoinedStr)
+    callees = program.values(node.func)
+    is_made = all(isinstance(callee, Class) or _is_external_class(callee) for callee in callees)
+    return bool(callees and is_made) or bool(created_kind(program, node))
 
 
 def _is_of_kind(program: Program, value: Value, kind: Value) -> bool | None:

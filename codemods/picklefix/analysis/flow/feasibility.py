@@ -12,8 +12,8 @@ from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
-from picklefix.analysis.flow.branches import in_a_closed_branch
-from picklefix.analysis.flow.model import RESULT, Edge, Point, State, Trust
+from picklefix.analysis.flow.branches import in_a_closed_branch, is_skipped
+from picklefix.analysis.flow.model import RESULT, Edge, Frame, Point, State, Trust
 from picklefix.analysis.project.symbols import Class, Function, instance_classes
 from picklefix.analysis.syntax.arguments import argument_for, has_unpacking
 from picklefix.analysis.syntax.captures import loops_around
@@ -29,7 +29,6 @@ from picklefix.analysis.syntax.nodes import (
     function_of,
     is_load,
     is_none,
-    parent,
     positional_parameters,
     root_of,
 )
@@ -49,7 +48,7 @@ def infeasible_edge(program: Program, culprit: ast.AST, edges: Sequence[Edge]) -
         or _to_another_construction(program, edges)
         or _to_a_call_with_the_argument(program, culprit, edges)
         or _through_a_class(culprit, edges)
-        or _past_the_default(program, culprit, edges)
+        or _out_of_another_call(program, culprit, edges)
         or _to_a_call_that_does_not_fit(edges)
         or _into_the_other_branch(edges)
         or _to_a_sibling(program, edges)
@@ -107,19 +106,44 @@ def _to_a_call_that_does_not_fit(edges: Sequence[Edge]) -> Edge | None:
     return None
 
 
-def _past_the_default(program: Program, culprit: ast.AST, edges: Sequence[Edge]) -> Edge | None:
-    """A default is not in what a call returns if that call gives the argument."""
-    function = parent(parent(culprit)) if isinstance(parent(culprit), ast.arguments) else None
-    if not isinstance(function, Def):
-        return None
-    parameter = next(p for p, default in defaults_of(function).items() if default is culprit)
+def _out_of_another_call(program: Program, culprit: ast.AST, edges: Sequence[Edge]) -> Edge | None:
+    """A function makes the value only in some calls, and gives it only to those.
+
+    def build(log=None):
+        if log is None:
+            log = open(PATH, "w")       not in what `build(log=StringIO())` returns
+    """
+    passed = [culprit]
     for before, edge in pairwise(edges):
-        call = edge.state.subject
-        if isinstance(call, ast.Call) and before.state.subject is call.func:
-            match program.values(call.func):
-                case [Function(scope, is_bound)] if scope.node is function:
-                    return edge if argument_for(call, parameter, function, int(is_bound)) else None
+        point, subject, _, _ = edge.state
+        if point is Point.FIELD or (point is Point.BINDING and not _is_local(subject)):
+            passed = []  # it may be there from an earlier call
+        if point is not Point.EXPRESSION:
+            continue
+        is_left = isinstance(subject, ast.Call) and before.state.subject is subject.func
+        if is_left and (frame := _frame_made_by(program, subject)):
+            if any(_is_avoided(program, node, frame) for node in passed):
+                return edge
+            passed = []
+        passed.append(subject)
     return None
+
+
+def _frame_made_by(program: Program, call: ast.Call) -> Frame | None:
+    match program.values(call.func):
+        case [Function(scope, is_bound)]:
+            return Frame(scope, call, int(is_bound))
+        case [Class(cls)] if constructor := program.classes.summary(cls).constructor:
+            return Frame(constructor, call, 1)
+    return None
+
+
+def _is_avoided(program: Program, node: ast.AST, frame: Frame) -> bool:
+    assert frame.function and frame.call and isinstance(function := frame.function.node, Closure)
+    for parameter, default in defaults_of(function).items():
+        if default is node:
+            return bool(argument_for(frame.call, parameter, function, frame.shift))
+    return scope_of(node) is frame.function and is_skipped(program, node, frame)
 
 
 def _through_a_class(culprit: ast.AST, edges: Sequence[Edge]) -> Edge | None:
