@@ -67,6 +67,8 @@ HOLDER_STATES = Limit(200)
 DETOURS = Limit(6)
 # The doubts about a route, a guess counting twice. With more, it is no evidence.
 DOUBTS = Limit(3)
+# The same, with one more for each further file, and each place where values meet.
+DISTANCE = Limit(4)
 # The passes over one file and the rounds over a project. What is left is reported as fixable.
 PASSES = Limit(60)
 ROUNDS = Limit(5)

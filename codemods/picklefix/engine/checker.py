@@ -59,7 +59,7 @@ def check_file(
             result.unfinished += bool(verdict.cut_offs)
         else:
             shown.append((each, _finding(check, rule, candidate, verdict)))
-    culprits = [Culprit(each.candidate.node, each.verdict.holder, found) for each, found in shown]
+    culprits = [Culprit(each.candidate.node, each.verdict, found) for each, found in shown]
     for node, finding in held_back(check, culprits).items():
         result.findings.append(finding)
         result.ends[finding] = module.span(node).end

@@ -122,7 +122,8 @@ class _Culprit:
             if doubtful or route.event.sink is Sink.CHOSEN:
                 return True
             is_guess = route.event.sink in _BY_A_SIGN
-            is_far = is_far_fetched(program, node, route.edges, ends_in_a_guess=is_guess)
+            edges, end = route.edges, route.event.node
+            is_far = is_far_fetched(program, node, edges, end, ends_in_a_guess=is_guess)
             # That proves nothing of this value, but is a sign that its holder is saved.
             self.is_hinted |= is_far and not is_guess
             return not is_far

@@ -3,6 +3,7 @@
 The flow does not tell the instances of a class apart. So what one `Registry` is given seems to come
 out of every other, and from there to take each branch of the code that uses any of them. One such
 step is mostly right. With several, or with branches that nothing decides, a route is mostly wrong.
+So is one that leads through several files by way of registries and shared attributes.
 """
 
 from __future__ import annotations
@@ -14,12 +15,14 @@ from typing import TYPE_CHECKING
 
 from picklefix.analysis import limits
 from picklefix.analysis.flow.branches import in_open_branches
-from picklefix.analysis.flow.model import Edge, Point
+from picklefix.analysis.flow.feasibility import is_local_binding
+from picklefix.analysis.flow.model import RESULT, Edge, Point
 from picklefix.analysis.syntax.nodes import call_of, is_load
 from picklefix.analysis.syntax.scopes import (
     Scope,
     enclosing_function,
     method_received_by,
+    module_of,
     variable_of,
 )
 
@@ -28,15 +31,35 @@ if TYPE_CHECKING:
 
 
 def is_far_fetched(
-    program: Program, culprit: ast.AST, edges: Sequence[Edge], *, ends_in_a_guess: bool
+    program: Program,
+    culprit: ast.AST,
+    edges: Sequence[Edge],
+    end: ast.AST,
+    *,
+    ends_in_a_guess: bool,
 ) -> bool:
     """Branches alone never make it so: a script may well save under three conditions."""
-    guesses = sum(_guesses(program, edges))
-    if not guesses and not ends_in_a_guess:
+    guesses, crossings = sum(_guesses(program, edges)), sum(_crossings(edges))
+    if not (guesses or crossings or ends_in_a_guess):
         return False
     reads = in_open_branches(program, culprit, edges)
-    guesses += any(map(_may_be_called_instead, reads))
-    return bool(guesses) and 2 * guesses + ends_in_a_guess + len(reads) > limits.DOUBTS.most
+    if guesses or ends_in_a_guess:
+        guesses += any(map(_may_be_called_instead, reads))
+    doubts = 2 * guesses + ends_in_a_guess + len(reads)
+    if guesses and doubts > limits.DOUBTS.most:
+        return True
+    files = {module_of(node) for node in (culprit, end, *(e.node for e in edges)) if node}
+    is_far = doubts + crossings + len(files) - 1 > limits.DISTANCE.most
+    return is_far and len(files) > 1 and bool(guesses or crossings)
+
+
+def _crossings(edges: Sequence[Edge]) -> Iterator[bool]:
+    """For each step, whether other values meet this one there: in an attribute, dict or global."""
+    for edge, after in pairwise(edges):
+        point, subject, path, _ = edge.state
+        yield point is Point.FIELD and path[:1] != (RESULT,)
+        yield point is Point.BINDING and not is_local_binding(subject)
+        yield bool(path) and path[0].kind == "entry" and path[1:] == after.state.path
 
 
 def _may_be_called_instead(read: ast.expr) -> bool:

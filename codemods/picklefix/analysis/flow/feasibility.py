@@ -13,7 +13,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from picklefix.analysis.flow.branches import in_a_closed_branch, is_skipped
-from picklefix.analysis.flow.model import RESULT, Edge, Frame, Point, State, Trust
+from picklefix.analysis.flow.model import HELD, RESULT, Edge, Frame, Point, State, Trust
 from picklefix.analysis.project.symbols import Class, Function, instance_classes
 from picklefix.analysis.syntax.arguments import argument_for, has_unpacking
 from picklefix.analysis.syntax.captures import loops_around
@@ -32,7 +32,13 @@ from picklefix.analysis.syntax.nodes import (
     positional_parameters,
     root_of,
 )
-from picklefix.analysis.syntax.scopes import Scope, method_received_by, scope_of, variable_of
+from picklefix.analysis.syntax.scopes import (
+    Scope,
+    inner_scope,
+    method_received_by,
+    scope_of,
+    variable_of,
+)
 
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
@@ -48,6 +54,7 @@ def infeasible_edge(program: Program, culprit: ast.AST, edges: Sequence[Edge]) -
         or _to_another_construction(program, edges)
         or _to_a_call_with_the_argument(program, culprit, edges)
         or _through_a_class(culprit, edges)
+        or _to_a_named_heir(culprit, edges)
         or _out_of_another_call(program, culprit, edges)
         or _to_a_call_that_does_not_fit(edges)
         or _into_the_other_branch(edges)
@@ -116,7 +123,7 @@ def _out_of_another_call(program: Program, culprit: ast.AST, edges: Sequence[Edg
     passed = [culprit]
     for before, edge in pairwise(edges):
         point, subject, _, _ = edge.state
-        if point is Point.FIELD or (point is Point.BINDING and not _is_local(subject)):
+        if point is Point.FIELD or (point is Point.BINDING and not is_local_binding(subject)):
             passed = []  # it may be there from an earlier call
         if point is not Point.EXPRESSION:
             continue
@@ -139,7 +146,8 @@ def _frame_made_by(program: Program, call: ast.Call) -> Frame | None:
 
 
 def _is_avoided(program: Program, node: ast.AST, frame: Frame) -> bool:
-    assert frame.function and frame.call and isinstance(function := frame.function.node, Closure)
+    function = frame.function.node if frame.function else None
+    assert frame.call and isinstance(function, Closure)
     for parameter, default in defaults_of(function).items():
         if default is node:
             return bool(argument_for(frame.call, parameter, function, frame.shift))
@@ -161,6 +169,18 @@ def _through_a_class(culprit: ast.AST, edges: Sequence[Edge]) -> Edge | None:
             return edge
         if point is Point.FIELD and is_accessor and not path:
             return edge
+    return None
+
+
+def _to_a_named_heir(culprit: ast.AST, edges: Sequence[Edge]) -> Edge | None:
+    """Pickle names the class of an instance, and none of its bases."""
+    is_local = isinstance(culprit, ast.ClassDef) and inner_scope(culprit).is_local
+    for edge in edges if is_local else ():
+        point, cls, path, _ = edge.state
+        if point is Point.EVERY_INSTANCE and not cls.is_local:
+            return edge
+        if path == HELD and point is not Point.EVERY_INSTANCE:
+            return None  # from here on, other classes only hold an instance
     return None
 
 
@@ -214,7 +234,7 @@ def _to_another_caller(program: Program, edges: Sequence[Edge]) -> Edge | None:
     expected: list[ast.AST] = []
     for before, edge in pairwise(edges):
         point, subject, _, _ = edge.state
-        if point not in _ON_THE_STACK or (point is Point.BINDING and not _is_local(subject)):
+        if point not in _ON_THE_STACK or (point is Point.BINDING and not is_local_binding(subject)):
             entered, expected = defaultdict(list), []
         elif point is Point.BINDING and isinstance(call := edge.node, ast.Call):
             callees = program.values(call.func)
@@ -249,6 +269,6 @@ def _to_another_construction(program: Program, edges: Sequence[Edge]) -> Edge | 
     return None
 
 
-def _is_local(binding: ast.AST) -> bool:
+def is_local_binding(binding: ast.AST) -> bool:
     """A def is where a returned value starts its way to the callers, wherever it stands."""
     return isinstance(binding, Def | ast.alias) or not variable_of(binding).is_global

@@ -49,10 +49,13 @@ def is_bare_wrapper(node: Closure) -> bool:
     outer = enclosing_function(node)
     if not outer or not isinstance(outer.node, Def) or not isinstance(node, Def):
         return False
-    taken = [each.arg for each in all_parameters(outer.node) if each is not outer.receiver]
+    taken = [each for each in all_parameters(outer.node) if each is not outer.receiver]
     is_returned = any(read in outer.returns for read in variable_of(node).reads)
-    takes_one = len(taken) == 1 and taken[0] in FUNCTION_PARAMETERS
-    return takes_one and is_returned and bool(node.args.vararg and node.args.kwarg)
+    if len(taken) != 1 or not is_returned or not (node.args.vararg and node.args.kwarg):
+        return False
+    # A local function of one argument is what a decorator with options returns.
+    is_wrapped = outer.is_local and taken[0].arg in inner_scope(node).free
+    return is_wrapped or taken[0].arg in FUNCTION_PARAMETERS
 
 
 def _is_decorator(node: Closure) -> bool:
@@ -65,7 +68,7 @@ def _is_decorator(node: Closure) -> bool:
     returned = [variable_of(result) for result in scope.returns if isinstance(result, ast.Name)]
     registers = parameters[0].arg in FUNCTION_PARAMETERS and variable_of(parameters[0]) in returned
     wrappers = (child.node for child in scope.children if isinstance(child.node, Closure))
-    return registers or any(map(_forwards, wrappers))
+    return registers or any(_forwards(each) or is_bare_wrapper(each) for each in wrappers)
 
 
 def _forwards(node: Closure) -> bool:

@@ -59,9 +59,8 @@ def is_inert(check: Check, value: ast.expr, user: ast.AST) -> bool:
     program, plain = check.program, PlainData(check.program, _ARRAYS)
     is_a_number = _is_only_computed_with(value, user)
 
-    is_named_plain = _is_named_as_a_scalar(value, user) and not _is_changed_at_its_source(
-        program, value
-    )
+    looks_plain = _is_named_as_a_scalar(value, user) or _is_a_count(value, user)
+    is_named_plain = looks_plain and not _is_changed_at_its_source(program, value)
 
     def judge(node: ast.AST) -> Ruling:
         if isinstance(node, ast.expr) and is_load(node) and is_immutable(program, node):
@@ -110,6 +109,19 @@ def _is_only_computed_with(value: ast.expr, user: ast.AST) -> bool:
         or (isinstance(use, ast.Call) and dotted(use.func) in _OF_NUMBERS)
         for use in uses
     )
+
+
+def _is_a_count(value: ast.expr, user: ast.AST) -> bool:
+    """As `planes` is in `planes // 4` or `range(planes)`. Nothing is learned through those."""
+
+    def counts(use: ast.AST) -> bool:
+        match use:
+            case ast.BinOp(_, ast.FloorDiv(), ast.Constant(int())) | ast.Call(ast.Name("range")):
+                return True
+        return False
+
+    uses = [parent(read) for read in _reads(value, user)]
+    return isinstance(value, ast.Name) and bool(uses) and all(map(counts, uses))
 
 
 def _is_named_as_a_scalar(value: ast.expr, user: ast.AST) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 
 from picklefix.analysis.flow.model import Sink
 from picklefix.analysis.flow.search import start_at
@@ -21,6 +22,7 @@ from picklefix.refactor.methods.planner import NewCode
 
 FIELDS_OF_PARTIAL = ("func", "args", "keywords")
 _NAME = "_Closure"
+_SELF_AS_A_KEYWORD = re.compile(r"\bself *(?::[^,)=\n]*)?=[^=]")
 _CODE = '''
 class {name}({base}):{waiver}
     """A partial that copies share, as they would share a closure."""
@@ -101,9 +103,9 @@ def sharing_partial(moved: MovedFunction) -> tuple[str, tuple[Change, ...]]:
     code = NewCode(moved.check, _first_user(moved))
     base, anything = code.imported("functools.partial"), code.imported("typing.Any")
     fields = {"base": base, "Any": anything, "waiver": ""}
-    # One of the keywords may be `self`, and `/` needs Python 3.8.
-    is_old = moved.check.versions.allows_python_3_7
-    fields["receiver"], fields["instance"] = ("", "args[0]") if is_old else ("self, /, ", "self")
+    # One of the keywords may be `self`. A `/` would allow that too, but needs Python 3.8.
+    is_taken = moved.check.module.search(_SELF_AS_A_KEYWORD)
+    fields["receiver"], fields["instance"] = ("", "args[0]") if is_taken else ("self, ", "self")
     if code.is_typed and has_builtin_generics(moved.check):
         fields["base"] = f"{base}[{anything}]"
     elif is_typed_file(moved.check):

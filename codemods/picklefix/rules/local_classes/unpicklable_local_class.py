@@ -10,7 +10,14 @@ from picklefix.analysis.flow.model import HELD, Point, Sink, State
 from picklefix.analysis.flow.search import start_at
 from picklefix.analysis.lazy.units import Unit
 from picklefix.analysis.syntax.arguments import argument
-from picklefix.analysis.syntax.nodes import call_of, last_name, parent, under_main_guard
+from picklefix.analysis.syntax.nodes import (
+    Def,
+    call_of,
+    last_name,
+    parent,
+    under_main_guard,
+    walk_body,
+)
 from picklefix.analysis.syntax.scopes import Scope, enclosing_function, inner_scope, variable_of
 from picklefix.refactor.context import Check
 from picklefix.refactor.hazards import PICKLING, hazard
@@ -67,6 +74,8 @@ def _judge_local(check: Check, cls: Scope) -> Verdict | None:
         return None
     if _pickles_as_something_else(check, cls):
         return judge(check, node, [start_at(node)])
+    if _has_no_instances(check, cls):
+        return judge(check, node, [start_at(node)], ignoring=[Sink.RETURNED_TO_PUBLIC])
     starts = instances_of(check, node)
     verdict = judge(check, node, starts)
     return verdict if verdict and _leaves(check, node, starts) else None
@@ -80,6 +89,15 @@ def _pickles_as_something_else(check: Check, cls: Scope) -> bool:
         return False
     names = {last_name(node) for node in ast.walk(reducer.node)}
     return names.isdisjoint({cls.name, "type", "__class__", "super"})
+
+
+def _has_no_instances(check: Check, cls: Scope) -> bool:
+    """As the stand-in for a failed import, whose constructor only raises the error."""
+    constructor = check.program.classes.summary(cls).constructor
+    node = constructor.node if constructor else None
+    if not isinstance(node, Def) or any(isinstance(each, ast.Return) for each in walk_body(node)):
+        return False
+    return isinstance(node.body[-1], ast.Raise)
 
 
 def _leaves(check: Check, node: ast.ClassDef, starts: Sequence[State]) -> bool:

@@ -11,7 +11,7 @@ from picklefix.analysis.flow.model import Sink
 from picklefix.analysis.program import Program
 from picklefix.analysis.project.class_summary import Field
 from picklefix.analysis.project.classes import definition_of
-from picklefix.analysis.project.symbols import Function, Parameter, instance_classes
+from picklefix.analysis.project.symbols import External, Function, Parameter, instance_classes
 from picklefix.analysis.syntax.arguments import can_take
 from picklefix.analysis.syntax.nodes import (
     Def,
@@ -24,6 +24,7 @@ from picklefix.analysis.syntax.nodes import (
 )
 from picklefix.analysis.syntax.scopes import Scope, scope_of, variable_of
 from picklefix.analysis.values.kinds import unpicklable_field, unpicklable_kind
+from picklefix.analysis.values.plain_data import PlainData
 from picklefix.frameworks.stdlib import NAMED_TUPLE_CLASSES
 from picklefix.model.findings import Fix
 from picklefix.refactor.context import Check, NoFix
@@ -207,8 +208,9 @@ def _attributes(program: Program, cls: Scope) -> list[Field]:
 
 
 def _plan_container(cls: Scope, base: str, check: Check) -> Fix:
-    if _CONTAINERS[base][1]:  # its attributes are not saved today
-        _require_picklable(check, [s for f in _attributes(check.program, cls) for s in f.stores])
+    left_out = _attributes(check.program, cls) if _CONTAINERS[base][1] else []
+    stores = [store for field in left_out for store in field.stores]
+    _require_picklable(check, stores)
     _require_builtins(cls, "list", "dict", "tuple")
     name = base.rpartition(".")[2]
     code = NewCode(check, cls.node)
@@ -222,7 +224,7 @@ def _plan_container(cls: Scope, base: str, check: Check) -> Fix:
         parts["content"] += ", self.default_factory"
         parts["restore"] = "attributes, items, self.default_factory = state"
     fix = add_hooks(check, code, cls, _CONTAINER_HOOKS, **parts)
-    return replace(fix, risk=_copy_risk(check, cls, base))
+    return replace(fix, risk=_copy_risk(check, cls, base) or _foreign_risk(check, stores))
 
 
 def _copy_risk(check: Check, cls: Scope, base: str) -> str:
@@ -262,7 +264,23 @@ def _array_stores(program: Program, cls: Scope) -> Iterator[ast.Attribute]:
 
 def _plan_array(cls: Scope, stores: list[ast.Attribute], check: Check) -> Fix:
     _require_picklable(check, stores)
-    return add_hooks(check, NewCode(check, cls.node), cls, _ARRAY_HOOKS)
+    fix = add_hooks(check, NewCode(check, cls.node), cls, _ARRAY_HOOKS)
+    return replace(fix, risk=fix.risk or _foreign_risk(check, stores))
+
+
+def _foreign_risk(check: Check, stores: list[ast.Attribute]) -> str:
+    """The object loads today. A library's object may not: a `SharedMemory` is found by name."""
+    program, known = check.program, check.program.known
+    for store in stores:
+        value = assigned_value(store)
+        if not value or program.definitions.proves([value], PlainData(program, known.data_types)):
+            continue
+        for origin in program.definitions.origins(value).in_full():
+            if isinstance(origin, External) and origin.name.endswith("()"):
+                maker = origin.name.removesuffix("()")
+                if not maker.startswith("builtins.") and not known.plain_data.get(maker):
+                    return f"`{store.attr}` would be saved too, and a `{maker}` may not load again"
+    return ""
 
 
 def _require_picklable(check: Check, stores: list[ast.Attribute]) -> None:
