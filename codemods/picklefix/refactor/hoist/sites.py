@@ -185,7 +185,8 @@ def _can_inline(moved: MovedFunction, reads: list[ast.Name]) -> bool:
 
 
 def _has_room(moved: MovedFunction, read: ast.Name, code: str) -> bool:
-    whole = receiving_call(read) or read
+    # A long `partial` reads better on a line of its own than among other arguments.
+    whole = read if "(" in code else receiving_call(read) or read
     if isinstance(parent(whole), ast.Return | ast.Assign) or read.id in re.findall(r"\w+", code):
         return True  # it can be wrapped, or the global has taken the name
     module = moved.check.module
