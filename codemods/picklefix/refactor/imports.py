@@ -102,7 +102,7 @@ def with_import_dropped(check: Check, read: ast.expr, changes: Sequence[Change])
         return [*changes]
     removal = replace(without_names(check, statement, [alias]), keeps_gap=True)
     match changes:
-        case [Import(header, source, name, ""), *rest] if not removal.lines:
+        case [Import(header, source, name, None), *rest] if not removal.lines:
             # With no neighbour left to stand beside, the new import takes the old one's place.
             is_alone = not _FOLLOWS_ON.match(module.text, module.line_end(removal.span.end))
             if (

@@ -94,15 +94,24 @@ def is_ready_before(check: Check, variable: Variable, offset: int) -> bool:
     if any(isinstance(statement_of(binding), ast.Delete) for binding in variable.bindings):
         return False
     limit = check.module.position_of(offset)
-    certain = map(statement_of, filter(_always_runs, variable.bindings))
+    certain = map(top_statement, filter(_always_runs, variable.bindings))
     return any(check.module.position(statement) < limit for statement in certain)
 
 
 def _always_runs(binding: ast.AST) -> bool:
     statement = statement_of(binding)
     skippable = isinstance(statement, _MAY_SKIP_ITS_BINDINGS) or hasattr(statement, "handlers")
-    is_top_level = isinstance(parent(statement), ast.Module)
+    while isinstance(above := parent(statement), ast.Try) and _only_raises(above):
+        if statement not in (*above.body, *above.orelse):
+            return False
+        statement = above
+    is_top_level = isinstance(above, ast.Module)
     return is_top_level and not skippable and not isinstance(parent(binding), ast.NamedExpr)
+
+
+def _only_raises(attempt: ast.Try) -> bool:
+    """As `try: import torch` does, where the handler gives a better message."""
+    return all(isinstance(handler.body[-1], ast.Raise) for handler in attempt.handlers)
 
 
 def is_constant(check: Check, node: ast.expr, offset: int) -> bool:

@@ -88,7 +88,7 @@ def rewrapped(
         options, wrap = [*wrap.args, *wrap.keywords], wrap.func
     elif name.endswith("()") and not is_object:
         raise NoFix("its options are given elsewhere", BY_HAND)
-    given = [function, *map(ast.unparse, options)]
+    given = [function, *(_spelled(check, option) for option in options)]
     if is_cache(check, wrap):
         helper = code.add_template("_Cached", _CACHED + _CALLS_AND_COPIES)
         given += ["maxsize=None"] if name == "functools.cache" else []
@@ -96,6 +96,12 @@ def rewrapped(
         helper = code.add_template("_Rewrapped", _WRAPPED + _CALLS_AND_COPIES)
         given.insert(0, check.module.source(wrap))
     return f"{helper}({', '.join(given)})"
+
+
+def _spelled(check: Check, option: ast.AST) -> str:
+    """As its author wrote it, if that is on one line."""
+    source = check.module.source(option)
+    return ast.unparse(option) if "\n" in source else source
 
 
 def require_only_called(check: Check, start: State) -> None:

@@ -21,6 +21,7 @@ _VISIBLE = re.compile(r"\S")
 # A heading or a second paragraph. Sphinx-Gallery shows such text only if it follows its `# %%`.
 _PROSE = re.compile(r"(?m)^# ?(?:[-=~^]{3,})?\r?$")
 _NOT_ABOUT_THE_NEXT_LINE = re.compile(r"#!|# ?%%|# In\[|#.*(coding[:=]|fmt: o|isort:)")
+_OPENS_THE_FILE = re.compile(r"(?:#(?:!|.*coding[:=]).*\n)+")
 
 
 class Layout:
@@ -85,6 +86,9 @@ class Layout:
             # A line that closes a string only looks like a comment.
             if not line.startswith(f"{indent}#") or '"""' in line or "'''" in line:
                 return start
+            if _OPENS_THE_FILE.fullmatch(self.text, 0, start) and not self.document.is_notebook:
+                start = 0
+                break
             if _NOT_ABOUT_THE_NEXT_LINE.match(line.lstrip()):
                 return own if "%%" in line and _PROSE.search(self.text, start, own) else start
             start = self.line_start(start - 1)

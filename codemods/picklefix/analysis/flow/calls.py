@@ -199,6 +199,8 @@ class _Argument(NamedTuple):
         """Whether there is code to read, or a table that says what the call does."""
         classes = self.program.classes
         match callee:
+            case Class(cls) if classes.is_a_partial(cls):
+                return True
             case Class(cls) if not self.program.classes.summary(
                 cls
             ).constructor and not classes.is_record(cls):
@@ -278,6 +280,8 @@ class _Argument(NamedTuple):
 
     def _construct(self, cls: Scope) -> Moves:
         program, call, slot, value = self
+        if program.classes.is_a_partial(cls):
+            yield from self._bind()
         if constructor := self.program.classes.summary(cls).constructor:
             yield from self.enter_function(constructor, 1)
         elif program.classes.is_record(cls):
@@ -322,7 +326,7 @@ class _Argument(NamedTuple):
             yield step
 
     def _bind(self) -> Moves:
-        """The call is one of `functools.partial`."""
+        """The call is one of `functools.partial`, or of a subclass."""
         _, call, slot, value = self
         if value.holds:
             yield value.held.to(Point.EXPRESSION, call, "held by a `partial`")

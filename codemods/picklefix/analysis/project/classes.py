@@ -113,6 +113,11 @@ class Classes:
         is_listed = any(map(self._program.known.is_unpickled, self.lineage(cls).external))
         return is_listed and not any(self.related(cls, other) for other in self._program.chosen)
 
+    def is_a_partial(self, cls: Scope) -> bool:
+        """As the sharing partial of a fix is. It binds its arguments as `partial` does."""
+        is_heir = "functools.partial" in self.lineage(cls).external
+        return is_heir and not self.method(cls, "__new__")
+
     def is_seldom_saved(self, cls: Scope) -> bool:
         return any(map(self._program.known.is_seldom_saved, self.lineage(cls).external))
 

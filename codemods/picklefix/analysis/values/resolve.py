@@ -341,6 +341,8 @@ class Resolver:
 
     def _result(self, callee: Value, call: ast.Call) -> Iterable[Value]:
         match callee:
+            case Class(cls) if call.args and self._program.classes.is_a_partial(cls):
+                return [Instance(cls), Partial(call)]
             case Class():
                 return [Instance(callee.scope)]
             case Function():

@@ -45,6 +45,8 @@ def fault_of(program: Program, cls: Scope) -> Fault | None:
     parameters = positional_parameters(method.node)
     if len(parameters) != 2 or method.node.decorator_list:
         return None
+    if not method.returns and isinstance(method.node.body[-1], ast.Raise):
+        return None  # it stands in for a failed import, and is good for nothing but that error
     asked = ["__setstate__"]
     for name in asked:
         needed = _Lookup(program, cls, parameters[1], name).first_need(method.node.body)
