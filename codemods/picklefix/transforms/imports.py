@@ -69,6 +69,8 @@ def _add_import(layout: Layout, plan: Import, definitions_at: Container[int]) ->
     peers = [other for other in imports if other.section == section]
     if section == _OTHER:  # third-party or the project's own: its package's imports tell which
         peers = _paragraph(peers, plan.module.partition(".")[0])
+    if mixed := _mixed_paragraph(imports, section):
+        peers = mixed
     if peers:
         merged = (_merged(layout, peer, plan) for peer in peers)
         return next(filter(None, merged), None) or _among(layout, peers, plan, line)
@@ -124,15 +126,31 @@ def _section(module: str, level: int) -> int:
     return _STANDARD if module.partition(".")[0] in sys.stdlib_module_names else _OTHER
 
 
+def _mixed_paragraph(imports: list[_Existing], section: int) -> list[_Existing]:
+    """One that sorts the standard library in among other packages, as some projects do."""
+    for paragraph in _paragraphs(imports) if section == _STANDARD else ():
+        sections = [one.section for one in paragraph]
+        keys = [(isinstance(one.node, ast.ImportFrom), one.module.lower()) for one in paragraph]
+        if sections != sorted(sections) and keys == sorted(keys) and _RELATIVE not in sections:
+            return paragraph
+    return []
+
+
 def _paragraph(imports: list[_Existing], package: str) -> list[_Existing]:
-    """The run of adjacent imports that has the package, or else the first."""
+    """The one that has the package, or else the first."""
+    paragraphs = _paragraphs(imports)
+    named = (p for p in paragraphs if any(one.module.partition(".")[0] == package for one in p))
+    return next(named, paragraphs[0] if paragraphs else [])
+
+
+def _paragraphs(imports: list[_Existing]) -> list[list[_Existing]]:
+    """The runs of adjacent imports."""
     paragraphs: list[list[_Existing]] = []
     for one in imports:
         if not paragraphs or one.lines.start > paragraphs[-1][-1].lines.end:
             paragraphs.append([])
         paragraphs[-1].append(one)
-    named = (p for p in paragraphs if any(one.module.partition(".")[0] == package for one in p))
-    return next(named, paragraphs[0] if paragraphs else [])
+    return paragraphs
 
 
 def _merged(layout: Layout, peer: _Existing, plan: Import) -> Edit | None:

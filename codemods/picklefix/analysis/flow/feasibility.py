@@ -23,12 +23,15 @@ from picklefix.analysis.syntax.nodes import (
     Closure,
     Def,
     accessed_object,
+    call_of,
     decorator_names,
     defaults_of,
     dotted,
     function_of,
     is_load,
     is_none,
+    last_name,
+    parent,
     positional_parameters,
     root_of,
 )
@@ -36,6 +39,7 @@ from picklefix.analysis.syntax.scopes import (
     Scope,
     inner_scope,
     method_received_by,
+    receiver_reads,
     scope_of,
     variable_of,
 )
@@ -59,6 +63,8 @@ def infeasible_edge(program: Program, culprit: ast.AST, edges: Sequence[Edge]) -
         or _to_a_call_that_does_not_fit(edges)
         or _into_the_other_branch(edges)
         or _to_a_sibling(program, edges)
+        or _from_an_override(program, edges)
+        or _before_it_is_stored(program, edges)
     )
 
 
@@ -77,6 +83,37 @@ def _to_a_sibling(program: Program, edges: Sequence[Edge]) -> Edge | None:
             if users and not any(program.classes.related(heir, user) for user in users):
                 return edge
         heir = (heir if is_inherited else cls) if method_received_by(receiver) else None
+    return None
+
+
+def _from_an_override(program: Program, edges: Sequence[Edge]) -> Edge | None:
+    """`Base.build(self)` runs the method of `Base`, whatever a subclass has by that name."""
+    for before, edge in pairwise(edges):
+        if before.state.point is Point.FIELD and before.state.path[:1] == (RESULT,):
+            named = accessed_object(edge.state.subject)
+            match program.values(named) if not method_received_by(named) else ():
+                case [Class(cls)] if dotted(named) == cls.name:
+                    if before.state.subject[0] not in program.classes.lineage(cls).members:
+                        return edge
+    return None
+
+
+def _before_it_is_stored(program: Program, edges: Sequence[Edge]) -> Edge | None:
+    """`Process(target=self.work)` pickles the object before `work` has stored anything in it."""
+    setter: Scope | None = None
+    for edge in edges:
+        node = edge.node
+        if not isinstance(node, ast.Attribute) or not (method := method_received_by(node.value)):
+            continue
+        if not is_load(node):
+            setter = method
+        elif getattr(parent(node), "arg", None) == "target" and (cls := method.owner_class):
+            summary, task = program.classes.summary(cls), program.classes.method(cls, node.attr)
+            members = (parent(read) for read in receiver_reads(method))
+            called = (program.classes.method(cls, last_name(m)) for m in members if call_of(m))
+            earlier = [method, *summary.construction, *summary.used_by([*filter(None, called)])]
+            if task and setter in summary.used_by([task]) and setter not in earlier:
+                return edge
     return None
 
 

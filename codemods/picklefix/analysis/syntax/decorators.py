@@ -10,6 +10,7 @@ from picklefix.analysis.syntax.nodes import (
     all_parameters,
     call_of,
     decorator_names,
+    dotted,
     is_dunder,
     is_within,
     last_name,
@@ -58,6 +59,15 @@ def is_bare_wrapper(node: Closure) -> bool:
     return is_wrapped or taken[0].arg in FUNCTION_PARAMETERS
 
 
+def may_replace_its_base(node: ast.AST) -> bool:
+    """A local function from a class to a subclass is what a decorator with options returns."""
+    if not isinstance(node, ast.ClassDef) or not (function := enclosing_function(node)):
+        return False
+    taken = all_parameters(function.node) if isinstance(function.node, Def) else []
+    is_extended = len(taken) == 1 and taken[0].arg in map(dotted, node.bases)
+    return is_extended and function.is_local and not function.owner_class
+
+
 def _is_decorator(node: Closure) -> bool:
     parameters = all_parameters(node)
     if len(parameters) != 1 or not inner_scope(node).is_local:
@@ -65,6 +75,8 @@ def _is_decorator(node: Closure) -> bool:
     if isinstance(node, Def) and "deco" in node.name:
         return True
     scope = inner_scope(node)
+    if any(may_replace_its_base(child.node) for child in scope.children):
+        return True
     returned = [variable_of(result) for result in scope.returns if isinstance(result, ast.Name)]
     registers = parameters[0].arg in FUNCTION_PARAMETERS and variable_of(parameters[0]) in returned
     wrappers = (child.node for child in scope.children if isinstance(child.node, Closure))

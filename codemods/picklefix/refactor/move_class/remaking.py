@@ -21,6 +21,7 @@ from picklefix.analysis.project.classes import RECIPE
 from picklefix.analysis.project.symbols import Class, External, Values
 from picklefix.analysis.syntax.captures import Capture, captures_of
 from picklefix.analysis.syntax.control import foreign_bindings, is_bound_at
+from picklefix.analysis.syntax.decorators import may_replace_its_base
 from picklefix.analysis.syntax.nodes import (
     Def,
     all_parameters,
@@ -279,5 +280,7 @@ def _loading_risks(check: Check, node: ast.ClassDef) -> Iterator[str]:
     for use in filter(None, class_uses.identity_uses(check, node)):
         yield f"a loaded object is of a new class, which the code at {check.where(use)} could tell"
         break
+    if may_replace_its_base(node):
+        yield "as a decorator's result it would take the name of its base, which the recipe needs"
     if route := hazard(check, class_uses.instances_of(check, node), [Sink.SCRIPTED]):
         yield f"an instance is {route.event.note} at {check.where(route.event.node)}"

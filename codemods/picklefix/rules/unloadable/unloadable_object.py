@@ -13,14 +13,14 @@ from picklefix.analysis.lazy.units import Unit
 from picklefix.analysis.program import Program
 from picklefix.analysis.project.classes import definition_of
 from picklefix.analysis.syntax.nodes import Closure, call_of, parent
-from picklefix.analysis.syntax.scopes import Scope, inner_scope
-from picklefix.model.findings import Fix
+from picklefix.analysis.syntax.scopes import Scope, inner_scope, module_of
+from picklefix.model.findings import STRONGEST_FIRST, Fix
 from picklefix.refactor import patched_methods
 from picklefix.refactor.context import Check, NoFix
 from picklefix.refactor.hoist.planner import plan_hoist
 from picklefix.refactor.move_class.class_uses import instances_of, is_made_findable
 from picklefix.rules import signs, text_search
-from picklefix.rules.evidence import judge
+from picklefix.rules.evidence import judge, judge_function
 from picklefix.rules.rule import Candidate, Rule, Verdict
 from picklefix.rules.unloadable import exceptions, forwarding, private_methods, rebuilt
 from picklefix.rules.unloadable.faults import Fault, builtin_base
@@ -134,12 +134,24 @@ def _plan_patch(check: Check, patch: patched_methods.Patch) -> Fix:
         if not function.is_local and not isinstance(node, ast.Lambda):
             continue
         try:
-            if function.module is not check.module or not plan_hoist(check, node).safe:
+            if not _is_moved_too(check, node):
                 risks.append(f"the function at {check.where(node)} must move to module level too")
         except NoFix as refusal:
             reason = f"the function at {check.where(node)} cannot be pickled, or moved"
             raise NoFix(reason, patched_methods.BY_HAND) from refusal
     return Fix(fix.description, "; ".join(filter(None, risks)), fix._plan)
+
+
+def _is_moved_too(check: Check, node: Closure) -> bool:
+    """Whether this run reports the function, and has a safe fix for it."""
+    settings = check.settings
+    if module_of(node) is not check.module or not plan_hoist(check, node).safe:
+        return False
+    rule = "UnpicklableLambda" if isinstance(node, ast.Lambda) else "UnpicklableLocalFunction"
+    if rule in settings.ignore or rule not in (settings.select or [rule]):
+        return False
+    verdict, rank = judge_function(check, node), STRONGEST_FIRST.index
+    return verdict is not None and rank(verdict.evidence) <= rank(settings.min_evidence)
 
 
 RULE = Rule(
