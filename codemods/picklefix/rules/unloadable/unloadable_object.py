@@ -134,7 +134,7 @@ def _plan_patch(check: Check, patch: patched_methods.Patch) -> Fix:
         if not function.is_local and not isinstance(node, ast.Lambda):
             continue
         try:
-            if not _is_moved_too(check, node):
+            if not _is_moved_too(check, node, patch.call):
                 risks.append(f"the function at {check.where(node)} must move to module level too")
         except NoFix as refusal:
             reason = f"the function at {check.where(node)} cannot be pickled, or moved"
@@ -142,7 +142,7 @@ def _plan_patch(check: Check, patch: patched_methods.Patch) -> Fix:
     return Fix(fix.description, "; ".join(filter(None, risks)), fix._plan)
 
 
-def _is_moved_too(check: Check, node: Closure) -> bool:
+def _is_moved_too(check: Check, node: Closure, patch: ast.Call) -> bool:
     """Whether this run reports the function, and has a safe fix for it."""
     settings = check.settings
     if module_of(node) is not check.module or not plan_hoist(check, node).safe:
@@ -150,6 +150,9 @@ def _is_moved_too(check: Check, node: Closure) -> bool:
     rule = "UnpicklableLambda" if isinstance(node, ast.Lambda) else "UnpicklableLocalFunction"
     if rule in settings.ignore or rule not in (settings.select or [rule]):
         return False
+    # In a `partial` it goes where the patch goes, so the next pass finds it there.
+    if (saved := _judge_patch(check, patch)) and saved.evidence == "certain":
+        return True
     verdict, rank = judge_function(check, node), STRONGEST_FIRST.index
     return verdict is not None and rank(verdict.evidence) <= rank(settings.min_evidence)
 
