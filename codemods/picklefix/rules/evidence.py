@@ -11,7 +11,7 @@ from itertools import pairwise
 from picklefix.analysis.flow.branches import is_switched_off
 from picklefix.analysis.flow.doubts import is_far_fetched
 from picklefix.analysis.flow.effects import is_thrown_away
-from picklefix.analysis.flow.feasibility import infeasible_edge
+from picklefix.analysis.flow.feasibility import infeasible_edge, to_a_named_heir
 from picklefix.analysis.flow.lifetimes import (
     is_dropped,
     is_made_on_first_use,
@@ -143,8 +143,11 @@ class _Culprit:
         # A hook that is removed again still shows with `--all`: an error may keep it on.
         stores = (e for e in lasting if with_hooks or e.note or not isinstance(e.node, ast.Call))
         undone = (edge for edge in stores if edge.node and self._is_gone(edge.node))
+        # An heir has a name of its own, and inherits any other fault.
+        lacks_a_name = start_at(node) in self.starts
         return (
             infeasible_edge(program, node, edges)
+            or (to_a_named_heir(node, edges) if lacks_a_name else None)
             or leaving_out(program, edges)
             or after_a_removal(edges)
             or next(undone, None)

@@ -58,7 +58,6 @@ def infeasible_edge(program: Program, culprit: ast.AST, edges: Sequence[Edge]) -
         or _to_another_construction(program, edges)
         or _to_a_call_with_the_argument(program, culprit, edges)
         or _through_a_class(culprit, edges)
-        or _to_a_named_heir(culprit, edges)
         or _out_of_another_call(program, culprit, edges)
         or _to_a_call_that_does_not_fit(edges)
         or _into_the_other_branch(edges)
@@ -209,15 +208,21 @@ def _through_a_class(culprit: ast.AST, edges: Sequence[Edge]) -> Edge | None:
     return None
 
 
-def _to_a_named_heir(culprit: ast.AST, edges: Sequence[Edge]) -> Edge | None:
+def to_a_named_heir(culprit: ast.AST, edges: Sequence[Edge]) -> Edge | None:
     """Pickle names the class of an instance, and none of its bases."""
-    is_local = isinstance(culprit, ast.ClassDef) and inner_scope(culprit).is_local
-    for edge in edges if is_local else ():
+    if not isinstance(culprit, ast.ClassDef) or not inner_scope(culprit).is_local:
+        return None
+    before = State(Point.EVERY_INSTANCE, inner_scope(culprit))
+    for edge in edges:
         point, cls, path, _ = edge.state
-        if point is Point.EVERY_INSTANCE and not cls.is_local:
+        is_heir = point is Point.EVERY_INSTANCE and (
+            before.point is point or before.subject in cls.node.bases
+        )
+        if is_heir and not cls.is_local:
             return edge
-        if path == HELD and point is not Point.EVERY_INSTANCE:
-            return None  # from here on, other classes only hold an instance
+        if path == HELD and not is_heir:
+            return None  # from here on, other classes only hold it, or an instance
+        before = edge.state
     return None
 
 
