@@ -339,6 +339,26 @@ def test_a_project_on_python_3_7_gets_a_sharing_partial_that_it_can_parse(tmp_pa
     assert rewritten.use(rewritten.make()) == ([1, 3], [])
 
 
+@pytest.mark.parametrize(
+    ("signature", "instance"),
+    [("self, *args", "self"), ("self, /, *args", "self"), ("*args", "args[0]")],
+)
+def test_a_sharing_partial_that_the_file_has_is_used_again(signature, instance, monkeypatch):
+    source = HEADER + MAIN + CASES["shared, and then put in another partial"][1]
+    first = picklefix.fix_source(source, min_evidence="possible")
+    assert "__init__(self, *args" in first
+    first = first.replace("__init__(self, *args", f"__init__({signature}")
+    first = first.replace("vars(self)", f"vars({instance})")
+    more = "def again():\n    seen = []\n    return copy.deepcopy([lambda: seen.pop(), seen])\n"
+
+    fixed = picklefix.fix_source(first + more, min_evidence="possible")
+
+    assert fixed.count("class _Closure") == 1
+    assert type(pickle.loads(pickle.dumps(load(fixed, monkeypatch).again()))[0]).__name__ == (
+        "_Closure"
+    )
+
+
 @pytest.mark.frameworks
 def test_the_listed_functions_pickle_by_name():
     for name in NAMED_FUNCTIONS:

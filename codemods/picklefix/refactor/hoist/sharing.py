@@ -23,6 +23,11 @@ from picklefix.refactor.methods.planner import NewCode
 FIELDS_OF_PARTIAL = ("func", "args", "keywords")
 _NAME = "_Closure"
 _SELF_AS_A_KEYWORD = re.compile(r"\bself *(?::[^,)=\n]*)?=[^=]")
+# One of the keywords may be `self`. A `/` allows that too: it needs Python 3.8, so it is not
+# written, but a file's own `_Closure` that has one will do.
+_NAMED = {"receiver": "self, ", "instance": "self"}
+_UNNAMED = {"receiver": "", "instance": "args[0]"}
+_TAKE_SELF = (_UNNAMED, {"receiver": "self, /, ", "instance": "self"})
 _CODE = '''
 class {name}({base}):{waiver}
     """A partial that copies share, as they would share a closure."""
@@ -103,13 +108,14 @@ def sharing_partial(moved: MovedFunction) -> tuple[str, tuple[Change, ...]]:
     code = NewCode(moved.check, _first_user(moved))
     base, anything = code.imported("functools.partial"), code.imported("typing.Any")
     fields = {"base": base, "Any": anything, "waiver": ""}
-    # One of the keywords may be `self`. A `/` would allow that too, but needs Python 3.8.
-    is_taken = moved.check.module.search(_SELF_AS_A_KEYWORD)
-    fields["receiver"], fields["instance"] = ("", "args[0]") if is_taken else ("self, ", "self")
     if code.is_typed and has_builtin_generics(moved.check):
         fields["base"] = f"{base}[{anything}]"
     elif is_typed_file(moved.check):
         fields["waiver"] = "  # type: ignore[type-arg, unused-ignore]"
+    if any(code.has_helper(_NAME, _CODE.format(name=_NAME, **fields, **s)) for s in _TAKE_SELF):
+        return _NAME, ()
+    is_taken = moved.check.module.search(_SELF_AS_A_KEYWORD)
+    fields |= _UNNAMED if is_taken else _NAMED
     name = code.add_helper(_NAME, lambda name: _CODE.format(name=name, **fields))
     return name, code.changes
 

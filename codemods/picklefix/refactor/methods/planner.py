@@ -150,6 +150,9 @@ class NewCode:
         self._changes.append(AddHelper(self._before, tuple(code.split("\n"))))
         return check.namer.take(name)
 
+    def has_helper(self, name: str, code: str) -> bool:
+        return self._is_there(name, self._fitted(code, is_written=False))
+
     def _is_there(self, name: str, code: str) -> bool:
         """Whether an earlier run wrote the helper, above the place where it is now needed."""
         module = self._check.module
