@@ -246,7 +246,7 @@ def _stored_on_unknown(
     if not value.is_bare:
         return
     yield Event(Sink.STORED, node)
-    if is_dunder(name) or class_behind(program, receiver).seen:
+    if is_dunder(name) or class_behind(program, receiver).in_full():
         yield Event(Sink.CLASS_ATTRIBUTE, node)
     elif name is None or name in program.known.call_methods:
         yield Event(Sink.PATCHES, node)

@@ -97,12 +97,13 @@ def _load_by_template(check: Check) -> ast.Call | None:
         for module in program.project.modules(paths):
             for load in filter(None, map(call_of, module.attributes_named("load_state_dict"))):
                 own = f"{dotted(getattr(load.func, 'value', load))}.state_dict()"
-                made = (s for given in load.args for s in program.definitions.sources(given).seen)
+                sources = (program.definitions.sources(given).in_full() for given in load.args)
+                made = (source for each in sources for source in each)
                 passed = (part for s in made if isinstance(s, ast.Call) for part in s.args)
                 if "sched" in own and own in map(ast.unparse, passed):
                     yield load
 
-    return program.once("load by template", lambda: gathered(lambda: next(loads(), None)).seen)
+    return program.once("load by template", lambda: next(loads(), None))
 
 
 def fallback_from(check: Check, starts: Sequence[State]) -> ast.AST | None:

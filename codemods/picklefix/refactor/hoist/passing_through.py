@@ -33,5 +33,6 @@ def _by(program: Program, decorator: Scope) -> list[Event]:
     signatures = [wrapper.args for wrapper in wrappers if isinstance(wrapper, Closure)]
     starts = [State(Point.BINDING, args.vararg, (ITEM,)) for args in signatures if args.vararg]
     starts += [State(Point.BINDING, args.kwarg, (ENTRY,)) for args in signatures if args.kwarg]
-    uses = (events for start in starts for events in program.flow.uses(start, PROVEN).seen.values())
+    searches = (program.flow.uses(start, PROVEN).in_full() for start in starts)
+    uses = (events for found in searches for events in found.values())
     return [each for events in uses for each in events if module_of(each.node) is decorator.module]
