@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 from picklefix.analysis.flow.branches import in_a_closed_branch, is_skipped
 from picklefix.analysis.flow.model import HELD, RESULT, Edge, Frame, Point, State, Trust
+from picklefix.analysis.project.callees import runs_only_in
 from picklefix.analysis.project.symbols import Class, Function, instance_classes
 from picklefix.analysis.syntax.arguments import argument_for, has_unpacking
 from picklefix.analysis.syntax.captures import loops_around
@@ -111,7 +112,8 @@ def _before_it_is_stored(program: Program, edges: Sequence[Edge]) -> Edge | None
             members = (parent(read) for read in receiver_reads(method))
             called = (program.classes.method(cls, last_name(m)) for m in members if call_of(m))
             earlier = [method, *summary.construction, *summary.used_by([*filter(None, called)])]
-            if task and setter in summary.used_by([task]) and setter not in earlier:
+            is_late = setter not in earlier
+            if task and setter and is_late and runs_only_in(program, cls, task, setter):
                 return edge
     return None
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from picklefix.analysis import limits
 from picklefix.analysis.flow.hooks import all_users_clean_up, is_removed
 from picklefix.analysis.flow.model import HELD, RESULT, Edge, Event, Point, Sink, State
+from picklefix.analysis.project.callees import runs_only_in
 from picklefix.analysis.project.symbols import functions_of
 from picklefix.analysis.syntax.conditions import conditions_of
 from picklefix.analysis.syntax.nodes import (
@@ -137,8 +138,8 @@ def is_set_in_the_worker(program: Program, store: ast.AST) -> bool:
     run = classes.method(cls, "run")
     if not run or not any(map(program.known.launchers.get, classes.lineage(cls).external)):
         return False
-    summary = classes.summary(cls)
-    return method in summary.used_by([run]) and method not in summary.construction
+    is_early = method in classes.summary(cls).construction
+    return not is_early and runs_only_in(program, cls, run, method)
 
 
 def _restores(target: ast.AST) -> bool:

@@ -17,9 +17,10 @@ from picklefix.analysis.project.symbols import (
     Value,
     functions_of,
 )
+from picklefix.analysis.project.testing import is_in_test
 from picklefix.analysis.syntax.arguments import argument
 from picklefix.analysis.syntax.nodes import Closure, call_of, is_load, receiving_call, walk_body
-from picklefix.analysis.syntax.scopes import Scope, is_linked
+from picklefix.analysis.syntax.scopes import Scope, enclosing_method, is_linked
 
 if TYPE_CHECKING:
     from picklefix.analysis.program import Program
@@ -53,6 +54,17 @@ def callees(program: Program, function: Scope) -> list[Scope]:
                     yield from (v.scope for v in program.values(node) if isinstance(v, Function))
 
     return program.once((function, "callees"), lambda: list(dict.fromkeys(compute())))
+
+
+def runs_only_in(program: Program, cls: Scope, task: Scope, method: Scope) -> bool:
+    """Whether the task uses that method of its object, and no other code is seen to."""
+    summary = program.classes.summary(cls)
+    inside = summary.used_by([task])
+    leading = (each for each in inside[1:] if method in summary.used_by([each]))
+    calls = (caller.call for each in leading for caller in program.references.callers(each).seen)
+    return method in inside and all(
+        enclosing_method(call) in inside or is_in_test(program.project, call) for call in calls
+    )
 
 
 def run_by(program: Program, value: Value) -> list[Scope]:
